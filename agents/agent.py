@@ -1,0 +1,47 @@
+"""A network as an `Agent`."""
+
+import numpy as np
+
+from brica_env import Language
+from brica_env.arrays import Tokens
+from brica_env.task import Role
+
+from .backends import make_backend
+from .networks import Seq2Seq
+
+
+class NeuralAgent:
+    """One network that speaks and listens in a language's vocabulary."""
+
+    def __init__(
+        self, network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu"
+    ) -> None:
+        self.network, self.language = network, language
+        self.vocabulary = language.vocabulary
+        self.backend = make_backend(network, language, backend, device)
+
+    def outputs(
+        self, role: Role, sources: Tokens, k: int, rng: np.random.Generator | None
+    ) -> Tokens:
+        """[rows, k, limit] samples, or [rows, 1, limit] greedy outputs without `rng`."""
+        sources = np.asarray(sources)
+        chances = None if rng is None else rng.random((len(sources), k, role.limit), np.float32)
+        return self.backend.generate(role, sources, chances)
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """An utterance for each row of action ids: greedy, or sampled with `rng`."""
+        return self.outputs(self.language.speaker, meanings, 1, rng)[:, 0]
+
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """A trajectory for each row of word ids: greedy, or sampled with `rng`."""
+        return self.outputs(self.language.listener, utterances, 1, rng)[:, 0]
+
+    def describe(self, trajectory: str, rng: np.random.Generator | None = None) -> str:
+        """What the agent says for a trajectory such as "LEFT UP UP"."""
+        meanings = self.vocabulary.encode([trajectory], self.language.listener.symbols)
+        return self.vocabulary.decode(self.speak(meanings, rng))[0]
+
+    def follow(self, utterance: str, rng: np.random.Generator | None = None) -> str:
+        """What the agent does on hearing an utterance such as "left 1 up 2"."""
+        words = self.vocabulary.encode([utterance], self.language.speaker.symbols)
+        return self.vocabulary.decode(self.listen(words, rng))[0]

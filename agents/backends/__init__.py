@@ -1,0 +1,54 @@
+"""Choosing a backend."""
+
+import importlib.util
+
+import torch
+
+from brica_env import Language
+from brica_env.errors import InputError
+
+from ..networks import LSTM, Seq2Seq
+from .autograd import TorchBackend
+from .base import Backend
+
+FUSED_FASTER_UP_TO = 128
+"""The hidden size up to which the fused kernel beats torch (see docs/performance.md)."""
+
+
+def find_device(name: str) -> torch.device:
+    """A device that can hold a tensor on this machine."""
+    try:
+        return torch.zeros(1, device=name).device if name != "meta" else torch.device("?")
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:80]
+        raise InputError(f"device {name!r} is not available ({cause}); use cpu") from None
+
+
+def _why_not_fused(network: Seq2Seq, device: torch.device) -> str | None:
+    if type(network) is not LSTM:
+        return f"it runs only the built-in LSTM, not {type(network).__name__}"
+    obstacles = {
+        "it runs only on a CPU": device.type != "cpu",
+        "it has one layer only": network.encoder.num_layers > 1,
+        "it has no dropout": network.dropout.p > 0,
+        "it has no additive attention": network.attention == "additive",
+        "numba is not installed": importlib.util.find_spec("numba") is None,
+    }
+    return next((reason for reason, applies in obstacles.items() if applies), None)
+
+
+def make_backend(
+    network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu"
+) -> Backend:
+    """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
+    place = find_device(device)
+    obstacle = _why_not_fused(network, place)
+    if backend == "fused" and obstacle:
+        raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
+    if backend != "torch" and not obstacle:
+        assert isinstance(network, LSTM)
+        if backend == "fused" or network.encoder.hidden_size <= FUSED_FASTER_UP_TO:
+            from .fused.driver import FusedBackend
+
+            return FusedBackend(network, language)
+    return TorchBackend(network, language, place)

@@ -1,0 +1,114 @@
+"""The fused backend: checks the input, and moves weights between torch and the kernel."""
+
+import numpy as np
+import torch
+
+from brica_env.arrays import Floats, Tokens, lengths
+from brica_env.errors import InputError
+from brica_env.task import MAX_LENGTH, Language, Role
+
+from ...networks.recurrent import LSTM
+from ..base import BETAS, EPSILON, MAX_NORM, MOMENTS, Chances, Lesson, Optimiser
+from . import passes, tiling
+from .optimiser import Settings
+from .vector import Array
+from .weights import Workspace
+
+
+class FusedBackend:
+    """The paper's LSTM on one CPU core. The torch module holds the weights between calls."""
+
+    name = "fused"
+
+    def __init__(self, network: LSTM, language: Language) -> None:
+        self.network, self.language = network, language
+        self._room = Workspace(network, max(language.speaker.limit, language.listener.limit) + 2)
+
+    def __reduce__(self) -> tuple[type, tuple[LSTM, Language]]:
+        """A copy builds its own workspace, since copied views would no longer share memory."""
+        return FusedBackend, (self.network, self.language)
+
+    def _make_room(self, length: int) -> None:
+        if length + 2 > self._room.steps:
+            self._room = Workspace(self.network, length + 2)
+
+    def _checked(self, tokens: Tokens, role: Role | None = None) -> Tokens:
+        """Sources, or a role's targets, once they are safe for code without bounds checks."""
+        size = len(self.language.vocabulary)
+        if tokens.ndim != 2 or tokens.min(initial=0) < 0 or tokens.max(initial=0) >= size:
+            raise InputError(f"expected [rows, length] token ids from 0 to {size - 1}")
+        tokens = np.require(tokens, np.int32, ["C", "W"])
+        limit = MAX_LENGTH if role is None else min(role.limit, MAX_LENGTH)
+        if tokens[:, limit:].any():
+            raise InputError(f"a sequence has more than {limit} symbols; shorten it")
+        if ((tokens[:, :-1] == 0) & (tokens[:, 1:] != 0)).any():
+            raise InputError("a sequence has padding inside it; pad on the right only")
+        self._make_room(min(tokens.shape[1], limit))
+        if role is not None:
+            allowed = np.zeros(size, bool)
+            allowed[[0, *role.symbols]] = True
+            if not allowed.take(tokens).all():
+                raise InputError("a target has a symbol that its role cannot output")
+        return tokens
+
+    def _stored(self, optimiser: Optimiser | None) -> list[tuple[Array, str, torch.Tensor]]:
+        """Each torch tensor, with its parameter's name and the flat array that mirrors it."""
+        state, parameters = self._room.state, dict(self.network.named_parameters())
+        stored = [(state.weights, name, weight.detach()) for name, weight in parameters.items()]
+        if optimiser is not None:
+            for flat, moment in zip(state[2:], MOMENTS, strict=True):
+                stored += [(flat, name, optimiser.state[f"{moment}/{name}"]) for name in parameters]
+        return stored
+
+    def _take_up(self, optimiser: Optimiser | None = None) -> None:
+        for flat, name, tensor in self._stored(optimiser):
+            flat.ravel()[self._room.places[name]] = tensor.numpy()
+
+    def _hand_back(self, optimiser: Optimiser) -> None:
+        for flat, name, tensor in self._stored(optimiser):
+            tensor.numpy()[...] = flat.ravel()[self._room.places[name]]
+
+    def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
+        speaker, listener = self.language.speaker, self.language.listener
+        walked = self._checked(lesson.meanings, listener)
+        said = self._checked(lesson.utterances, speaker)
+        weights, batches = lesson.weights, lesson.batches
+        speaking = tiling.plan(walked, said, lesson.owners, weights, batches)
+        listening = tiling.plan(said, walked[lesson.owners], np.arange(len(said)), weights, batches)
+        roles = (self._room.head(speaker), speaking), (self._room.head(listener), listening)
+        settings = Settings(float(optimiser.lr), *BETAS, EPSILON, MAX_NORM)
+        counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
+        self._take_up(optimiser)
+        passes.run_batches(self._room.model, roles, self._room.state, settings, int(counters[0]), True)
+        self._hand_back(optimiser)
+        for counter in counters:
+            counter += int(batches[-1]) + 1
+        return float(((speaking.surprisals + listening.surprisals) * lesson.shares).sum())
+
+    def generate(self, role: Role, sources: Tokens, chances: Chances | None = None) -> Tokens:
+        sources = self._checked(sources)
+        k = 1 if chances is None else chances.shape[1]
+        outputs = np.zeros((len(sources), k, role.limit), np.int32)
+        if role.limit > MAX_LENGTH or (chances is not None and chances.shape != outputs.shape):
+            raise InputError(f"expected a limit up to {MAX_LENGTH} and one chance for each output")
+        if chances is None:
+            chances = np.zeros((0, 0, 0), np.float32)
+        if outputs.size:
+            self._make_room(role.limit)
+            self._take_up()
+            counts, head = lengths(sources), self._room.head(role)
+            tiles, chances = tiling.by_length(counts), np.require(chances, np.float32, ["C", "W"])
+            passes.generate(self._room.model, head, sources, counts, tiles, chances, outputs)
+        return outputs
+
+    def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:
+        sources, targets = self._checked(sources), self._checked(targets, role)
+        if len(sources) != len(targets):
+            raise InputError(f"{len(sources)} sources need as many targets, not {len(targets)}")
+        rows = np.arange(len(sources))
+        work = tiling.plan(sources, targets, rows, np.zeros(len(rows)), np.zeros_like(rows))
+        head, nothing = self._room.head(role), work._replace(batch_edges=np.zeros(2, np.intp))
+        self._take_up()
+        roles, unused = ((head, work), (head, nothing)), Settings(0.0, 0.0, 0.0, 0.0, 0.0)
+        passes.run_batches(self._room.model, roles, self._room.state, unused, 0, False)
+        return -work.surprisals

@@ -1,0 +1,139 @@
+"""Finding and building architectures."""
+
+import hashlib
+import importlib
+import inspect
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from brica_env.errors import InputError, check_choice, suggest
+
+from .base import Seq2Seq
+from .recurrent import GRU, LSTM
+
+BUILT_IN: dict[str, type[Seq2Seq]] = {"lstm": LSTM, "gru": GRU}
+MAX_WEIGHTS = 500_000_000
+_FILE_MODULE = "_brica_file_"
+
+
+def import_file(path: Path) -> ModuleType:
+    """Run a user's Python file as a module, with its folder open to its own imports."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; check the path")
+    path = path.resolve()
+    name = _FILE_MODULE + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except Exception as error:
+            del sys.modules[name]
+            raise InputError(f"{path} failed to import: {describe_error(error)}") from error
+    return sys.modules[name]
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception in a user's code, on one line, with the innermost place that is theirs."""
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    trace, place = error.__traceback__, ""
+    while trace is not None:
+        package = trace.tb_frame.f_globals.get("__name__", "").split(".")[0]
+        if package not in {"torch", "numpy", "brica_agents", "brica_env", *sys.stdlib_module_names}:
+            place = f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+        trace = trace.tb_next
+    return text + place
+
+
+def _import_module(name: str) -> ModuleType:
+    if "" not in sys.path:
+        sys.path.append("")  # The `brica` script, unlike `python`, does not look in this folder.
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise InputError(
+            f"cannot import {name!r}: {describe_error(error)}; install it, or give file.py:Class"
+        ) from error
+
+
+def find_architecture(arch: object) -> type[Seq2Seq]:
+    """The class that a name, `module:Class` or `file.py:Class` stands for."""
+    if isinstance(arch, str):
+        where, colon, name = arch.rpartition(":")
+        if arch.endswith(".py"):
+            raise InputError(f"{arch} names no class; write {arch}:ClassName")
+        if not colon:
+            return BUILT_IN[check_choice("architecture", arch, BUILT_IN)]
+        module = import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+        if not hasattr(module, name):
+            classes = [key for key, value in vars(module).items() if _is_architecture(value)]
+            advice = suggest(name, classes) if classes else "define a Seq2Seq subclass in it"
+            raise InputError(f"{where} has no class {name!r}; {advice}")
+        arch = getattr(module, name)
+    if isinstance(arch, Seq2Seq):
+        raise InputError(
+            f"pass the class {type(arch).__name__} and not an instance:"
+            " each generation builds a new network, with options from arch_options"
+        )
+    if not _is_architecture(arch):
+        raise InputError(f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq")
+    assert isinstance(arch, type)
+    return arch
+
+
+def _is_architecture(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Seq2Seq) and value is not Seq2Seq
+
+
+def reference_to(architecture: type[Seq2Seq]) -> str:
+    """What a run stores in order to find an architecture again."""
+    for name, built_in in BUILT_IN.items():
+        if architecture is built_in:
+            return name
+    where = architecture.__module__
+    file = getattr(sys.modules.get(where), "__file__", None)
+    if file and "site-packages" not in Path(file).parts and "." not in where:
+        where = str(Path(file).resolve())
+    return f"{where}:{architecture.__name__}"
+
+
+def build_network(
+    architecture: type[Seq2Seq], vocab_size: int, hidden: int, options: Mapping[str, Any], seed: int
+) -> Seq2Seq:
+    """A new network, whose weights depend on the seed alone."""
+    parameters = inspect.signature(architecture).parameters
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        known = [name for name in parameters if name not in ("vocab_size", "hidden")]
+        for option in options.keys() - known:
+            advice = suggest(option, known) if known else "it takes none"
+            raise InputError(f"{architecture.__name__} has no option {option!r}; {advice}")
+
+    def build() -> Seq2Seq:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return architecture(vocab_size=vocab_size, hidden=hidden, **options)
+
+    try:
+        if architecture in BUILT_IN.values() and hidden > 256:
+            with torch.device("meta"):  # Counts the weights without taking their memory.
+                count = sum(weight.numel() for weight in build().parameters())
+            if count > MAX_WEIGHTS:
+                raise InputError(
+                    f"this network has {count:,} weights, over the limit of {MAX_WEIGHTS:,};"
+                    " lower hidden or layers"
+                )
+        return build()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{architecture.__name__}(vocab_size={vocab_size}, hidden={hidden}) failed:"
+            f" {describe_error(error)}; `brica check-arch` can help"
+        ) from error

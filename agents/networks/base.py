@@ -1,0 +1,25 @@
+"""The interface that an architecture implements."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Seq2Seq(torch.nn.Module):
+    """An encoder-decoder over one vocabulary, which plays both roles.
+
+    A subclass takes `vocab_size` and `hidden`, and any further options as keywords. Sampling,
+    losses and saving are done for it. The state is its own business: nothing else looks inside.
+    """
+
+    def encode(self, source: Tensor) -> Any:
+        """[batch, time] ids (SOS ... EOS, padded with 0 on the right) to a decoder state."""
+        raise NotImplementedError(f"{type(self).__name__} must define encode(source)")
+
+    def decode(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """[batch, steps] ids to [batch, steps, vocab] logits for the next id, and the new state.
+
+        Training passes a whole sequence at once, and generation one step at a time.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define decode(tokens, state)")

@@ -1,0 +1,146 @@
+"""Recurrent encoder-decoders. `LSTM` with its defaults is the paper's agent."""
+
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brica_env.errors import check_bool, check_choice, check_float, check_int
+from brica_env.vocabulary import PAD
+
+from .base import Seq2Seq
+
+SHUT = 1e4
+"""A pre-activation that saturates a gate exactly."""
+
+
+class State(NamedTuple):
+    """What the decoder carries from step to step."""
+
+    carried: Tensor | tuple[Tensor, Tensor]
+    memory: Tensor
+    """[batch, source time, hidden]: the encoder's outputs."""
+    keys: Tensor
+    """What attention compares with the decoder's output."""
+    padding: Tensor
+    """[batch, 1, source time]: minus infinity at padding, and 0 elsewhere."""
+
+
+class Recurrent(Seq2Seq):
+    """The encoder's last state starts the decoder. Embeddings are as wide as the hidden state.
+
+    With `tied`, the encoder's embedding is also the decoder's output matrix.
+    """
+
+    cell: ClassVar[type[nn.LSTM] | type[nn.GRU]]
+
+    def __init__(
+        self,
+        vocab_size: int,
+        hidden: int,
+        attention: str | None = "dot",
+        layers: int = 1,
+        dropout: float = 0.0,
+        tied: bool = True,
+    ) -> None:
+        super().__init__()
+        self.attention = check_choice("attention", attention or "none", ("dot", "additive", "none"))
+        layers = check_int("layers", layers, 1, 16)
+        self.dropout = nn.Dropout(check_float("dropout", dropout, 0, 0.99))
+        self.embedding = nn.Embedding(vocab_size, hidden)
+        self.decoder_embedding = nn.Embedding(vocab_size, hidden)
+        between = dropout if layers > 1 else 0.0
+        self.encoder = self.cell(hidden, hidden, layers, batch_first=True, dropout=between)
+        self.decoder = self.cell(hidden, hidden, layers, batch_first=True, dropout=between)
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size))
+        self.output = None if check_bool("tied", tied) else nn.Linear(hidden, vocab_size, False)
+        if self.attention != "none":
+            self.combine = nn.Linear(2 * hidden, hidden)
+        if self.attention == "additive":
+            self.key = nn.Linear(hidden, hidden)
+            self.query = nn.Linear(hidden, hidden, bias=False)
+            self.energy = nn.Linear(hidden, 1, bias=False)
+
+    def encode(self, source: Tensor) -> State:
+        padded = source == PAD
+        memory, carried = self._read(self.dropout(self.embedding(source)), padded)
+        keys = self.key(memory) if self.attention == "additive" else memory.transpose(1, 2)
+        return State(carried, memory, keys, torch.where(padded, -torch.inf, 0.0)[:, None])
+
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+        """The encoder's outputs, and its state at the end of each row."""
+        lengths = (~padded).sum(dim=1).cpu()
+        packed = nn.utils.rnn.pack_padded_sequence(inputs, lengths, True, enforce_sorted=False)
+        outputs, carried = self.encoder(packed)
+        memory, _ = nn.utils.rnn.pad_packed_sequence(outputs, True, total_length=inputs.shape[1])
+        return memory, carried
+
+    def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        outputs, carried = self._write(tokens, state)
+        if self.attention != "none":
+            context = torch.bmm(self._attend(outputs, state), state.memory)
+            outputs = torch.tanh(self.combine(torch.cat([context, outputs], dim=2)))
+        matrix = (self.embedding if self.output is None else self.output).weight
+        return functional.linear(outputs, matrix, self.output_bias), state._replace(carried=carried)
+
+    def _write(self, tokens: Tensor, state: State) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+        outputs, carried = self.decoder(self.dropout(self.decoder_embedding(tokens)), state.carried)
+        return outputs.contiguous(), carried
+
+    def _attend(self, outputs: Tensor, state: State) -> Tensor:
+        if self.attention == "dot":
+            return torch.baddbmm(state.padding, outputs, state.keys).softmax(dim=2)
+        pairs = torch.tanh(self.query(outputs)[:, :, None] + state.keys[:, None])
+        scores: Tensor = self.energy(pairs)[..., 0] + state.padding
+        return scores.softmax(dim=2)
+
+
+def _last(outputs: Tensor, padded: Tensor) -> Tensor:
+    """[1, batch, hidden]: each row's output at its last symbol."""
+    return outputs[torch.arange(len(outputs)), (~padded).sum(dim=1) - 1][None]
+
+
+class LSTM(Recurrent):
+    """Long short-term memory."""
+
+    cell = nn.LSTM
+
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+        """On a CPU, packing costs more than the LSTM itself, so padding is made harmless instead.
+
+        One more input, on at padding, shuts the input gate and opens the forget gate. The cell
+        then passes unchanged to the end of the row.
+        """
+        if inputs.device.type != "cpu":
+            return super()._read(inputs, padded)
+        hidden = self.encoder.hidden_size
+        hold = inputs.new_tensor([-SHUT, SHUT, 0, 0]).repeat_interleave(hidden)[:, None]
+        zeros = inputs.new_zeros(1, len(inputs), hidden)
+        states, cells = [], []
+        for layer in range(self.encoder.num_layers):
+            first, *rest = (
+                getattr(self.encoder, f"{name}_l{layer}")
+                for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+            )
+            weights = [torch.cat([first, hold], dim=1), *rest]
+            inputs = torch.cat([self.dropout(inputs) if layer else inputs, padded[..., None]], 2)
+            inputs, _, cell = torch.lstm(
+                inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True
+            )
+            states.append(_last(inputs, padded))
+            cells.append(cell)
+        return inputs.contiguous(), (torch.cat(states), torch.cat(cells))
+
+
+class GRU(Recurrent):
+    """Gated recurrent units."""
+
+    cell = nn.GRU
+
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+        """One layer's state is its output, so it needs no packing."""
+        if self.encoder.num_layers > 1:
+            return super()._read(inputs, padded)
+        outputs, _ = self.encoder(inputs)
+        return outputs.contiguous(), _last(outputs, padded)

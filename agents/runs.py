@@ -1,0 +1,239 @@
+"""The run folder: generations of named agents. docs/formats.md describes its files."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+import brica_env
+from brica_env.atomic import PARTIAL_SUFFIX, write_atomically
+from brica_env.errors import InputError, check_choice, check_int
+
+from .agent import NeuralAgent
+from .config import Config
+from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, reference_to
+from .storage import LOCK, locked, read_json, read_tensors, write_json, write_tensors
+
+FORMAT_VERSION = 1
+SOLE_AGENT = "agent"
+"""The name of a generation's only agent, which plays both roles."""
+Row = dict[str, Any]
+Tensors = dict[str, Tensor]
+
+_CHECKPOINT, _SUMMARY = "checkpoint.safetensors", "summary.json"
+_FREE_ON_RESUME = {"language", "data", "max_segments", "backend", "device", "threads"}
+
+
+class Run:
+    """A run on disk, finished or not."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        if not self.exists(self.path):
+            raise InputError(f"{path} is not a run (no config.json); give a folder made by --out")
+        stored = read_json(self.path / "config.json")
+        if not isinstance(stored, dict) or not {"format_version", "settings"} <= stored.keys():
+            raise InputError(f"{path}/config.json is not a brica run's; give a folder made by --out")
+        if stored["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {stored['format_version']}, and this brica-env reads"
+                f" version {FORMAT_VERSION}; upgrade brica-env"
+            )
+        self.settings: dict[str, Any] = stored["settings"]
+
+    @staticmethod
+    def exists(path: Path) -> bool:
+        """Whether a run has been started in a folder."""
+        return (path / "config.json").is_file()
+
+    @cached_property
+    def language(self) -> brica_env.Language:
+        """The founding language, from the run's own copy."""
+        return brica_env.language(read_json(self.path / "language.json"))
+
+    def config(self, arch: str | type | None = None, trust: bool = False) -> Config:
+        """The run's settings. A custom architecture must be passed again, or trusted."""
+        named = self.settings["arch"]
+        if arch is None and named not in BUILT_IN and not trust:
+            raise InputError(
+                f"{self.path} needs the code {named}, which is not run unasked;"
+                " pass it (--arch, arch=), or allow it (--trust, trust=True)"
+            )
+        own = {"language": self.language, "data": None, "max_segments": None, "arch": arch or named}
+        return Config(**(self.settings | own))
+
+    def folder(self, generation: int) -> Path:
+        """Where a generation's files are."""
+        return self.path / f"generation-{generation:03d}"
+
+    def _count(self, pattern: str) -> int:
+        """How many generations, from 0 on, have such a file."""
+        count = 0
+        while any(self.folder(count).glob(pattern)):
+            count += 1
+        return count
+
+    def summaries(self) -> list[Row]:
+        """For each finished generation, the results of the epoch whose weights it kept."""
+        return [read_json(self.folder(g) / _SUMMARY) for g in range(self._count(_SUMMARY))]
+
+    def metrics(self) -> list[Row]:
+        """A row for each finished epoch of each generation."""
+        paths = [self.folder(g) / _CHECKPOINT for g in range(self._count(_CHECKPOINT))]
+        return [row for path in paths for row in read_tensors(path)[1]["history"]]
+
+    @property
+    def finished(self) -> bool:
+        """Whether every generation has been trained."""
+        return bool(self._count(_SUMMARY) > self.settings["generations"])
+
+    def agent(
+        self, config: Config, generation: int | None = None, name: str | None = None
+    ) -> NeuralAgent:
+        """One of the run's agents, by default of its latest generation, on config's backend."""
+        count = self._count("agents/*.safetensors")
+        if not count:
+            raise InputError(f"{self.path} has no finished epoch yet; go on with --resume")
+        generation = count - 1 if generation is None else generation
+        folder = self.folder(check_int("generation", generation, 0, count - 1)) / "agents"
+        names = sorted(path.stem for path in folder.glob("*.safetensors"))
+        if name is None or (names == [SOLE_AGENT] and name in ("speaker", "listener")):
+            name = names[0]
+        path = folder / f"{check_choice('agent', name, names)}.safetensors"
+        network = new_network(config, self.language, seed=0)
+        restore(network, read_tensors(path)[0], path)
+        return NeuralAgent(network, self.language, config.backend, config.device)
+
+    def checkpoint(self, generation: int) -> tuple[Tensors, list[Row]] | None:
+        """All that a generation needs in order to go on: its tensors and its rows so far."""
+        path = self.folder(generation) / _CHECKPOINT
+        if not path.exists():
+            return None
+        tensors, notes = read_tensors(path)
+        return tensors, notes["history"]
+
+    def save_epoch(self, generation: int, tensors: Tensors, history: list[Row]) -> None:
+        """The checkpoint is the one commit of an epoch: the log can be rebuilt from it."""
+        write_tensors(self.folder(generation) / _CHECKPOINT, tensors, {"history": history})
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as log:
+            log.write(json.dumps(history[-1]) + "\n")
+
+    def save_agent(self, generation: int, weights: Tensors, name: str = SOLE_AGENT) -> None:
+        """Store the weights that `load` gives."""
+        write_tensors(self.folder(generation) / "agents" / f"{name}.safetensors", weights)
+
+    def save_summary(self, generation: int, summary: Row) -> None:
+        """Mark a generation as finished."""
+        write_json(self.folder(generation) / _SUMMARY, summary)
+
+    def check_continues(self, config: Config, language: brica_env.Language) -> None:
+        """Refuse settings under which going on would differ from an unbroken run."""
+        old, new = self.settings, _settings(config, language)
+        if language.definition() != self.language.definition():
+            raise InputError(
+                f"{self.path} was started on another language or corpus ({self.language.name});"
+                " resume with that one, or choose another --out"
+            )
+        started = self._count(_CHECKPOINT)
+        may_differ = {
+            **dict.fromkeys(_FREE_ON_RESUME, True),
+            "arch": old["arch"].rpartition(":")[2] == new["arch"].rpartition(":")[2],
+            "generations": new["generations"] >= started - 1,
+            "epochs": new["epochs"] > old["epochs"] and started <= 1,
+        }
+        for key, value in new.items():
+            if value != old[key] and not may_differ.get(key):
+                raise InputError(
+                    f"{self.path} was started with {key}={old[key]}, not {value};"
+                    " resume with that, or choose another --out"
+                )
+
+
+def new_network(config: Config, language: brica_env.Language, seed: int) -> Seq2Seq:
+    """An untrained network of config's architecture."""
+    architecture, size = find_architecture(config.arch), len(language.vocabulary)
+    return build_network(architecture, size, config.hidden, config.arch_options, seed)
+
+
+def restore(network: Seq2Seq, weights: Mapping[str, Tensor], source: Path) -> None:
+    """Put stored weights into a network."""
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        cause = str(error).splitlines()[1].strip()[:160]
+        raise InputError(
+            f"{source} does not fit {type(network).__name__} ({cause});"
+            " use the architecture that the run was trained with"
+        ) from None
+
+
+def _settings(config: Config, language: brica_env.Language) -> dict[str, Any]:
+    settings = vars(config) | {
+        "language": language.name,
+        "data": config.data and str(config.data),
+        "arch": reference_to(find_architecture(config.arch)),
+    }
+    try:
+        return dict(json.loads(json.dumps(settings)))
+    except TypeError as error:
+        raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
+
+
+def _versions() -> dict[str, str]:
+    names = ("brica-env", "numpy", "torch", "numba", "safetensors")
+    found = (d for name in names for d in metadata.distributions(name=name))
+    return {distribution.name: distribution.version for distribution in found}
+
+
+@contextmanager
+def open_run(path: Path, config: Config, language: brica_env.Language, resume: bool) -> Iterator[Run]:
+    """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
+    settings = _settings(config, language)
+    if path.is_dir() and not Run.exists(path):
+        ours = (LOCK, "language.json") if (path / LOCK).exists() else ()
+        if any(p.name not in ours and p.suffix != PARTIAL_SUFFIX for p in path.iterdir()):
+            raise InputError(f"{path} holds other files; choose a new or empty folder for --out")
+    with locked(path):
+        if Run.exists(path):
+            if not resume:
+                raise InputError(f"{path} already holds a run; add --resume, or choose another --out")
+            earlier = Run(path)
+            earlier.check_continues(config, language)
+            if settings["epochs"] > earlier.settings["epochs"]:
+                (earlier.folder(0) / _SUMMARY).unlink(missing_ok=True)
+            settings |= {key: earlier.settings[key] for key in ("language", "data", "max_segments")}
+        else:
+            write_json(path / "language.json", language.definition())
+        stored = {"format_version": FORMAT_VERSION, "kind": "supervised", "versions": _versions()}
+        write_json(path / "config.json", stored | {"settings": settings})
+        for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
+            partial.unlink()
+        run = Run(path)
+        write_atomically(path / "metrics.jsonl", "".join(json.dumps(r) + "\n" for r in run.metrics()))
+        yield run
+
+
+def load(
+    path: str | os.PathLike[str],
+    generation: int | None = None,
+    agent: str | None = None,
+    *,
+    arch: str | type | None = None,
+    trust: bool = False,
+    backend: str = "auto",
+    device: str = "cpu",
+) -> NeuralAgent:
+    """An agent of a run: by default the last generation's, with the weights of its best epoch.
+
+    Code that the run folder names is imported only if you pass it as `arch`, or set `trust`.
+    """
+    run = Run(path)
+    config = replace(run.config(arch, trust), backend=backend, device=device)
+    return run.agent(config, generation, agent)

@@ -1,0 +1,70 @@
+"""The file formats of a run folder: JSON and safetensors, written atomically. Never pickle."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from brica_env.atomic import write_atomically
+from brica_env.errors import InputError
+
+LOCK = ".lock"
+
+
+class BusyError(InputError):
+    """Another process is writing to the folder."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder. The lock ends with its process, however that ends."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise BusyError(f"another process is using {folder}; wait, or choose another --out") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is missing or damaged ({error}); restore it from a copy")
+
+
+def write_json(path: Path, data: object) -> None:
+    write_atomically(path, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError) as error:
+        raise _damaged(path, error) from None
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:
+    """Save tensors with JSON notes. Tensors that share memory are saved apart."""
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(copies, {"notes": json.dumps(notes)}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+    """The tensors in a file, and its notes."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            names = file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+            return tensors, json.loads(file.metadata()["notes"])
+    except (FileNotFoundError, safetensors.SafetensorError, TypeError, KeyError) as error:
+        raise _damaged(path, error) from None

@@ -1,0 +1,1 @@
+"""Individual and iterated learning."""

@@ -1,0 +1,37 @@
+"""A frozen parent as a corpus, which makes iterated learning plain supervised learning."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brica_env.arrays import Floats, Indices, Tokens
+from brica_env.task import Task
+
+from ..agent import NeuralAgent
+
+AGREEMENT_SAMPLES = 120
+
+
+@dataclass(frozen=True, eq=False)
+class ParentCorpus:
+    """What a parent says about some trajectories, sampled afresh, mistakes and all."""
+
+    parent: NeuralAgent
+    meanings: Tokens
+    deterministic = False
+
+    def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        return self.parent.outputs(self.parent.language.speaker, self.meanings[rows], k, rng)
+
+    def accepts(self, rows: Indices, utterances: Tokens) -> Floats:
+        """The chance that each utterance would be among 120 of the parent's samples."""
+        role = self.parent.language.speaker
+        logs = self.parent.backend.log_probabilities(role, self.meanings[rows], utterances)
+        return 1 - (1 - np.exp(np.minimum(logs, 0))) ** AGREEMENT_SAMPLES
+
+
+def taught_by(parent: NeuralAgent, task: Task) -> Task:
+    """The same trajectories in the same splits, as the parent describes them."""
+    train, test = (ParentCorpus(parent, corpus.meanings) for corpus in (task.train, task.test))
+    valid = task.valid and ParentCorpus(parent, task.valid.meanings)
+    return Task(task.language, train, valid, test)

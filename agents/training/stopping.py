@@ -1,0 +1,34 @@
+"""Which epoch is the best, and when to stop. Both follow from the validation history alone."""
+
+import math
+
+import numpy as np
+
+from ..runs import Row
+
+LEARNING_STARTS_AT = 0.05
+"""Patience does not run until some role's validation accuracy has reached this."""
+PATIENT_UPDATES = 200
+"""An epoch with fewer updates than this uses up only its share of an epoch's patience."""
+_KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy")
+
+
+def best_epoch(history: list[Row]) -> int:
+    """The epoch, from 1, with the highest mean validation accuracy; the latest in a tie."""
+    return int(max(history, key=lambda r: (sum(r.get(k, 0) for k in _KEYS), r["epoch"]))["epoch"])
+
+
+def should_stop(history: list[Row], patience: int, updates_per_epoch: int) -> bool:
+    """Whether neither role's validation accuracy has risen for `patience` epochs.
+
+    The distance languages have 49 updates an epoch and learn in fits and starts, so short epochs
+    count for less, unless both roles are already perfect.
+    """
+    if not patience or not history or _KEYS[0] not in history[0]:
+        return False
+    records = np.maximum.accumulate([[row[key] for key in _KEYS] for row in history])
+    if records[-1].max() < LEARNING_STARTS_AT:
+        return False
+    if records[-1].min() < 1:
+        patience = math.ceil(patience * max(1, PATIENT_UPDATES / updates_per_epoch))
+    return len(history) > patience and bool((records[-1] == records[-1 - patience]).all())

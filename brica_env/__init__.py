@@ -1,0 +1,2 @@
+from .languages import language
+from .task import Language

@@ -1,0 +1,104 @@
+"""Operations on padded token arrays: one sequence a row, zeros on the right."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tokens = NDArray[np.int32]
+Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+
+
+def pad(sequences: Sequence[Sequence[int]]) -> Tokens:
+    """Ragged sequences as one array, as wide as the longest."""
+    tokens = np.zeros((len(sequences), max(map(len, sequences), default=0)), np.int32)
+    for row, sequence in zip(tokens, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return tokens
+
+
+def lengths(tokens: Tokens) -> Indices:
+    """The number of symbols in each sequence."""
+    counts: Indices = np.count_nonzero(tokens, axis=-1)
+    return counts
+
+
+def widen(tokens: Tokens, width: int) -> Tokens:
+    """`tokens` with padding added until it has at least `width` columns."""
+    if tokens.shape[-1] >= width:
+        return tokens
+    wide = np.zeros((*tokens.shape[:-1], width), tokens.dtype)
+    wide[..., : tokens.shape[-1]] = tokens
+    return wide
+
+
+def equal_rows(a: Tokens, b: Tokens) -> Mask:
+    """Whether each pair of rows holds the same sequence, however much padding either has."""
+    width = max(a.shape[-1], b.shape[-1])
+    return np.asarray((widen(a, width) == widen(b, width)).all(axis=-1))
+
+
+def _scramble(values: Hashes) -> Hashes:
+    """The SplitMix64 bijection."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def row_hashes(tokens: Tokens) -> Hashes:
+    """A hash of each sequence. Padding does not change it."""
+    factors = _scramble(np.arange(tokens.shape[-1], dtype=np.uint64))
+    hashes: Hashes = np.einsum("...t,t->...", tokens, factors, dtype=np.uint64, casting="unsafe")
+    return hashes
+
+
+def fixed_shuffle(count: int, *seeds: int) -> Indices:
+    """A permutation that depends on the seeds alone.
+
+    NumPy's generators may change between releases; splits and control languages must not.
+    """
+    key = np.zeros(1, np.uint64)
+    for seed in seeds:
+        key = _scramble(key ^ np.uint64(seed))
+    return np.argsort(_scramble(np.arange(count, dtype=np.uint64) ^ key))
+
+
+def runs_of(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """Unroll ranges: for each element of each range, which range it is in and its value."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    offsets = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    return owners, starts[owners] + offsets
+
+
+class RowIndex:
+    """Finds the rows of a table that equal given sequences."""
+
+    def __init__(self, table: Tokens) -> None:
+        self._table = table
+        hashes = row_hashes(table)
+        self._order = np.argsort(hashes, kind="stable")
+        self._sorted = hashes[self._order]
+
+    def candidates(self, queries: Tokens) -> tuple[Indices, Indices]:
+        """(query, table row) pairs with equal hashes, ordered by query and then by table row."""
+        hashes = row_hashes(queries)
+        starts = np.searchsorted(self._sorted, hashes, "left")
+        owners, places = runs_of(starts, np.searchsorted(self._sorted, hashes, "right") - starts)
+        return owners, self._order[places]
+
+    def find(self, queries: Tokens) -> tuple[Indices, Indices]:
+        """The candidates that are equal symbol for symbol."""
+        owners, rows = self.candidates(queries)
+        same = equal_rows(queries[owners], self._table[rows])
+        return owners[same], rows[same]
+
+
+def pick_per_owner(owners: Indices, weights: Floats, rng: np.random.Generator | None) -> Indices:
+    """One position for each distinct owner: drawn by weight, or the first heaviest without rng."""
+    scores = weights if rng is None else weights / rng.exponential(size=len(weights))
+    order = np.lexsort((-scores, owners))
+    return order[np.flatnonzero(np.diff(owners[order], prepend=-1))]

@@ -1,0 +1,56 @@
+"""The error that bad input raises, and the checks that word it."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause and the fix."""
+
+
+def suggest(given: object, valid: Iterable[str]) -> str:
+    """Advice for a wrong name: the nearest valid one, or else the choices."""
+    by_folded = {name.casefold(): name for name in valid}
+    nearest = difflib.get_close_matches(str(given).casefold(), by_folded, n=1)
+    if nearest:
+        return f"did you mean {by_folded[nearest[0]]!r}?"
+    names = list(by_folded.values())
+    return "choose from " + ", ".join(names[:24]) + (", ..." if len(names) > 24 else "")
+
+
+def check_choice(what: str, given: object, valid: Iterable[str]) -> str:
+    """The valid name that `given` spells, in any letter case."""
+    names = list(valid)
+    for name in names:
+        if isinstance(given, str) and name.casefold() == given.strip().casefold():
+            return name
+    raise InputError(f"unknown {what} {given!r}; {suggest(given, names)}")
+
+
+def check_int(what: str, given: object, low: int, high: int | None = None) -> int:
+    """`given` as a whole number from `low` to `high`."""
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        value = int(given)
+        if value >= low and (high is None or value <= high):
+            return value
+    span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
+    raise InputError(f"{what} must be a whole number {span}, not {given!r}")
+
+
+def check_float(what: str, given: object, low: float, high: float = math.inf) -> float:
+    """`given` as a finite number from `low` to `high`."""
+    if isinstance(given, Real) and not isinstance(given, bool):
+        value = float(given)
+        if math.isfinite(value) and low <= value <= high:
+            return value
+    span = f"of at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
+    raise InputError(f"{what} must be a number {span}, not {given!r}")
+
+
+def check_bool(what: str, given: object) -> bool:
+    """`given`, which must be true or false."""
+    if not isinstance(given, bool):
+        raise InputError(f"{what} must be true or false, not {given!r}")
+    return given

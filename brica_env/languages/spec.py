@@ -1,0 +1,176 @@
+"""The definition of a gridworld language as checked data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ..errors import InputError, check_bool, check_choice, check_float, check_int
+from ..trajectories import MOVES, Space
+from .paper import PAPER
+
+ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth"),
+    *("seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth"),
+)
+MAX_STEPS = 20
+MAX_TRAJECTORIES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """One way of ordering words. A language is a weighted mixture of these."""
+
+    weight: float = 1.0
+    orders: str | tuple[tuple[int, ...], ...] = "forward"
+    order_weights: tuple[float, ...] | None = None
+    markers: bool = False
+    drop_markers: float = 0.0
+    syntax: str = "phrases"
+    split_share: float | None = None
+    control: int | None = None
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A gridworld language with every default filled in. docs/languages.md explains the keys."""
+
+    name: str
+    min_segments: int
+    max_segments: int
+    max_steps: int
+    commands: tuple[str, ...]
+    quantifiers: tuple[str, ...]
+    marker_words: tuple[str, ...]
+    mix: tuple[Part, ...]
+
+    @property
+    def space(self) -> Space:
+        """The trajectories that the language talks about."""
+        return Space(self.min_segments, self.max_segments, self.max_steps)
+
+
+_PART_KEYS = [field.name for field in fields(Part)]
+_SPEC_KEYS = [field.name for field in fields(Spec)]
+
+
+def parse_spec(given: Mapping[str, Any]) -> Spec:
+    """Check a definition and fill in its defaults."""
+    own = _checked_keys(given, ["base", *_SPEC_KEYS, *_PART_KEYS])
+    data = _base_of(own) | own
+    max_segments = check_int("max_segments", data.get("max_segments", 5), 1, len(ORDINALS))
+    min_segments = own.get("min_segments", min(data.get("min_segments", 1), max_segments))
+    max_steps = check_int("max_steps", data.get("max_steps", 3), 1, MAX_STEPS)
+    space = Space(check_int("min_segments", min_segments, 1, max_segments), max_segments, max_steps)
+    if (size := sum(map(space.count, space.segment_counts))) > MAX_TRAJECTORIES:
+        raise InputError(
+            f"{space} make {size:,} trajectories, over the limit of {MAX_TRAJECTORIES:,};"
+            " lower max_segments or max_steps"
+        )
+    defaults = {
+        "commands": [action.lower() for action in MOVES],
+        "quantifiers": [str(steps + 1) for steps in range(max_steps)],
+        "marker_words": ORDINALS[: max(5, max_segments)],
+    }
+    commands, quantifiers, marker_words = (
+        _words(key, data.get(key, default), needed)
+        for (key, default), needed in zip(
+            defaults.items(), (4, max_steps, max_segments), strict=True
+        )
+    )
+    if len(commands) != len(MOVES):
+        raise InputError(f"commands needs exactly 4 words, for {', '.join(MOVES)} in that order")
+    symbols = [*MOVES, *commands, *quantifiers, *marker_words]
+    for symbol in symbols:
+        if symbols.count(symbol) > 1:
+            raise InputError(f"{symbol!r} has two meanings; every word and action must differ")
+    shared = {key: value for key, value in own.items() if key in _PART_KEYS}
+    members = [
+        _checked_keys(member, ["base", *_PART_KEYS]) for member in _list("mix", data, default=[{}])
+    ]
+    mix = tuple(
+        _part(_base_of(own) | _base_of(member) | shared | member, max_segments)
+        for member in members
+    )
+    if not any(part.weight for part in mix):
+        raise InputError("every weight is 0; give at least one part of the mix a positive weight")
+    name = str(data.get("name", data.get("base", "custom")))
+    return Spec(
+        name, space.min_segments, max_segments, max_steps, commands, quantifiers, marker_words, mix
+    )
+
+
+def _checked_keys(data: object, valid: list[str]) -> dict[str, Any]:
+    if not isinstance(data, Mapping):
+        raise InputError(f"expected a table of language settings, not {data!r}")
+    return {
+        check_choice("language setting", key, valid): value
+        for key, value in data.items()
+        if value is not None
+    }
+
+
+def _base_of(data: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(PAPER[check_choice("language", data["base"], PAPER)]) if "base" in data else {}
+
+
+def _list(key: str, data: Mapping[str, Any], default: Sequence[Any] = ()) -> Sequence[Any]:
+    value = data.get(key, default)
+    if not isinstance(value, list | tuple) or not value:
+        raise InputError(f"{key} must be a list with something in it, not {value!r}")
+    return value
+
+
+def _words(key: str, given: object, needed: int) -> tuple[str, ...]:
+    words = _list(key, {key: given})
+    for word in words:
+        if not isinstance(word, str) or word.split() != [word]:
+            raise InputError(f"{key} has {word!r}; each must be one word in quotes, without spaces")
+    if len(words) < needed:
+        raise InputError(f"{key} has {len(words)} words but needs {needed}; add the rest")
+    return tuple(words)
+
+
+def _order(given: object, max_segments: int) -> tuple[int, ...]:
+    order = tuple(check_int("a place in an order", n, 1) for n in _list("order", {"order": given}))
+    if sorted(order) != list(range(1, len(order) + 1)):
+        raise InputError(f"order {list(order)} must hold each of 1 to {len(order)} once")
+    if len(order) < max_segments:
+        raise InputError(
+            f"order {list(order)} stops at {len(order)} segments;"
+            f" set max_segments to {len(order)} or less, not {max_segments}"
+        )
+    return order
+
+
+def _part(data: Mapping[str, Any], max_segments: int) -> Part:
+    orders: str | tuple[tuple[int, ...], ...]
+    if isinstance(data.get("orders", ""), str):
+        orders = check_choice(
+            "orders", data.get("orders", "forward"), ("forward", "backward", "free")
+        )
+    else:
+        orders = tuple(_order(order, max_segments) for order in _list("orders", data))
+    weights = None
+    if "order_weights" in data:
+        weights = tuple(check_float("an order's weight", w, 0) for w in _list("order_weights", data))
+        if isinstance(orders, str) or len(weights) != len(orders) or not any(weights):
+            raise InputError("order_weights needs a list of orders, and a weight for each, not all 0")
+    syntaxes = ("phrases", "local", "long-distance")
+    share, control = data.get("split_share"), data.get("control")
+    part = Part(
+        check_float("weight", data.get("weight", 1), 0),
+        orders,
+        weights,
+        check_bool("markers", data.get("markers", False)),
+        check_float("drop_markers", data.get("drop_markers", 0), 0, 1),
+        check_choice("syntax", data.get("syntax", "phrases"), syntaxes),
+        None if share is None else check_float("split_share", share, 0, 1),
+        None if control is None else check_int("control", control, 1, 2**32),
+    )
+    if part.drop_markers and not part.markers:
+        raise InputError("drop_markers needs markers to drop; set markers = true")
+    if part.split_share is not None and part.syntax != "long-distance":
+        raise InputError('split_share needs split phrases; set syntax = "long-distance"')
+    if part.control is not None and part.syntax == "phrases":
+        raise InputError('control needs syntax = "local" or "long-distance"')
+    return part

@@ -1,0 +1,141 @@
+"""What learners and environments need to know of a language: its corpora, roles and agents."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from .arrays import Floats, Indices, Mask, Tokens
+from .errors import InputError, check_choice
+from .vocabulary import Vocabulary
+
+SPLITS = ("train", "valid", "test")
+MAX_LENGTH = 256
+"""The most symbols in an utterance or a trajectory."""
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """Anything that speaks and listens. Greedy without `rng`, sampling with it.
+
+    Arrays are [rows, length] token ids, padded with 0 on the right, without SOS or EOS.
+    """
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """An utterance for each trajectory."""
+
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """A trajectory for each utterance."""
+
+
+class Corpus(Protocol):
+    """One split of a language, addressed by row. Two rows may share a meaning."""
+
+    @property
+    def meanings(self) -> Tokens:
+        """[rows, length] action ids."""
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether every row has a single utterance, so that one sample says it all."""
+
+    def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        """[rows, k, length] utterances."""
+
+    def accepts(self, rows: Indices, utterances: Tokens) -> Mask | Floats:
+        """Whether each utterance is right for its row, or the chance that it is."""
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a role can output: which ids, and how many. At the limit its turn ends without EOS."""
+
+    symbols: tuple[int, ...]
+    limit: int
+
+
+class Alignment(NamedTuple):
+    """Which segment each word of some utterances is about."""
+
+    slots: Tokens
+    """[rows, length] slots (see `grammar`), and 0 for a word that could not be placed."""
+    complete: Mask
+    """Whether the words describe the whole trajectory and nothing else, in whatever order."""
+    grammatical: Mask
+    """Whether the language itself could have said it."""
+    markers: Indices
+    """The number of markers, placed or not."""
+
+
+class Language(ABC):
+    """A relation between trajectories and utterances. As an `Agent` it is its own teacher."""
+
+    name: str
+    vocabulary: Vocabulary
+    speaker: Role
+    listener: Role
+    samples: int
+    """How many utterances a learner gets for a trajectory in an epoch, by default."""
+
+    @abstractmethod
+    def trajectories(self) -> list[str]:
+        """Every trajectory, as in "LEFT DOWN DOWN"."""
+
+    @abstractmethod
+    def utterances(self, trajectory: str) -> list[str]:
+        """Every distinct utterance for a trajectory."""
+
+    @abstractmethod
+    def interpret(self, utterance: str) -> list[str]:
+        """Every reading of an utterance, and [] if it has none."""
+
+    @abstractmethod
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """The likeliest or a sampled utterance. Silence for what the language cannot say."""
+
+    @abstractmethod
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        """The likeliest or a sampled reading. No move for what the language cannot read."""
+
+    @abstractmethod
+    def meaning(self, trajectory: str) -> Tokens:
+        """A trajectory of this language as [1, length] ids. Any other raises `InputError`."""
+
+    @abstractmethod
+    def task(self, split_seed: int = 0) -> "Task":
+        """The language split into corpora."""
+
+    @abstractmethod
+    def definition(self) -> dict[str, Any]:
+        """JSON data from which `brica_env.language` rebuilds this language."""
+
+    def align(self, meanings: Tokens, utterances: Tokens) -> Alignment | None:
+        """The segment of each word, if the language has segments."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"<Language {self.name}>"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A language and its splits."""
+
+    language: Language
+    train: Corpus
+    valid: Corpus | None
+    test: Corpus
+
+    def corpus(self, split: str) -> Corpus:
+        """A split by name."""
+        corpus: Corpus | None = getattr(self, check_choice("split", split, SPLITS))
+        if corpus is None:
+            raise InputError(f"{self.language.name} has no {split} split; use train or test")
+        return corpus
+
+
+def split_sizes(count: int) -> tuple[int, int]:
+    """Where the training and the validation share of `count` items end: 80/10/10."""
+    held_out = max(1, (count + 5) // 10)
+    return count - 2 * held_out, count - held_out

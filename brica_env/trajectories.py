@@ -1,0 +1,116 @@
+"""The gridworld's trajectories, as segments, as actions and as cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Indices, Mask, Tokens, lengths, widen
+from .vocabulary import FIRST_SYMBOL
+
+MOVES = {"LEFT": (-1, 0), "RIGHT": (1, 0), "UP": (0, 1), "DOWN": (0, -1)}
+"""Each action's (x, y) step. A gridworld vocabulary starts with these, in this order."""
+
+
+class Segments(NamedTuple):
+    """Trajectories as [rows, max_segments] arrays. Absent segments have 0 steps."""
+
+    directions: Tokens
+    steps: Tokens
+
+    @property
+    def counts(self) -> Indices:
+        """The number of segments in each trajectory."""
+        return lengths(self.steps)
+
+    def take(self, rows: Indices | Mask) -> "Segments":
+        """Some of the trajectories."""
+        return Segments(self.directions[rows], self.steps[rows])
+
+
+@dataclass(frozen=True)
+class Space:
+    """All trajectories within some limits. Neighbouring segments differ in direction."""
+
+    min_segments: int = 1
+    max_segments: int = 5
+    max_steps: int = 3
+
+    @property
+    def segment_counts(self) -> range:
+        """The numbers of segments that a trajectory can have."""
+        return range(self.min_segments, self.max_segments + 1)
+
+    @property
+    def longest(self) -> int:
+        """The most actions in a trajectory."""
+        return self.max_segments * self.max_steps
+
+    def count(self, segments: int) -> int:
+        """How many trajectories have that many segments."""
+        return int(4 * 3 ** (segments - 1) * self.max_steps**segments)
+
+    def __len__(self) -> int:
+        return sum(map(self.count, self.segment_counts))
+
+    def enumerate(self) -> Segments:
+        """Every trajectory, those with fewer segments first."""
+        directions = np.zeros((len(self), self.max_segments), np.int32)
+        steps = np.zeros_like(directions)
+        start = 0
+        for count in self.segment_counts:
+            block = slice(start, start + self.count(count))
+            start = block.stop
+            radices = [4, self.max_steps] + [3, self.max_steps] * (count - 1)
+            digits = np.indices(radices, np.int8).reshape(2 * count, -1)
+            steps[block, :count] = digits[1::2].T + 1
+            directions[block, 0] = digits[0]
+            for segment in range(1, count):
+                turn = digits[2 * segment]
+                directions[block, segment] = turn + (turn >= directions[block, segment - 1])
+        return Segments(directions, steps)
+
+    def actions(self, segments: Segments) -> Tokens:
+        """[rows, longest] action ids."""
+        tokens = np.zeros((len(segments.steps), self.longest), np.int32)
+        filled = np.arange(self.longest) < segments.steps.sum(axis=1)[:, None]
+        tokens[filled] = np.repeat(segments.directions + FIRST_SYMBOL, segments.steps.ravel())
+        return tokens
+
+    def segments(self, actions: Tokens) -> Segments:
+        """The segments of [rows, length] action ids. A walk outside this space gets none."""
+        actions = widen(actions, 1)
+        moving = actions != 0
+        place = np.cumsum(moving & (np.diff(actions, axis=1, prepend=0) != 0), axis=1) - 1
+        width = max(self.max_segments, int(place.max(initial=0)) + 1)
+        cells = (np.arange(len(actions))[:, None] * width + place)[moving]
+        steps = np.bincount(cells, minlength=len(actions) * width).reshape(-1, width)
+        directions = np.zeros(steps.size, np.int32)
+        directions[cells] = actions[moving] - FIRST_SYMBOL
+        found = Segments(directions.reshape(-1, width), steps.astype(np.int32))
+        inside = self.holds(found)[:, None]
+        return Segments(*((part * inside)[:, : self.max_segments] for part in found))
+
+    def holds(self, segments: Segments) -> Mask:
+        """Whether each row is a trajectory of this space."""
+        directions, steps = segments
+        counts = segments.counts
+        repeats = (directions[:, 1:] == directions[:, :-1]) & (steps[:, 1:] > 0)
+        faults = (steps > self.max_steps) | (directions < 0) | (directions >= len(MOVES))
+        fits = (self.min_segments <= counts) & (counts <= self.max_segments)
+        return np.asarray(fits & ~repeats.any(axis=1) & ~faults.any(axis=1))
+
+    def __str__(self) -> str:
+        low, high = self.min_segments, self.max_segments
+        span = f"exactly {high}" if low == high else f"{low} to {high}"
+        return f"{span} segments of 1 to {self.max_steps} steps"
+
+
+def cells(actions: Sequence[str]) -> list[tuple[int, int]]:
+    """The cells that a walk visits, from (0, 0). Up is +y."""
+    visited = [(0, 0)]
+    for action in actions:
+        (x, y), (dx, dy) = visited[-1], MOVES[action]
+        visited.append((x + dx, y + dy))
+    return visited
