@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -46,7 +46,8 @@ class Run:
                 f"{path} has format version {stored['format_version']}, and this brica-env reads"
                 f" version {FORMAT_VERSION}; upgrade brica-env"
             )
-        self.settings: dict[str, Any] = stored["settings"]
+        # A setting that is newer than the run has the default, which is the older behaviour.
+        self.settings: dict[str, Any] = {f.name: f.default for f in fields(Config)} | stored["settings"]
 
     @staticmethod
     def exists(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..agent import NeuralAgent
 from ..config import Config
+from ..plots import plot_run
 from ..progress import Meter
 from ..runs import Row, Run, new_network, open_run
 from .parent import taught_by
@@ -19,12 +20,13 @@ def train(
     *,
     resume: bool = False,
     progress: bool = True,
+    plot: bool = True,
     on_epoch: Callable[[Row], object] | None = None,
 ) -> Run:
     """Train generation 0 and `config.generations` children, saving to `out` every epoch.
 
     With `resume`, a run that is already there goes on, to the very result of an unbroken one.
-    `on_epoch` gets each row of `metrics.jsonl` once it is saved.
+    `on_epoch` gets each row of `metrics.jsonl` once it is saved. `plot` writes `curves.png`.
     """
     language = config.founding_language()
     founding = language.task(config.split_seed)
@@ -50,4 +52,6 @@ def train(
                 f"generation {generation}: held-out {accuracies(summary)}"
                 f" (epoch {summary['epoch']} of {summary['epochs_run']})"
             )
+        if plot:
+            plot_run(run)
     return run

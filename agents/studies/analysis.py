@@ -1,0 +1,94 @@
+"""Statistics and curves that studies share. They read the results table and nothing else."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from brica_env.palette import PALETTE
+
+from ..plots import GREY, band
+from .claims import Statistic
+
+_COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 0, "long-distance": 1}
+
+
+def family(language: str) -> str:
+    """A language's name without the number of its draw: the paper pools those."""
+    return re.sub(r"(?<=noniconic)\d|(?<=control)\d", "", language)
+
+
+def select(
+    results: pd.DataFrame, families: str | Sequence[str] = (), **labels: Any
+) -> pd.DataFrame:
+    """The rows of some language families, with some labels."""
+    if families:
+        wanted = [families] if isinstance(families, str) else families
+        results = results[results["language"].map(family).isin(wanted)]
+    for key, value in labels.items():
+        results = results[results[key] == value] if key in results else results[:0]
+    return results
+
+
+def curves(results: pd.DataFrame, last: int | None = None) -> pd.DataFrame:
+    """Every generation's epochs up to `last`. One that stopped early keeps its final values."""
+    if results.empty:
+        return results
+    epochs = pd.DataFrame({"wanted": range(1, (last or results["epoch"].max()) + 1)})
+    ends = results.groupby(["run", "generation"], as_index=False).agg(end=("epoch", "max"))
+    full = ends.merge(epochs, how="cross")
+    full["epoch"] = full[["wanted", "end"]].min(axis=1)
+    full = full.merge(results, on=["run", "generation", "epoch"])
+    return full.drop(columns=["epoch", "end"]).rename(columns={"wanted": "epoch"})
+
+
+def speed(column: str, families: str | Sequence[str], **labels: Any) -> Statistic:
+    """Learning speed: the area under generation 0's test curve, as mean accuracy over epochs."""
+
+    def statistic(results: pd.DataFrame) -> "pd.Series[float]":
+        rows = select(curves(select(results, generation=0, **labels)), families)
+        return rows.groupby("seed")[column].mean()
+
+    return statistic
+
+
+def at_generation(
+    generation: int, column: str, families: str | Sequence[str] = (), **labels: Any
+) -> Statistic:
+    """A figure of the agent that one generation kept; -1 is the last generation."""
+
+    def statistic(results: pd.DataFrame) -> "pd.Series[float]":
+        rows = select(results, families, kept=True, **labels)
+        wanted = rows["generation"].max() if generation < 0 else generation
+        return rows[rows["generation"] == wanted].groupby("seed")[column].mean()
+
+    return statistic
+
+
+def minus(first: Statistic, second: Statistic) -> Statistic:
+    """A difference, paired by seed."""
+    return lambda results: first(results) - second(results)
+
+
+def change(column: str, families: str | Sequence[str] = (), **labels: Any) -> Statistic:
+    """The last generation's figure less generation 0's."""
+    last, first = (at_generation(g, column, families, **labels) for g in (-1, 0))
+    return minus(last, first)
+
+
+def family_bands(ax: Axes, results: pd.DataFrame, x: str, y: str) -> None:
+    """A curve for each family. Colour gives the order; markers and controls are dashed."""
+    names = results["language"].map(family)
+    stems = names.str.replace(r"-(markers|control)$", "", regex=True)
+    others = [stem for stem in stems.unique() if stem not in _COLOURS]
+    for name in names.unique():
+        stem = stems[names == name].iloc[0]
+        colour = PALETTE[(_COLOURS[stem] if stem in _COLOURS else 4 + others.index(stem)) % 12]
+        band(ax, results[names == name], x, y, name, color=colour, ls="-" if stem == name else "--")
+
+
+def chance_line(ax: Axes, results: pd.DataFrame) -> None:
+    """The accuracy of naming or walking a random trajectory."""
+    ax.axhline(1 / results["trajectories"].max(), color=GREY, ls=":", lw=1.3, label="chance")

@@ -1,0 +1,81 @@
+"""From per-seed statistics to verdicts."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from scipy import stats
+
+REPLICATED, NOT_REPLICATED, INCONCLUSIVE = "replicated", "not replicated", "inconclusive"
+Statistic = Callable[[pd.DataFrame], "pd.Series[float]"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A statistic with one value a seed, and where a claim says that it lies.
+
+    It holds if the 95% t interval of the mean is within the bounds, and fails if the interval is
+    wholly outside them. With `every`, it holds if each value is within them, and else fails.
+    Without bounds it is only reported.
+    """
+
+    name: str
+    statistic: Statistic
+    above: float | None = None
+    below: float | None = None
+    every: bool = False
+
+    def evaluate(self, results: pd.DataFrame) -> dict[str, Any]:
+        values = self.statistic(results).dropna().astype(float)
+        effect = float(values.mean()) if len(values) else None
+        interval = None
+        if self.every and len(values):
+            interval = [float(values.min()), float(values.max())]
+        elif effect is not None and len(values) > 1:
+            margin = stats.t.ppf(0.975, len(values) - 1) * values.std() / math.sqrt(len(values))
+            interval = [effect - float(margin), effect + float(margin)]
+        bounds = [f"> {self.above:g}"] if self.above is not None else []
+        bounds += [f"< {self.below:g}"] if self.below is not None else []
+        return {
+            "statistic": self.name,
+            "predicted": " and ".join(bounds) or None,
+            "effect": effect,
+            "interval": interval,
+            "interval_kind": "range" if self.every else "95% t",
+            "values": values.tolist(),
+            "verdict": self._verdict(interval) if bounds else None,
+        }
+
+    def _verdict(self, interval: list[float] | None) -> str:
+        if interval is None:
+            return INCONCLUSIVE
+        low = -math.inf if self.above is None else self.above
+        high = math.inf if self.below is None else self.below
+        if interval[0] > low and interval[1] < high:
+            return REPLICATED
+        outside = interval[1] <= low or interval[0] >= high
+        return NOT_REPLICATED if outside or self.every else INCONCLUSIVE
+
+
+@dataclass(frozen=True)
+class Claim:
+    """It replicates if all of its checks hold, and does not if any fails."""
+
+    id: int | str
+    text: str
+    checks: Sequence[Check]
+
+    def evaluate(self, results: pd.DataFrame) -> dict[str, Any]:
+        """The verdict, every check, and the effect of the first check that decided it."""
+        checks = [check.evaluate(results) for check in self.checks]
+        rank = (NOT_REPLICATED, INCONCLUSIVE, REPLICATED, None)
+        deciding = min(checks, key=lambda check: rank.index(check["verdict"]))
+        return {
+            "id": self.id,
+            "claim": self.text,
+            "verdict": deciding["verdict"] or INCONCLUSIVE,
+            **{key: deciding[key] for key in ("statistic", "effect", "interval")},
+            "checks": checks,
+        }

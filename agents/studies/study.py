@@ -1,0 +1,105 @@
+"""What a study is: its runs as data, its figure and its claims."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from brica_env.errors import InputError, check_choice, check_int
+from brica_env.languages import LanguageLike
+
+from ..catalogue import PRESETS
+from ..config import Config
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from .claims import Claim
+
+PAPER_GRID = tuple({"hidden": h, "batch_size": b} for h in (16, 20) for b in (16, 32))
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a study."""
+
+    config: Config
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    """Its condition, beyond language and seed. Each label is a column of the results."""
+    grid: Sequence[Mapping[str, Any]] = ()
+    """Settings to choose among, on validation, before the run starts."""
+
+    @property
+    def condition(self) -> str:
+        """A file name for the language and the labels."""
+        parts = [
+            self.config.founding_language().name,
+            *map("{0[0]}-{0[1]}".format, self.labels.items()),
+        ]
+        return "_".join(re.sub(r"[^\w.+-]+", "-", part) for part in parts)
+
+    @property
+    def name(self) -> str:
+        """The run's folder."""
+        children = "" if self.config.child_seed is None else f"-{self.config.child_seed}"
+        return f"{self.condition}_seed-{self.config.seed}{children}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A preset, and what the user wants done differently. A study builds its trials through it."""
+
+    preset: str = "standard"
+    languages: Sequence[LanguageLike] = ()
+    seeds: Sequence[int] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """`Config` fields that take the place of the study's own."""
+
+    def __post_init__(self) -> None:
+        vars(self)["preset"] = check_choice("preset", self.preset, PRESETS)
+        vars(self)["seeds"] = tuple(check_int("a seed", seed, 0) for seed in self.seeds)
+        for key in self.settings:
+            check_choice("setting", key, Config.__dataclass_fields__)
+        if isinstance(self.languages, str):
+            raise InputError(f"languages must be a list, such as [{self.languages!r}]")
+
+    def pick(self, quick: T, standard: T, paper: T) -> T:
+        """The value for this preset."""
+        return (quick, standard, paper)[PRESETS.index(self.preset)]
+
+    def trials(
+        self,
+        languages: Sequence[LanguageLike],
+        seeds: int | Callable[[LanguageLike], int],
+        labels: Mapping[str, Any] | None = None,
+        grid: Sequence[Mapping[str, Any]] = (),
+        **settings: Any,
+    ) -> list[Trial]:
+        """A trial for each language and each of `seeds` seeds, with the user's changes applied."""
+        options = {**settings.get("arch_options", {}), **self.settings.get("arch_options", {})}
+        settings = {**settings, **self.settings, "arch_options": options}
+        points = [{k: v for k, v in point.items() if k not in self.settings} for point in grid]
+        points = [point for i, point in enumerate(points) if point and point not in points[:i]]
+        return [
+            Trial(Config(**{**settings, "language": language, "seed": seed}), labels or {}, points)
+            for language in self.languages or languages
+            for seed in self.seeds or range(seeds(language) if callable(seeds) else seeds)
+        ]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A question. A file that defines `STUDY = Study(...)` can be given to `brica study`."""
+
+    name: str
+    title: str
+    trials: Callable[[Plan], Sequence[Trial]]
+    figure: Callable[["pd.DataFrame"], "Figure"]
+    """Draws the results table, which has a row for each epoch of each run."""
+    claims: Sequence["Claim"] = ()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise InputError(f"study name {self.name!r} names a folder; use letters, digits and -")

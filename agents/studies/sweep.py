@@ -1,0 +1,141 @@
+"""Running many runs: skip the finished, resume the broken, and report the failed."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import loky
+import pandas as pd
+
+from brica_env.errors import check_choice, check_int
+
+from ..progress import Meter
+from ..runs import Run
+from . import cost
+from .results import write_table
+from .study import Trial
+from .workers import Job, in_processes, on_cluster
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    """Runs jobs on this machine's cores, or with `cluster` through submitit."""
+
+    jobs: int | None = None
+    cluster: str | None = None
+    cluster_options: Mapping[str, Any] = field(default_factory=dict)
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None:
+            check_int("jobs", self.jobs, 1, 4096)
+        if self.cluster is not None:
+            vars(self)["cluster"] = check_choice("cluster", self.cluster, ("slurm", "local"))
+
+    @property
+    def workers(self) -> int:
+        return self.jobs or int(loky.cpu_count())
+
+    def run(self, jobs: Sequence[Job], logs: Path) -> dict[Path, str]:
+        """Bring every job to its end. Returns the error of each one that failed."""
+        jobs = [job for job in jobs if not _finished(job)]
+        if not jobs:
+            return {}
+        costs = {job.path: cost.seconds(job.config) for job in jobs}
+        # The longest go first, so that no core waits for one long run at the end.
+        queue = sorted(jobs, key=lambda job: -costs[job.path] * (1 - _share_done(job)))
+        if self.cluster is None:
+            outcomes = in_processes(queue, self.workers)
+        else:
+            limit = {"slurm_array_parallelism": self.jobs} if self.jobs else {}
+            outcomes = on_cluster(queue, self.cluster, {**limit, **self.cluster_options}, logs)
+        left, failures = {job.path: job for job in jobs}, {}
+        total = sum(costs.values())
+
+        def done() -> float:
+            return total - sum(costs[path] * (1 - _share_done(job)) for path, job in left.items())
+
+        with Meter(total, self.progress) as meter, closing(outcomes):  # type: ignore[type-var]
+            meter.skip_to(done())
+            for ended in outcomes:
+                for job, error in ended:
+                    del left[job.path]
+                    if error:
+                        failures[job.path] = error
+                        meter.note(f"{job.path.name} failed: {error}")
+                work = done()
+                meter.show(work, f"{len(jobs) - len(left)} of {len(jobs)} runs, {work / total:.0%}")
+        return failures
+
+
+def _finished(job: Job) -> bool:
+    """Whether a job has nothing left to do. A run made with other settings is an error."""
+    if not Run.exists(job.path):
+        return False
+    run = Run(job.path)
+    run.check_continues(job.config, job.config.founding_language())
+    same = all(run.settings[key] == getattr(job.config, key) for key in ("epochs", "generations"))
+    return same and run.finished
+
+
+def _share_done(job: Job) -> float:
+    """Read from the end of the run's log, which works for any worker on any machine."""
+    try:
+        with (job.path / "metrics.jsonl").open("rb") as log:
+            log.seek(max(0, log.seek(0, 2) - 8192))
+            row = json.loads(log.read().split(b"\n")[-2])
+    except (OSError, IndexError, ValueError):
+        return 0.0
+    return float(row["generation"] + row["epoch"] / job.config.epochs) / (
+        job.config.generations + 1
+    )
+
+
+def search_jobs(trials: Sequence[Trial], folder: Path) -> dict[str, list[Job]]:
+    """For each condition with a grid: generation 0 of its first seed, at every point."""
+    searches: dict[str, list[Job]] = {}
+    for trial in trials:
+        if trial.grid and trial.condition not in searches:
+            searches[trial.condition] = [
+                Job(
+                    replace(trial.config, **point, generations=0, child_seed=None),
+                    folder / "search" / replace(trial, labels={**trial.labels, **point}).condition,
+                )
+                for point in trial.grid
+            ]
+    return searches
+
+
+def choose_from_grids(trials: Sequence[Trial], folder: Path) -> list[Trial]:
+    """Give each trial the best point of its finished search: by validation, then by speed.
+
+    A trial with an unfinished search is left out.
+    """
+    chosen, rows = {}, []
+    grids = {trial.condition: trial.grid for trial in trials}
+    for condition, jobs in search_jobs(trials, folder).items():
+        if not all(map(_finished, jobs)):
+            continue
+        scores = []
+        for job in jobs:
+            history = Run(job.path).metrics()
+            valid = [
+                (r["valid_speaker_accuracy"] + r["valid_listener_accuracy"]) / 2 for r in history
+            ]
+            scores.append((max(valid), -valid.index(max(valid)) - 1))
+        chosen[condition] = grids[condition][scores.index(max(scores))]
+        rows += [
+            {"condition": condition, **point, "valid_accuracy": accuracy, "epoch": -epoch}
+            | {"chosen": point is chosen[condition]}
+            for point, (accuracy, epoch) in zip(grids[condition], scores, strict=True)
+        ]
+    if rows:
+        write_table(folder / "search.csv", pd.DataFrame(rows))
+    return [
+        Trial(replace(trial.config, **chosen.get(trial.condition, {})), trial.labels)
+        for trial in trials
+        if not trial.grid or trial.condition in chosen
+    ]
