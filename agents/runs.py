@@ -40,14 +40,18 @@ class Run:
             raise InputError(f"{path} is not a run (no config.json); give a folder made by --out")
         stored = read_json(self.path / "config.json")
         if not isinstance(stored, dict) or not {"format_version", "settings"} <= stored.keys():
-            raise InputError(f"{path}/config.json is not a brica run's; give a folder made by --out")
+            raise InputError(
+                f"{path}/config.json is not a brica run's; give a folder made by --out"
+            )
         if stored["format_version"] != FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {stored['format_version']}, and this brica-env reads"
                 f" version {FORMAT_VERSION}; upgrade brica-env"
             )
         # A setting that is newer than the run has the default, which is the older behaviour.
-        self.settings: dict[str, Any] = {f.name: f.default for f in fields(Config)} | stored["settings"]
+        self.settings: dict[str, Any] = {f.name: f.default for f in fields(Config)} | stored[
+            "settings"
+        ]
 
     @staticmethod
     def exists(path: Path) -> bool:
@@ -194,7 +198,9 @@ def _versions() -> dict[str, str]:
 
 
 @contextmanager
-def open_run(path: Path, config: Config, language: brica_env.Language, resume: bool) -> Iterator[Run]:
+def open_run(
+    path: Path, config: Config, language: brica_env.Language, resume: bool
+) -> Iterator[Run]:
     """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
     settings = _settings(config, language)
     if path.is_dir() and not Run.exists(path):
@@ -204,7 +210,9 @@ def open_run(path: Path, config: Config, language: brica_env.Language, resume: b
     with locked(path):
         if Run.exists(path):
             if not resume:
-                raise InputError(f"{path} already holds a run; add --resume, or choose another --out")
+                raise InputError(
+                    f"{path} already holds a run; add --resume, or choose another --out"
+                )
             earlier = Run(path)
             earlier.check_continues(config, language)
             if settings["epochs"] > earlier.settings["epochs"]:
@@ -217,7 +225,9 @@ def open_run(path: Path, config: Config, language: brica_env.Language, resume: b
         for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
             partial.unlink()
         run = Run(path)
-        write_atomically(path / "metrics.jsonl", "".join(json.dumps(r) + "\n" for r in run.metrics()))
+        write_atomically(
+            path / "metrics.jsonl", "".join(json.dumps(r) + "\n" for r in run.metrics())
+        )
         yield run
 
 

@@ -31,7 +31,9 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise BusyError(f"another process is using {folder}; wait, or choose another --out") from None
+        raise BusyError(
+            f"another process is using {folder}; wait, or choose another --out"
+        ) from None
     try:
         yield
     finally:

@@ -33,7 +33,9 @@ class Lesson:
     def merged(cls, meanings: Tokens, samples: Tokens, batch_size: int) -> "Lesson":
         """From [rows, k, length] samples. Equal ones become a single weighted row."""
         rows, k, width = samples.shape
-        order = np.argsort(row_hashes(samples), axis=1, kind="stable") + k * np.arange(rows)[:, None]
+        order = (
+            np.argsort(row_hashes(samples), axis=1, kind="stable") + k * np.arange(rows)[:, None]
+        )
         flat = samples.reshape(rows * k, width)[order.ravel()]
         fresh = np.ones(rows * k, bool)
         fresh[1:] = (flat[1:] != flat[:-1]).any(axis=1)

@@ -68,7 +68,9 @@ class Recurrent(Seq2Seq):
         keys = self.key(memory) if self.attention == "additive" else memory.transpose(1, 2)
         return State(carried, memory, keys, torch.where(padded, -torch.inf, 0.0)[:, None])
 
-    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _read(
+        self, inputs: Tensor, padded: Tensor
+    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
         """The encoder's outputs, and its state at the end of each row."""
         lengths = (~padded).sum(dim=1).cpu()
         packed = nn.utils.rnn.pack_padded_sequence(inputs, lengths, True, enforce_sorted=False)
@@ -106,7 +108,9 @@ class LSTM(Recurrent):
 
     cell = nn.LSTM
 
-    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _read(
+        self, inputs: Tensor, padded: Tensor
+    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
         """On a CPU, packing costs more than the LSTM itself, so padding is made harmless instead.
 
         One more input, on at padding, shuts the input gate and opens the forget gate. The cell
@@ -138,7 +142,9 @@ class GRU(Recurrent):
 
     cell = nn.GRU
 
-    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _read(
+        self, inputs: Tensor, padded: Tensor
+    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
         """One layer's state is its output, so it needs no packing."""
         if self.encoder.num_layers > 1:
             return super()._read(inputs, padded)

@@ -41,7 +41,9 @@ class Exam:
 class Examiner:
     """Measures a learner against its teacher and against the founding language."""
 
-    def __init__(self, founding: Task, taught: Task, samples: int, seed: int, generation: int) -> None:
+    def __init__(
+        self, founding: Task, taught: Task, samples: int, seed: int, generation: int
+    ) -> None:
         self._key = seed, generation
         self._repeats = repeats_for(founding.test, samples)
         # Every generation sits the same exam on the founding language.
@@ -72,7 +74,9 @@ class Examiner:
     def examples(self, agent: NeuralAgent, count: int = 3) -> list[Row]:
         """What the agent says about a few test trajectories, the same ones in every generation."""
         meanings = self._test.corpus.meanings
-        meanings = meanings[np.unique(np.linspace(0, len(meanings) - 1, count + 2, dtype=int)[1:-1])]
+        meanings = meanings[
+            np.unique(np.linspace(0, len(meanings) - 1, count + 2, dtype=int)[1:-1])
+        ]
         sampled = agent.outputs(agent.language.speaker, meanings, 3, Stream.SPEECH.rng(*self._key))
         decode = agent.vocabulary.decode
         return [

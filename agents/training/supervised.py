@@ -22,7 +22,9 @@ UTTERANCES_A_LESSON = 16384
 """Bounds memory, and the time for which the compiled kernel cannot notice Ctrl-C."""
 
 
-def lessons(corpus: Corpus, samples: int, batch_size: int, rng: np.random.Generator) -> Iterator[Lesson]:
+def lessons(
+    corpus: Corpus, samples: int, batch_size: int, rng: np.random.Generator
+) -> Iterator[Lesson]:
     """One epoch: the trajectories shuffled, with utterances drawn afresh."""
     k = 1 if corpus.deterministic else samples
     order = rng.permutation(len(corpus.meanings))

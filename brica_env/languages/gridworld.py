@@ -48,7 +48,9 @@ class GridLanguage(Language):
         self.spec, self.name, self.space = spec, spec.name, spec.space
         # Markers stay in the vocabulary when unused, so that a seed gives the same initial
         # weights in every language and comparisons can be paired by seed.
-        self.vocabulary = Vocabulary((*MOVES, *spec.commands, *spec.quantifiers, *spec.marker_words))
+        self.vocabulary = Vocabulary(
+            (*MOVES, *spec.commands, *spec.quantifiers, *spec.marker_words)
+        )
         firsts = (spec.commands[0], spec.quantifiers[0], spec.marker_words[0])
         lexicon = Lexicon(*(self.vocabulary.ids[word] for word in firsts))
         self.grammar = Grammar(self.space, lexicon, layouts_of(spec))

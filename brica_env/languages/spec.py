@@ -152,9 +152,13 @@ def _part(data: Mapping[str, Any], max_segments: int) -> Part:
         orders = tuple(_order(order, max_segments) for order in _list("orders", data))
     weights = None
     if "order_weights" in data:
-        weights = tuple(check_float("an order's weight", w, 0) for w in _list("order_weights", data))
+        weights = tuple(
+            check_float("an order's weight", w, 0) for w in _list("order_weights", data)
+        )
         if isinstance(orders, str) or len(weights) != len(orders) or not any(weights):
-            raise InputError("order_weights needs a list of orders, and a weight for each, not all 0")
+            raise InputError(
+                "order_weights needs a list of orders, and a weight for each, not all 0"
+            )
     syntaxes = ("phrases", "local", "long-distance")
     share, control = data.get("split_share"), data.get("control")
     part = Part(

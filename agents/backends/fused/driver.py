@@ -9,7 +9,7 @@ from brica_env.task import MAX_LENGTH, Language, Role
 
 from ...networks.recurrent import LSTM
 from ..base import BETAS, EPSILON, MAX_NORM, MOMENTS, Chances, Lesson, Optimiser
-from . import passes, tiling
+from . import generation, passes, tiling
 from .optimiser import Settings
 from .vector import Array
 from .weights import Workspace
@@ -79,7 +79,9 @@ class FusedBackend:
         settings = Settings(float(optimiser.lr), *BETAS, EPSILON, MAX_NORM)
         counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
         self._take_up(optimiser)
-        passes.run_batches(self._room.model, roles, self._room.state, settings, int(counters[0]), True)
+        passes.run_batches(
+            self._room.model, roles, self._room.state, settings, int(counters[0]), True
+        )
         self._hand_back(optimiser)
         for counter in counters:
             counter += int(batches[-1]) + 1
@@ -97,8 +99,9 @@ class FusedBackend:
             self._make_room(role.limit)
             self._take_up()
             counts, head = lengths(sources), self._room.head(role)
-            tiles, chances = tiling.by_length(counts), np.require(chances, np.float32, ["C", "W"])
-            passes.generate(self._room.model, head, sources, counts, tiles, chances, outputs)
+            draws = generation.draws_for(np.require(chances, np.float32, ["C", "W"]), k, role.limit)
+            tiles = tiling.by_length(counts)
+            generation.generate(self._room.model, head, sources, counts, tiles, draws, outputs)
         return outputs
 
     def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:

@@ -103,7 +103,11 @@ def backward(layer: Layer, steps: int) -> None:
     for back in range(steps):
         t = steps - 1 - back
         gates, d_hidden = layer.gates[t], layer.d_hidden[t + 1]
-        old_cell, all_squashed, started = layer.cell[t], layer.squashed[t], load(layer.started, t, 0)
+        old_cell, all_squashed, started = (
+            layer.cell[t],
+            layer.squashed[t],
+            load(layer.started, t, 0),
+        )
         for unit in range(size):
             write, keep = load(gates, unit, 0), load(gates, size + unit, 0)
             candidate, show = load(gates, 2 * size + unit, 0), load(gates, 3 * size + unit, 0)

@@ -46,7 +46,9 @@ def update(state: AMSGrad, settings: Settings, number: int) -> None:
     for row in range(state.weights.shape[0]):
         gradient = load(state.gradients, row, 0) * clipping
         mean = flush(load(state.mean, row, 0) * beta1 + gradient * (1 - beta1), 1e-25)
-        square = flush(load(state.square, row, 0) * beta2 + gradient * gradient * (1 - beta2), 1e-35)
+        square = flush(
+            load(state.square, row, 0) * beta2 + gradient * gradient * (1 - beta2), 1e-35
+        )
         peak = maximum(load(state.peak_square, row, 0), square)
         change = mean * rate / (sqrt(peak) * unbias + epsilon)
         store(load(state.weights, row, 0) - change, state.weights, row, 0)

@@ -1,5 +1,6 @@
 """The output layer of one role: a softmax over EOS and the role's symbols, and no others."""
 
+import math
 from typing import NamedTuple
 
 from brica_env.arrays import Tokens
@@ -88,11 +89,15 @@ def likeliest(head: Head) -> Vector:
 
 
 @compiled
-def sampled(head: Head, chance: Vector) -> Vector:
-    """The column whose stretch of the cumulative distribution holds a uniform number."""
-    point = chance * exponentiate(head)
-    passed = edge = splat(0.0)
+def sampled(head: Head, total: Vector, chance: Vector) -> tuple[Vector, Vector, Vector]:
+    """After `exponentiate`: the column whose stretch of the cumulative odds holds a uniform
+    number, and the two ends of that stretch."""
+    point = chance * total
+    passed = edge = low = splat(0.0)
+    high = splat(math.inf)
     for column in range(head.choices.shape[0] - 1):
         edge += load(head.dense.d_out, column, 0)
         passed += if_greater(edge, point, 0.0, 1.0)
-    return passed
+        low = if_greater(edge, point, low, edge)
+        high = if_greater(edge, point, if_greater(edge, high, high, edge), high)
+    return passed, low, high

@@ -1,4 +1,4 @@
-"""Whole passes of the network over tiles of 16 sources: teacher-forced, and generating."""
+"""Teacher-forced passes of the whole network over tiles of 16 sources."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from brica_env.vocabulary import EOS, PAD, SOS
 from . import attention, dense, lstm, optimiser, output
 from .compiler import compiled, entry_point
 from .matrices import add, clear, copy
-from .vector import LANES, Array, if_greater, lane, load, splat, store
+from .vector import LANES, Array, if_greater, lane, load, splat
 
 FOLD = 8
 """Softmax totals are multiplied, and their logarithm is taken every so many steps."""
@@ -67,7 +67,9 @@ def encode(encoder: lstm.Layer, sources: Tokens, lengths: Indices, rows: Indices
 
 
 @compiled
-def set_targets(inputs: Tokens, labels: Array, head: output.Head, work: Work, tile: int, nth: int) -> int:
+def set_targets(
+    inputs: Tokens, labels: Array, head: output.Head, work: Work, tile: int, nth: int
+) -> int:
     """Lay out each lane's nth target as decoder inputs and labels. Returns the step count."""
     steps = 0
     for i in range(LANES):
@@ -158,46 +160,3 @@ def run_batches(
             lstm.table_backward(model.encoder)
             lstm.table_backward(model.decoder)
             optimiser.update(state, settings, updates_done + batch + 1)
-
-
-@entry_point
-def generate(
-    model: Model,
-    head: output.Head,
-    sources: Tokens,
-    lengths: Indices,
-    tiles: Indices,
-    chances: Array,
-    outputs: Tokens,
-) -> None:
-    """Fill the zeroed [rows, k, limit] outputs: greedily if `chances` is empty."""
-    encoder, decoder, focus, spare = model.encoder, model.decoder, model.attention, model.spare
-    lstm.make_table(encoder)
-    lstm.make_table(decoder)
-    output.gather(head, model.output, model.output_bias)
-    for tile in range(tiles.shape[0]):
-        rows = tiles[tile]
-        source_steps = encode(encoder, sources, lengths, rows)
-        copy(decoder.hidden[0], encoder.hidden[source_steps])
-        copy(decoder.cell[0], encoder.cell[source_steps])
-        for nth in range(outputs.shape[1]):
-            for t in range(head.limit):
-                lstm.step(decoder, t)
-                if focus.used:
-                    attention.forward(focus, source_steps, decoder.hidden[t + 1])
-                dense.forward(head.dense, focus.combine.out if focus.used else decoder.hidden[t + 1])
-                if chances.shape[0]:
-                    for i in range(LANES):
-                        spare[0, i] = chances[rows[i], nth, t]
-                    store(output.sampled(head, load(spare, 0, 0)), spare, 0, 0)
-                else:
-                    store(output.likeliest(head), spare, 0, 0)
-                going = False
-                for i in range(LANES):
-                    token = EOS if decoder.tokens[t, i] == EOS else head.choices[int(spare[0, i])]
-                    decoder.tokens[t + 1, i] = token
-                    if token != EOS:
-                        outputs[rows[i], nth, t] = token
-                        going = True
-                if not going:
-                    break

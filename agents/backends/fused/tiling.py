@@ -8,7 +8,9 @@ from .passes import Work
 from .vector import LANES
 
 
-def plan(sources: Tokens, targets: Tokens, owners: Indices, weights: Floats, batches: Indices) -> Work:
+def plan(
+    sources: Tokens, targets: Tokens, owners: Indices, weights: Floats, batches: Indices
+) -> Work:
     """Lay out targets, given each one's source and batch, both in rising order."""
     source_lengths, target_lengths = lengths(sources), lengths(targets)
     count = int(batches.max(initial=0)) + 1

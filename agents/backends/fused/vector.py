@@ -148,7 +148,9 @@ def _store(_: Any, vector: Any, matrix: Any, row: Any, column: Any = 0) -> Any:
     """`matrix[row, column : column + 16] = vector`."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, matrix, *values[1:]), _FLOATS.as_pointer())
+        pointer = builder.bitcast(
+            _address(context, builder, matrix, *values[1:]), _FLOATS.as_pointer()
+        )
         builder.store(_as_vector(context, builder, vector, values[0]), pointer, align=4)
 
     return types.void(vector, matrix, types.intp, types.intp), generate

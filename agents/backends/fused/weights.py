@@ -85,7 +85,9 @@ class Workspace:
         columns = np.full(self._vocab, -1, np.int32)
         columns[choices] = np.arange(len(choices))
         shape = self._size + 1, round_up(len(choices), LANES)
-        return Head(_dense(zeros(*shape), zeros(*shape), len(choices)), choices, columns, role.limit)
+        return Head(
+            _dense(zeros(*shape), zeros(*shape), len(choices)), choices, columns, role.limit
+        )
 
     def _blocks(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """A flat array as views of its matrices."""
@@ -93,7 +95,9 @@ class Workspace:
         parts = zip(self._shapes.items(), np.split(flat.reshape(-1), ends[:-1]), strict=True)
         return {name: part.reshape(shape) for (name, shape), part in parts}
 
-    def _layer(self, side: str, weights: dict[str, Array], gradients: dict[str, Array]) -> lstm.Layer:
+    def _layer(
+        self, side: str, weights: dict[str, Array], gradients: dict[str, Array]
+    ) -> lstm.Layer:
         size, vocab = weights[f"{side} embedding"].shape
         names = [f"{side} {name}" for name in lstm.Weights._fields]
         return lstm.Layer(
