@@ -1,2 +1,25 @@
-from .languages import language
-from .task import Language
+"""A Speaker describes a path through a gridworld, and a Listener walks it. Never imports torch."""
+
+from . import envs, metrics
+from .envs.aec import env
+from .envs.parallel import parallel_env
+from .errors import InputError
+from .languages import language, language_names
+from .policy import PolicyAgent
+from .render.files import render_episodes
+from .task import Agent, Language
+
+__all__ = [
+    "Agent",
+    "InputError",
+    "Language",
+    "PolicyAgent",
+    "env",
+    "language",
+    "language_names",
+    "metrics",
+    "parallel_env",
+    "render_episodes",
+]
+
+envs.register()

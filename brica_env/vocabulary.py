@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .arrays import Tokens, pad
 from .errors import InputError, suggest
 
@@ -25,13 +28,20 @@ class Vocabulary:
         """The id of each symbol."""
         return {symbol: FIRST_SYMBOL + place for place, symbol in enumerate(self.symbols)}
 
+    @cached_property
+    def _pieces(self) -> NDArray[np.object_]:
+        """Each id's text with a space before it, so that one join decodes a whole batch."""
+        return np.array([""] * FIRST_SYMBOL + [f" {symbol}" for symbol in self.symbols], object)
+
     def names(self, ids: Iterable[int]) -> list[str]:
         """The symbols of a sequence of ids, less PAD, SOS and EOS."""
         return [self.symbols[i - FIRST_SYMBOL] for i in ids if i >= FIRST_SYMBOL]
 
     def decode(self, tokens: Tokens) -> list[str]:
         """[rows, length] ids as one string a row."""
-        return [" ".join(self.names(row)) for row in tokens.tolist()]
+        pieces = np.full((len(tokens), tokens.shape[1] + 1), "\n", object)
+        pieces[:, 1:] = self._pieces.take(tokens)
+        return "".join(pieces.ravel().tolist()).replace("\n ", "\n").split("\n")[1:]
 
     def encode(self, texts: Sequence[str], among: Iterable[int] | None = None) -> Tokens:
         """Strings as [rows, length] ids.

@@ -1,0 +1,52 @@
+"""The PettingZoo AEC environment."""
+
+from typing import Any
+
+from pettingzoo import AECEnv
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
+
+from ..errors import InputError
+from ..game.episode import OVER, checked_action
+from ..game.rules import Observation
+from ..languages import LanguageLike
+from .base import AGENTS, METADATA, TwoAgentEnv
+
+
+class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
+    """The Speaker takes all of its steps, and then the Listener takes all of its own."""
+
+    metadata = METADATA | {"name": "brica_communication_v0", "is_parallelizable": False}
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._start(seed, options)
+        self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
+        self._skip_agent_selection = None
+        self._publish(0.0)
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise InputError("there is no episode under way; call reset() first")
+        if self.episode.turn == OVER:
+            self._was_dead_step(action)
+            return
+        reward = self.episode.act(checked_action(action, self._actions))
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        self._publish(reward)
+
+    def observe(self, agent: str) -> Observation:
+        return self.episode.observe(AGENTS.index(agent))
+
+    def _publish(self, reward: float) -> None:
+        self.agent_selection: str = AGENTS[self.episode.turn % OVER]
+        self.rewards = dict.fromkeys(AGENTS, reward)
+        self.terminations = dict.fromkeys(AGENTS, self.episode.turn == OVER)
+        self.truncations = dict.fromkeys(AGENTS, False)
+        self.infos = self._infos()
+        self._accumulate_rewards()
+        if self.render_mode == "human":
+            self.render()
+
+
+def env(language: LanguageLike = "forward", render_mode: str | None = None, **options: Any) -> Any:
+    """The game for two agents, turn by turn. docs/environment.md lists the options."""
+    return OrderEnforcingWrapper(CommunicationEnv(language, render_mode, **options))

@@ -1,0 +1,109 @@
+"""What all of the environments have in common."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils import seeding
+
+from ..arrays import pad
+from ..errors import InputError, check_choice
+from ..game.episode import OVER, Episode
+from ..game.partners import Dealer
+from ..game.rules import LISTENER, SPEAKER, Decoded, Observation, Rules, chosen_trajectory
+from ..render.display import RENDER_MODES, Display, Frame
+from ..render.scene import Scene
+
+METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
+AGENTS = ("speaker_0", "listener_0")
+"""By role."""
+_OPTIONS = (*inspect.signature(Rules).parameters, "render_mode")
+
+
+def unit_box(size: int) -> spaces.Box:
+    return spaces.Box(0, 1, (size,), np.float32)
+
+
+class GameEnv:
+    """The options, the language, the observation decoder and the display."""
+
+    metadata: dict[str, Any]
+
+    def __init__(self, language: Any, render_mode: str | None, options: dict[str, Any]) -> None:
+        if "partner" in options:
+            raise InputError("here you play both roles; for a partner use brica/Listener-v0")
+        options = {check_choice("option", key, _OPTIONS): value for key, value in options.items()}
+        self.rules = Rules(language, **options)
+        self.language = self.rules.language
+        self._display = Display(render_mode)
+        self.render_mode = self._display.mode
+
+    def decode(self, observation: Observation) -> Decoded:
+        """An observation, or a batch, as (trajectory, utterance) token ids."""
+        return self.rules.decode(observation)
+
+
+class EpisodeEnv(GameEnv):
+    """An environment that holds one episode."""
+
+    episode: Episode
+
+    def scene(self) -> Scene:
+        """The episode so far, for drawing."""
+        episode = self.episode
+        if not episode.target:
+            raise InputError("there is no episode to draw; call reset() first")
+        sequences = (pad([part])[0] for part in (episode.target, *episode.outputs))
+        return Scene.of(self.language, *sequences, episode.turn > SPEAKER, episode.turn == OVER)
+
+    def render(self) -> Frame:
+        """An RGB array, text, or nothing but an updated window, according to `render_mode`."""
+        return self._display.render(self.scene, self.metadata["render_fps"])
+
+    def close(self) -> None:
+        """Close the window, if there is one."""
+        self._display.close()
+
+
+class TwoAgentEnv(EpisodeEnv):
+    """The spaces and infos of both PettingZoo environments."""
+
+    def __init__(
+        self, language: Any = "forward", render_mode: str | None = None, **options: Any
+    ) -> None:
+        super().__init__(language, render_mode, options)
+        self.episode = Episode(Dealer(self.rules))
+        self.possible_agents = list(AGENTS)
+        self.agents: list[str] = []
+        self._actions = max(block.actions for block in self.rules.outputs)
+        self.observation_spaces: dict[str, Any] = {a: unit_box(self.rules.size) for a in AGENTS}
+        self.action_spaces: dict[str, Any] = {a: spaces.Discrete(self._actions) for a in AGENTS}
+        self.state_space = unit_box(2 * self.rules.size)
+        self.np_random, _ = seeding.np_random()
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    def state(self) -> Observation:
+        """The Speaker's observation, and then the Listener's."""
+        return self.episode.state()
+
+    def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
+        if seed is not None:
+            self.np_random, _ = seeding.np_random(int(seed))
+        self.episode.start(self.np_random, chosen_trajectory(options))
+        self.agents = list(AGENTS)
+
+    def _infos(self) -> dict[str, dict[str, Any]]:
+        episode = self.episode
+        return {
+            AGENTS[role]: {
+                "action_mask": self.rules.mask(role, episode.turn == role, self._actions)
+            }
+            | (episode.outcome() if episode.turn == OVER else {})
+            for role in (SPEAKER, LISTENER)
+        }

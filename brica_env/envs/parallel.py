@@ -1,0 +1,59 @@
+"""The PettingZoo Parallel environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pettingzoo import ParallelEnv
+
+from ..errors import InputError
+from ..game.episode import OVER, checked_action
+from ..game.rules import Observation
+from ..languages import LanguageLike
+from .base import AGENTS, METADATA, TwoAgentEnv
+
+Observations = dict[str, Observation]
+Infos = dict[str, dict[str, Any]]
+
+
+class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
+    """Both agents act at every step, but only the action of the one whose turn it is counts."""
+
+    metadata = METADATA | {"name": "brica_communication_v0"}
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        self._start(seed, options)
+        return self._observe(), self._infos()
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        if not self.agents:
+            raise InputError("there is no episode under way; call reset() first")
+        taken = {agent: checked_action(action, self._actions) for agent, action in actions.items()}
+        active = AGENTS[self.episode.turn]
+        if active not in taken:
+            raise InputError(f"it is the turn of {active}; give it an action")
+        reward = self.episode.act(taken[active])
+        over = self.episode.turn == OVER
+        self.agents = [] if over else list(AGENTS)
+        return (
+            self._observe(),
+            dict.fromkeys(AGENTS, reward),
+            dict.fromkeys(AGENTS, over),
+            dict.fromkeys(AGENTS, False),
+            self._infos(),
+        )
+
+    def _observe(self) -> Observations:
+        if self.render_mode == "human":
+            self.render()
+        return {agent: self.episode.observe(role) for role, agent in enumerate(AGENTS)}
+
+
+def parallel_env(
+    language: LanguageLike = "forward", render_mode: str | None = None, **options: Any
+) -> ParallelCommunicationEnv:
+    """The game for two agents that step together. docs/environment.md lists the options."""
+    return ParallelCommunicationEnv(language, render_mode, **options)

@@ -1,0 +1,73 @@
+"""Saving episodes as a GIF or a PNG, with no display."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..atomic import atomic_file
+from ..errors import InputError, check_int
+from ..game.partners import Dealer
+from ..game.rules import Rules
+from ..languages import LanguageLike
+from ..task import Agent
+from .scene import Moment, Scene
+
+MILLISECONDS_A_MOVE = 300
+
+
+def render_episodes(
+    out: str | os.PathLike[str],
+    language: LanguageLike = "forward",
+    *,
+    speaker: Agent | None = None,
+    listener: Agent | None = None,
+    trajectory: str | None = None,
+    episodes: int = 1,
+    split: str = "test",
+    split_seed: int = 0,
+    sample: bool = False,
+    seed: int = 0,
+) -> list[Scene]:
+    """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
+
+    The language's teacher plays any role that is not given.
+    """
+    path = Path(out)
+    if path.suffix.lower() not in (".gif", ".png"):
+        raise InputError(f"cannot tell the format of {path}; end its name in .gif or .png")
+    if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
+        raise InputError("a PNG shows one episode; use a .gif for more")
+    rules = Rules(language, split=split, split_seed=split_seed)
+    rng = np.random.default_rng(check_int("seed", seed, 0))
+    targets, said = Dealer(rules, speaker, sample).deal(episodes, rng, True, trajectory)
+    walked = Dealer(rules, listener).follow(said, rng)
+    scenes = [
+        Scene.of(rules.language, *parts, spoken=True, over=True)
+        for parts in zip(targets, said, walked, strict=True)
+    ]
+    _save(scenes, path)
+    return scenes
+
+
+def _save(scenes: Sequence[Scene], path: Path) -> None:
+    from .picture import draw
+
+    with atomic_file(path) as file:
+        if path.suffix.lower() == ".png":
+            Image.fromarray(draw(scenes[0])).save(file, "PNG")
+            return
+        start, frames, durations = Moment(0, 0, False), [], []
+        for scene in scenes:
+            # One palette a scene keeps colours from flickering and lets frames store only changes.
+            ends = np.concatenate([draw(scene, start), draw(scene)])
+            palette = Image.fromarray(ends).quantize(255, Image.Quantize.MAXCOVERAGE)
+            for moment, share in [(start, 2.0), *scene.moments(start)]:
+                picture = Image.fromarray(draw(scene, moment))
+                frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+                durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
+        frames[0].save(
+            file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+        )

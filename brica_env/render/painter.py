@@ -1,0 +1,118 @@
+"""Smooth shapes and text on a pygame surface. Needs no display, and starts no audio."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..palette import PALETTE
+from .paths import Point
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+import pygame
+
+WIDTH, HEIGHT = 960, 540
+FINE = 2
+"""Everything is drawn this many times larger and then scaled down, which smooths the edges."""
+INK, FAINT, RULE, PAPER, WHITE = "#1f2430", "#6b7280", "#e2e5ea", "#f4f5f8", "#ffffff"
+GOOD, BAD = "#17794a", "#c1121f"
+Box = tuple[float, float, float, float]
+Image = NDArray[np.uint8]
+
+
+def segment_colour(segment: int) -> str:
+    """Grey stands for no known segment."""
+    return PALETTE[segment % len(PALETTE)] if segment >= 0 else FAINT
+
+
+@cache
+def tint(colour: str, strength: float) -> str:
+    """A colour thinned with white."""
+    mixed = pygame.Color(WHITE).lerp(colour, strength)
+    return f"#{mixed.r:02x}{mixed.g:02x}{mixed.b:02x}"
+
+
+def ink_on(colour: str) -> str:
+    """Dark or white, whichever reads better on a colour."""
+    return INK if pygame.Color(colour).grayscale().r > 152 else WHITE
+
+
+class Painter:
+    """A picture, addressed in the pixels of the finished frame."""
+
+    def __init__(self) -> None:
+        pygame.font.init()
+        self._surface = pygame.Surface((WIDTH * FINE, HEIGHT * FINE))
+        self._surface.fill(PAPER)
+        self._fonts: dict[int, pygame.font.Font] = {}
+
+    def _font(self, size: float) -> pygame.font.Font:
+        points = max(4, round(size * FINE * 1.45))
+        if points not in self._fonts:
+            self._fonts[points] = pygame.font.Font(None, points)
+        return self._fonts[points]
+
+    def measure(self, text: str, size: float) -> float:
+        """The width of some text."""
+        return self._font(size).size(text)[0] / FINE
+
+    def text(self, text: str, at: Point, size: float, colour: str, centred: bool = False) -> None:
+        """One line, with `at` at its middle or at the middle of its left end."""
+        if text:
+            picture, place = self._font(size).render(text, True, colour), _fine(at)
+            box = picture.get_rect(center=place) if centred else picture.get_rect(midleft=place)
+            self._surface.blit(picture, box.move(0, size * FINE * 0.05))
+
+    def box(self, box: Box, colour: str, radius: float = 0, outline: float = 0) -> None:
+        place = pygame.Rect([round(value * FINE) for value in box])
+        pygame.draw.rect(self._surface, colour, place, round(outline * FINE), round(radius * FINE))
+
+    def disc(self, at: Point, radius: float, colour: str) -> None:
+        pygame.draw.circle(self._surface, colour, _fine(at), radius * FINE)
+
+    def polygon(self, points: Sequence[Point], colour: str) -> None:
+        pygame.draw.polygon(self._surface, colour, [_fine(point) for point in points])
+
+    def line(self, points: Sequence[Point], width: float, colour: str) -> None:
+        """With round ends and joints."""
+        for a, b in pairwise(map(pygame.Vector2, points)):
+            if a != b:
+                side = (b - a).normalize().rotate(90) * (width / 2 - 0.5 / FINE)
+                corners = (a + side, b + side, b - side, a - side)
+                self.polygon([(corner.x, corner.y) for corner in corners], colour)
+        for point in points:
+            self.disc(point, width / 2, colour)
+
+    def glyph(
+        self, strokes: Sequence[Sequence[Point]], at: Point, size: float, colour: str
+    ) -> None:
+        """A small sign, from strokes in a square that runs from -1 to 1."""
+        for stroke in strokes:
+            self.line(
+                [(at[0] + x * size, at[1] + y * size) for x, y in stroke], size * 0.42, colour
+            )
+
+    def image(self) -> Image:
+        """[height, width, 3]."""
+        small = pygame.transform.smoothscale(self._surface, (WIDTH, HEIGHT))
+        pixels = np.frombuffer(pygame.image.tobytes(small, "RGB"), np.uint8)
+        return pixels.reshape(HEIGHT, WIDTH, 3).copy()
+
+
+def _fine(point: Point) -> tuple[int, int]:
+    return round(point[0] * FINE), round(point[1] * FINE)
+
+
+CROSS = (((-0.8, -0.8), (0.8, 0.8)), ((-0.8, 0.8), (0.8, -0.8)))
+TICK = (((-0.9, 0.1), (-0.3, 0.7), (0.9, -0.6)),)
+
+
+def arrow(direction: tuple[int, int], shaft: bool = True) -> list[list[Point]]:
+    """The strokes of an arrow, or of its head alone, for a move on the grid (up is +y)."""
+    dx, dy = direction[0], -direction[1]
+    head = [(0.1, -0.8), (0.9, 0.0), (0.1, 0.8)] if shaft else [(-0.4, -0.8), (0.4, 0), (-0.4, 0.8)]
+    strokes = [head, [(-0.9, 0.0), (0.9, 0.0)]][: 1 + shaft]
+    return [[(x * dx - y * dy, x * dy + y * dx) for x, y in stroke] for stroke in strokes]

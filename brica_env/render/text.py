@@ -1,0 +1,25 @@
+"""An episode as text."""
+
+from ..trajectories import MOVES, cells
+from .scene import Scene
+
+ARROWS = dict(zip(MOVES, "<>^v", strict=True))
+
+
+def as_text(scene: Scene) -> str:
+    """The grid, then the episode in words.
+
+    S is the start, G the goal, o the target, an arrow the Listener's trail, and @ the Listener.
+    """
+    lines = []
+    if scene.on_grid:
+        target, trail = cells(scene.target), cells(scene.moves)
+        marks = dict.fromkeys(target, "o")
+        marks |= {cell: ARROWS[move] for cell, move in zip(trail, scene.moves, strict=False)}
+        marks |= {target[-1]: "G", target[0]: "S"}
+        marks[trail[-1]] = "@"
+        xs, ys = (range(min(axis) - 1, max(axis) + 2) for axis in zip(*marks, strict=True))
+        lines = [" ".join(marks.get((x, y), ".") for x in xs) for y in reversed(ys)]
+    rows = {"Trajectory": scene.target, "Speaker": scene.words, "Listener": scene.moves}
+    lines += [f"{name + ':':<12}{' '.join(symbols)}".rstrip() for name, symbols in rows.items()]
+    return "\n".join([*lines, scene.status(scene.now)]) + "\n"
