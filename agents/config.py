@@ -7,7 +7,7 @@ from typing import Any
 
 from brica_env import Language, language
 from brica_env.errors import InputError, check_choice, check_float, check_int
-from brica_env.languages import LanguageLike
+from brica_env.languages import LanguageLike, corpus_language
 
 BACKENDS = ("auto", "fused", "torch")
 MAX_SEED = 2**63 - 1
@@ -59,8 +59,9 @@ class Config:
 
     def founding_language(self) -> Language:
         """The language that generation 0 learns."""
-        assert self.language is not None
-        return language(self.language, max_segments=self.max_segments)
+        source = self.language if self.data is None else corpus_language(self.data)
+        assert source is not None
+        return language(source, max_segments=self.max_segments)
 
     def seed_of(self, generation: int) -> int:
         """The seed from which a generation's random streams are made."""

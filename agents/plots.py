@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ def legend_below(figure: Figure, columns: int = 5) -> None:
         handles, labels = ax.get_legend_handles_labels()
         entries = entries | dict(zip(labels, handles, strict=True))
     if entries:
-        where = "outside lower center"
+        where: Final = "outside lower center"
         figure.legend(
             entries.values(), entries, loc=where, ncols=columns, frameon=False, handlelength=3
         )

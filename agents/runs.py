@@ -63,15 +63,25 @@ class Run:
         """The founding language, from the run's own copy."""
         return brica_env.language(read_json(self.path / "language.json"))
 
+    @property
+    def has_custom_architecture(self) -> bool:
+        """Whether the run needs code from outside this package."""
+        return self.settings["arch"] not in BUILT_IN
+
     def config(self, arch: str | type | None = None, trust: bool = False) -> Config:
         """The run's settings. A custom architecture must be passed again, or trusted."""
         named = self.settings["arch"]
-        if arch is None and named not in BUILT_IN and not trust:
+        if arch is None and self.has_custom_architecture and not trust:
             raise InputError(
                 f"{self.path} needs the code {named}, which is not run unasked;"
                 " pass it (--arch, arch=), or allow it (--trust, trust=True)"
             )
-        own = {"language": self.language, "data": None, "max_segments": None, "arch": arch or named}
+        own: dict[str, Any] = {
+            "language": self.language,
+            "data": None,
+            "max_segments": None,
+            "arch": arch or named,
+        }
         return Config(**(self.settings | own))
 
     def folder(self, generation: int) -> Path:

@@ -4,6 +4,7 @@ from . import envs, metrics
 from .envs.aec import env
 from .envs.parallel import parallel_env
 from .errors import InputError
+from .evaluation import evaluate
 from .languages import language, language_names
 from .policy import PolicyAgent
 from .render.files import render_episodes
@@ -15,6 +16,7 @@ __all__ = [
     "Language",
     "PolicyAgent",
     "env",
+    "evaluate",
     "language",
     "language_names",
     "metrics",

@@ -56,6 +56,18 @@ def row_hashes(tokens: Tokens) -> Hashes:
     return hashes
 
 
+def distinct_samples(samples: Tokens) -> tuple[Tokens, Indices, Indices]:
+    """From [rows, k, length] samples: each row's distinct ones, with their row and their count."""
+    rows, k, width = samples.shape
+    order = np.argsort(row_hashes(samples), axis=1, kind="stable") + k * np.arange(rows)[:, None]
+    flat = samples.reshape(rows * k, width)[order.ravel()]
+    fresh = np.ones(rows * k, bool)
+    fresh[1:] = (flat[1:] != flat[:-1]).any(axis=1)
+    fresh[::k] = True
+    firsts = np.flatnonzero(fresh)
+    return flat[firsts], firsts // k, np.diff(firsts, append=rows * k)
+
+
 def fixed_shuffle(count: int, *seeds: int) -> Indices:
     """A permutation that depends on the seeds alone.
 

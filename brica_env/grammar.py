@@ -5,7 +5,7 @@ definition gives generation, parsing and word-order statistics.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,7 @@ def kind_of(slots: Tokens) -> Tokens:
     return np.where(slots > 0, (slots - 1) % 3, -1).astype(np.int32)
 
 
-@dataclass(frozen=True)
-class Lexicon:
+class Lexicon(NamedTuple):
     """The ids of the first command, quantifier and marker. Each group's ids are consecutive."""
 
     command: int
@@ -78,7 +77,7 @@ class Grammar:
         """[rows, k] layouts as [rows, k, length] utterances."""
         words = self._words(segments)
         starts = np.arange(len(words))[:, None, None] * words.shape[1]
-        return words.ravel().take(starts + self.layouts[layouts])
+        return np.asarray(words.ravel().take(starts + self.layouts[layouts]))
 
     def draw(self, segment_counts: Indices, k: int, rng: np.random.Generator) -> Indices:
         """[rows, k] layouts, each expected `k` times its probability.
@@ -107,7 +106,7 @@ class Grammar:
         return best[segment_counts]
 
     def _shapes(self, utterances: Tokens) -> Tokens:
-        command, quantifier, marker = vars(self.lexicon).values()
+        command, quantifier, marker = self.lexicon
         shapes = np.where((command <= utterances) & (utterances < quantifier), command, utterances)
         return np.where((quantifier <= shapes) & (shapes < marker), quantifier, shapes)
 

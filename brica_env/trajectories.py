@@ -107,6 +107,11 @@ class Space:
         return f"{span} segments of 1 to {self.max_steps} steps"
 
 
+def segment_counts(actions: Tokens) -> Indices:
+    """The number of runs of one action in each row."""
+    return lengths(actions * (np.diff(actions, axis=1, prepend=0) != 0))
+
+
 def cells(actions: Sequence[str]) -> list[tuple[int, int]]:
     """The cells that a walk visits, from (0, 0). Up is +y."""
     visited = [(0, 0)]

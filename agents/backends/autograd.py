@@ -124,6 +124,7 @@ class TorchBackend:
         for start in range(0, len(sources), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             pair = framed(sources[rows]), framed(targets[rows], role.limit)
-            surprisals = self._surprisals(*map(self._tensor, pair), barred=self._barred(role))
+            source, target = map(self._tensor, pair)
+            surprisals = self._surprisals(source, target, self._barred(role))
             logs[rows] = -surprisals.cpu().numpy()
         return logs

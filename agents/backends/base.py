@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from brica_env.arrays import Floats, Indices, Tokens, row_hashes
+from brica_env.arrays import Floats, Indices, Tokens, distinct_samples
 from brica_env.task import Role
 
 BETAS, EPSILON, MAX_NORM = (0.9, 0.999), 1e-8, 5.0
@@ -32,17 +32,8 @@ class Lesson:
     @classmethod
     def merged(cls, meanings: Tokens, samples: Tokens, batch_size: int) -> "Lesson":
         """From [rows, k, length] samples. Equal ones become a single weighted row."""
-        rows, k, width = samples.shape
-        order = (
-            np.argsort(row_hashes(samples), axis=1, kind="stable") + k * np.arange(rows)[:, None]
-        )
-        flat = samples.reshape(rows * k, width)[order.ravel()]
-        fresh = np.ones(rows * k, bool)
-        fresh[1:] = (flat[1:] != flat[:-1]).any(axis=1)
-        fresh[::k] = True
-        firsts = np.flatnonzero(fresh)
-        shares = np.diff(firsts, append=rows * k) / k
-        return cls(meanings, flat[firsts], firsts // k, shares, batch_size)
+        utterances, owners, counts = distinct_samples(samples)
+        return cls(meanings, utterances, owners, counts / samples.shape[1], batch_size)
 
     @property
     def batches(self) -> Indices:

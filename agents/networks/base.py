@@ -23,3 +23,7 @@ class Seq2Seq(torch.nn.Module):
         Training passes a whole sequence at once, and generation one step at a time.
         """
         raise NotImplementedError(f"{type(self).__name__} must define decode(tokens, state)")
+
+    def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
+        """Optional, for attention maps: [batch, steps, source time], where each step looks."""
+        return None

@@ -86,6 +86,12 @@ class Recurrent(Seq2Seq):
         matrix = (self.embedding if self.output is None else self.output).weight
         return functional.linear(outputs, matrix, self.output_bias), state._replace(carried=carried)
 
+    def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
+        if self.attention == "none":
+            return None
+        state = self.encode(source)
+        return self._attend(self._write(tokens, state)[0], state)
+
     def _write(self, tokens: Tensor, state: State) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
         outputs, carried = self.decoder(self.dropout(self.decoder_embedding(tokens)), state.carried)
         return outputs.contiguous(), carried

@@ -2,23 +2,33 @@
 
 import importlib
 import os
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from brica_env.errors import InputError, check_choice
 
 from ..catalogue import STUDIES
-from ..networks import import_file
 from ..storage import LOCK, locked, write_json
+from ..usercode import import_file
 from .claims import Check, Claim
+from .grid import choose_from_grids, search_jobs
 from .report import Verdict, write_report
 from .results import collect
 from .study import Plan, Study, Trial
-from .sweep import Sweeper, choose_from_grids, search_jobs
+from .sweep import Sweeper
 from .workers import Job
 
-__all__ = ["Check", "Claim", "Plan", "Study", "Sweeper", "Trial", "find_study", "run_studies"]
+__all__ = [
+    "Check",
+    "Claim",
+    "Plan",
+    "Study",
+    "SweepError",
+    "Sweeper",
+    "Trial",
+    "find_study",
+    "run_studies",
+]
 
 FORMAT_VERSION = 1
 _OUTPUTS = ("results.csv", "claims.json", "report.html")
@@ -45,17 +55,6 @@ def find_study(name: str | os.PathLike[str]) -> Study:
     return study
 
 
-def trials_of(study: Study, plan: Plan) -> list[Trial]:
-    """A study's trials, which must all have folders of their own."""
-    trials = list(study.trials(plan))
-    if not trials:
-        raise InputError(f"{study.name} has no runs; make its trials function return some")
-    name, count = Counter(trial.name for trial in trials).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} runs are called {name}; give each its own name, seed or labels")
-    return trials
-
-
 def run_studies(
     studies: Sequence[Study],
     out: str | os.PathLike[str],
@@ -64,7 +63,7 @@ def run_studies(
 ) -> list[Verdict]:
     """Train what is not yet trained, write the tables and the report, and return the verdicts."""
     root, plan, sweeper = Path(out).resolve(), plan or Plan(), sweeper or Sweeper()
-    planned = {study.name: trials_of(study, plan) for study in studies}
+    planned = {study.name: study.planned(plan) for study in studies}
     if not (root / LOCK).exists() and any((root / n).exists() for n in _OUTPUTS):
         raise InputError(
             f"{out} holds results that no sweep made there; use --redraw, or another --out"

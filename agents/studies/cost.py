@@ -1,6 +1,7 @@
 """A rough cost of a run, for `--dry-run` and for weighing progress."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from brica_env.arrays import lengths
 from ..backends import make_backend
 from ..backends.base import Lesson
 from ..config import Config
+from ..progress import duration
 from ..runs import new_network
+from .study import Plan, Study
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token at hidden 20).
 _PRICES = {"fused": (2e-5, 6.5e-7), "torch": (3.5e-3, 4.5e-6)}
@@ -42,3 +45,19 @@ def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
     first, child = seconds_a_generation(config)
     return first + config.generations * child
+
+
+def dry_run(studies: Sequence[Study], plan: Plan, workers: int) -> str:
+    """Every run with its cost, and the total."""
+    costs: dict[str, Config] = {}
+    for study in studies:
+        for trial in study.planned(plan):
+            for name, config in trial.search().items():
+                costs.setdefault(f"{study.name}/search/{name}", config)
+            costs[f"{study.name}/runs/{trial.name}"] = trial.config
+    timed = {name: seconds(config) for name, config in costs.items()}
+    total, width = sum(timed.values()), max(map(len, timed))
+    wall = max(total / workers, *timed.values())
+    lines = [f"{name:<{width}}  {duration(cost):>9}" for name, cost in timed.items()]
+    summary = f"roughly {total / 3600:.2f} core-hours, or {duration(wall)} with {workers} at a time"
+    return "\n".join([*lines, f"{len(timed)} runs: {summary}"])

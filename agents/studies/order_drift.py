@@ -73,7 +73,7 @@ def figure(results: pd.DataFrame) -> Figure:
 def orders_of_last_agents(results: pd.DataFrame) -> "pd.Series[float]":
     """One value a lineage, since the claim is about every agent."""
     rows = select(results, kept=True, **USUAL)
-    return rows[rows["generation"] == rows["generation"].max()]["greedy_orders"]
+    return select(rows, generation=rows["generation"].max())["greedy_orders"]
 
 
 def longer(column: str, what: str) -> Check:

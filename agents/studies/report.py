@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from brica_env.atomic import write_atomically
+from brica_env.errors import InputError
 
 from ..plots import save_figure
 from ..storage import read_json, write_json
@@ -62,6 +63,14 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
     )
     write_atomically(out / "report.html", page)
     return claims
+
+
+def redraw(studies: Sequence[Study], out: Path) -> list[Verdict]:
+    """`write_report` for a folder that already holds the studies' tables."""
+    for study in studies:
+        if not (out / study.name / "study.json").is_file():
+            raise InputError(f"{out} has no tables of {study.name}; run it first, without --redraw")
+    return write_report(studies, out)
 
 
 def tally(claims: Sequence[Verdict]) -> str:

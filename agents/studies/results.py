@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from brica_env.arrays import lengths
 from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
+from brica_env.trajectories import segment_counts
 
 from ..runs import Run
 from .study import Trial
@@ -43,7 +43,6 @@ def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
         config, summaries = trial.config, run.summaries()
         task = config.founding_language().task(config.split_seed)
         corpora = [corpus for corpus in (task.train, task.valid, task.test) if corpus]
-        turns = task.test.meanings[:, 1:] != task.test.meanings[:, :-1]
         name = {
             "run": trial.name,
             "language": task.language.name,
@@ -58,7 +57,7 @@ def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
             "hidden": config.hidden,
             "batch_size": config.batch_size,
             "trajectories": sum(len(corpus.meanings) for corpus in corpora),
-            "max_segments": 1 + int(lengths(task.test.meanings[:, 1:] * turns).max()),
+            "max_segments": int(segment_counts(task.test.meanings).max()),
         }
         for row in run.metrics():
             kept = summaries[row["generation"]]["epoch"] == row["epoch"]

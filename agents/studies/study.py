@@ -1,9 +1,10 @@
 """What a study is: its runs as data, its figure and its claims."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.languages import LanguageLike
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from .claims import Claim
 
 PAPER_GRID = tuple({"hidden": h, "batch_size": b} for h in (16, 20) for b in (16, 32))
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,15 @@ class Trial:
         children = "" if self.config.child_seed is None else f"-{self.config.child_seed}"
         return f"{self.condition}_seed-{self.config.seed}{children}"
 
+    def search(self) -> dict[str, Config]:
+        """Generation 0 at each point of the grid, by folder name."""
+        return {
+            replace(self, labels={**self.labels, **point}).condition: replace(
+                self.config, **point, generations=0, child_seed=None
+            )
+            for point in self.grid
+        }
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -65,7 +74,7 @@ class Plan:
         if isinstance(self.languages, str):
             raise InputError(f"languages must be a list, such as [{self.languages!r}]")
 
-    def pick(self, quick: T, standard: T, paper: T) -> T:
+    def pick(self, quick: Any, standard: Any, paper: Any) -> Any:
         """The value for this preset."""
         return (quick, standard, paper)[PRESETS.index(self.preset)]
 
@@ -103,3 +112,15 @@ class Study:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name):
             raise InputError(f"study name {self.name!r} names a folder; use letters, digits and -")
+
+    def planned(self, plan: Plan) -> list[Trial]:
+        """The trials, which must all have folders of their own."""
+        trials = list(self.trials(plan))
+        if not trials:
+            raise InputError(f"{self.name} has no runs; make its trials function return some")
+        name, count = Counter(trial.name for trial in trials).most_common(1)[0]
+        if count > 1:
+            raise InputError(
+                f"{count} runs are called {name}; give each its own name, seed or labels"
+            )
+        return trials

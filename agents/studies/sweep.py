@@ -3,20 +3,17 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import loky
-import pandas as pd
 
 from brica_env.errors import check_choice, check_int
 
 from ..progress import Meter
 from ..runs import Run
 from . import cost
-from .results import write_table
-from .study import Trial
 from .workers import Job, in_processes, on_cluster
 
 
@@ -41,7 +38,7 @@ class Sweeper:
 
     def run(self, jobs: Sequence[Job], logs: Path) -> dict[Path, str]:
         """Bring every job to its end. Returns the error of each one that failed."""
-        jobs = [job for job in jobs if not _finished(job)]
+        jobs = [job for job in jobs if not is_finished(job)]
         if not jobs:
             return {}
         costs = {job.path: cost.seconds(job.config) for job in jobs}
@@ -71,7 +68,7 @@ class Sweeper:
         return failures
 
 
-def _finished(job: Job) -> bool:
+def is_finished(job: Job) -> bool:
     """Whether a job has nothing left to do. A run made with other settings is an error."""
     if not Run.exists(job.path):
         return False
@@ -92,50 +89,3 @@ def _share_done(job: Job) -> float:
     return float(row["generation"] + row["epoch"] / job.config.epochs) / (
         job.config.generations + 1
     )
-
-
-def search_jobs(trials: Sequence[Trial], folder: Path) -> dict[str, list[Job]]:
-    """For each condition with a grid: generation 0 of its first seed, at every point."""
-    searches: dict[str, list[Job]] = {}
-    for trial in trials:
-        if trial.grid and trial.condition not in searches:
-            searches[trial.condition] = [
-                Job(
-                    replace(trial.config, **point, generations=0, child_seed=None),
-                    folder / "search" / replace(trial, labels={**trial.labels, **point}).condition,
-                )
-                for point in trial.grid
-            ]
-    return searches
-
-
-def choose_from_grids(trials: Sequence[Trial], folder: Path) -> list[Trial]:
-    """Give each trial the best point of its finished search: by validation, then by speed.
-
-    A trial with an unfinished search is left out.
-    """
-    chosen, rows = {}, []
-    grids = {trial.condition: trial.grid for trial in trials}
-    for condition, jobs in search_jobs(trials, folder).items():
-        if not all(map(_finished, jobs)):
-            continue
-        scores = []
-        for job in jobs:
-            history = Run(job.path).metrics()
-            valid = [
-                (r["valid_speaker_accuracy"] + r["valid_listener_accuracy"]) / 2 for r in history
-            ]
-            scores.append((max(valid), -valid.index(max(valid)) - 1))
-        chosen[condition] = grids[condition][scores.index(max(scores))]
-        rows += [
-            {"condition": condition, **point, "valid_accuracy": accuracy, "epoch": -epoch}
-            | {"chosen": point is chosen[condition]}
-            for point, (accuracy, epoch) in zip(grids[condition], scores, strict=True)
-        ]
-    if rows:
-        write_table(folder / "search.csv", pd.DataFrame(rows))
-    return [
-        Trial(replace(trial.config, **chosen.get(trial.condition, {})), trial.labels)
-        for trial in trials
-        if not trial.grid or trial.condition in chosen
-    ]

@@ -19,8 +19,8 @@ from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
 
 from ..config import Config
-from ..networks import describe_error
 from ..training.iterated import train
+from ..usercode import describe_error
 
 POLL_SECONDS = 1.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

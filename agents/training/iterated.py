@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..agent import NeuralAgent
 from ..config import Config
+from ..networks.checks import require_usable
 from ..plots import plot_run
 from ..progress import Meter
 from ..runs import Row, Run, new_network, open_run
@@ -37,6 +38,7 @@ def train(
         return NeuralAgent(network, language, config.backend, config.device)
 
     backend = newborn(0).backend.name  # Bad settings fail here, before anything is written.
+    require_usable(new_network(config, language, 0), language)
     meter = Meter((config.generations + 1) * config.epochs, progress, upper_bound=True)
     with open_run(Path(out), config, language, resume) as run, meter:
         rows = len(founding.train.meanings)

@@ -18,20 +18,25 @@ class ParentCorpus:
 
     parent: NeuralAgent
     meanings: Tokens
-    deterministic = False
+    deterministic: bool = False
+    """Whether the parent speaks greedily instead."""
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        if self.deterministic:
+            return self.parent.speak(self.meanings[rows])[:, None].repeat(k, axis=1)
         return self.parent.outputs(self.parent.language.speaker, self.meanings[rows], k, rng)
 
     def accepts(self, rows: Indices, utterances: Tokens) -> Floats:
         """The chance that each utterance would be among 120 of the parent's samples."""
         role = self.parent.language.speaker
         logs = self.parent.backend.log_probabilities(role, self.meanings[rows], utterances)
-        return 1 - (1 - np.exp(np.minimum(logs, 0))) ** AGREEMENT_SAMPLES
+        return np.asarray(1 - (1 - np.exp(np.minimum(logs, 0))) ** AGREEMENT_SAMPLES)
 
 
-def taught_by(parent: NeuralAgent, task: Task) -> Task:
+def taught_by(parent: NeuralAgent, task: Task, greedy: bool = False) -> Task:
     """The same trajectories in the same splits, as the parent describes them."""
-    train, test = (ParentCorpus(parent, corpus.meanings) for corpus in (task.train, task.test))
-    valid = task.valid and ParentCorpus(parent, task.valid.meanings)
+    train, test = (
+        ParentCorpus(parent, corpus.meanings, greedy) for corpus in (task.train, task.test)
+    )
+    valid = task.valid and ParentCorpus(parent, task.valid.meanings, greedy)
     return Task(task.language, train, valid, test)

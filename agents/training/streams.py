@@ -1,4 +1,4 @@
-"""Random streams. Each depends on (seed, purpose, generation, epoch), so a resume needs no state."""
+"""Random streams. Each follows from (seed, purpose, generation, epoch): a resume needs no more."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ class Stream(IntEnum):
 
 @contextmanager
 def torch_settings(seed: int, threads: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generator, which dropout and users' layers draw from, and restore it after."""
+    """Seed the global generator, which dropout and users' layers draw from, for one block."""
     devices = [] if device.type == "cpu" else [device]
     before = torch.get_num_threads()
     with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):

@@ -14,7 +14,7 @@ from ..backends.base import Lesson, Optimiser
 from ..config import Config
 from ..progress import Meter
 from ..runs import Row, Run, Tensors, restore
-from .evaluation import Examiner
+from .examiner import Examiner
 from .stopping import best_epoch, should_stop
 from .streams import Stream, torch_settings
 

@@ -21,7 +21,7 @@ AGENTS = ("speaker_0", "listener_0")
 _OPTIONS = (*inspect.signature(Rules).parameters, "render_mode")
 
 
-def unit_box(size: int) -> spaces.Box:
+def unit_box(size: int) -> "spaces.Space[Any]":
     return spaces.Box(0, 1, (size,), np.float32)
 
 
@@ -54,8 +54,10 @@ class EpisodeEnv(GameEnv):
         episode = self.episode
         if not episode.target:
             raise InputError("there is no episode to draw; call reset() first")
-        sequences = (pad([part])[0] for part in (episode.target, *episode.outputs))
-        return Scene.of(self.language, *sequences, episode.turn > SPEAKER, episode.turn == OVER)
+        target, words, moves = (pad([part])[0] for part in (episode.target, *episode.outputs))
+        return Scene.of(
+            self.language, target, words, moves, episode.turn > SPEAKER, episode.turn == OVER
+        )
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""

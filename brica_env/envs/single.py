@@ -15,10 +15,10 @@ from ..task import Agent
 from .base import METADATA, EpisodeEnv, unit_box
 
 
-class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):  # type: ignore[misc]
+class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
     """The partner is any `Agent`, and by default the language's own teacher."""
 
-    metadata = dict(METADATA)
+    metadata = METADATA.copy()
     role: ClassVar[int]
 
     def __init__(

@@ -118,9 +118,9 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         episodes = zip(self._targets, *self._words_and_moves, ~self._turns.active, strict=True)
         return tuple(
             self._display.render(
-                partial(Scene.of, self.language, *parts, self.role or over, over), 0
+                partial(Scene.of, self.language, target, words, moves, self.role or over, over), 0
             )
-            for *parts, over in episodes
+            for target, words, moves, over in episodes
         )
 
 

@@ -1,5 +1,7 @@
 """Dealing targets, and the partner that plays the other role."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Tokens, widen
@@ -61,7 +63,7 @@ class Dealer:
         self._partner = language if partner is None else in_vocabulary(partner, language.vocabulary)
 
     def deal(
-        self, count: int, rng: np.random.Generator, describe: bool, chosen: object = None
+        self, count: int, rng: np.random.Generator, describe: bool, chosen: Any = None
     ) -> tuple[Tokens, Tokens]:
         """Targets and, if asked, the partner's utterances, each as wide as its role's limit."""
         rules, rows = self.rules, None

@@ -1,15 +1,20 @@
-"""Finding a language by name or by definition."""
+"""Finding a language by name, by file or by definition."""
 
 import os
+import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, check_choice
 from ..task import Language
+from ..textfiles import read_text
 from .gridworld import GridLanguage
+from .pairs import read_corpus
 from .paper import PAPER
 from .spec import Spec, parse_spec
+from .table import TableLanguage
 
 LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 
@@ -20,21 +25,46 @@ def language_names() -> list[str]:
 
 
 def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
-    """A language from its name or its definition. Keywords override its settings.
+    """A language from its name, a TOML file, a corpus or a dict. Keywords override its settings.
 
     >>> language("backward", max_segments=2).utterances("LEFT DOWN DOWN")
     ['down 2 left 1']
     """
     settings = {key: value for key, value in settings.items() if value is not None}
     if isinstance(source, Language):
-        if not settings:
-            return source
-        source = source.definition()
-    if isinstance(source, str):
-        source = {"base": check_choice("language", source, PAPER)}
-    if not isinstance(source, Mapping):
+        return _defined(source.definition(), settings) if settings else source
+    if isinstance(source, Mapping):
+        return _defined(source, settings)
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"{source!r} is not a language; give a name such as 'forward'")
-    return _gridworld(parse_spec({**source, **settings}))
+    path = Path(source)
+    if isinstance(source, str) and (source.strip().lower() in PAPER or not _is_path(source)):
+        return _defined({"base": check_choice("language", source, PAPER)}, settings)
+    if path.suffix.lower() != ".toml":
+        return language(corpus_language(path), **settings)
+    text = read_text(path)
+    try:
+        return _defined({"name": path.stem} | tomllib.loads(text), settings)
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def corpus_language(path: str | os.PathLike[str]) -> Language:
+    """The language of a file or folder of pairs."""
+    return TableLanguage(Path(path).resolve().stem, read_corpus(Path(path)))
+
+
+def _is_path(text: str) -> bool:
+    return any(mark in text for mark in "./\\") or (0 < len(text) < 200 and Path(text).is_dir())
+
+
+def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Language:
+    data = {**definition, **settings}
+    if "pairs" not in data:
+        return _gridworld(parse_spec(definition, **settings))
+    for key in data.keys() - {"name", "pairs"}:
+        raise InputError(f"{key} does not apply to a corpus of pairs; leave it out")
+    return TableLanguage(str(data.get("name", "pairs")), data["pairs"])
 
 
 @lru_cache(maxsize=8)

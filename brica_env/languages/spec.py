@@ -53,12 +53,16 @@ _PART_KEYS = [field.name for field in fields(Part)]
 _SPEC_KEYS = [field.name for field in fields(Spec)]
 
 
-def parse_spec(given: Mapping[str, Any]) -> Spec:
-    """Check a definition and fill in its defaults."""
-    own = _checked_keys(given, ["base", *_SPEC_KEYS, *_PART_KEYS])
+def parse_spec(definition: Mapping[str, Any], **overrides: Any) -> Spec:
+    """Check a definition and fill in its defaults. Overrides reach every part of a mix."""
+    valid = ["base", *_SPEC_KEYS, *_PART_KEYS]
+    overrides = _checked_keys(overrides, valid)
+    own = _checked_keys(definition, valid) | overrides
     data = _base_of(own) | own
     max_segments = check_int("max_segments", data.get("max_segments", 5), 1, len(ORDINALS))
-    min_segments = own.get("min_segments", min(data.get("min_segments", 1), max_segments))
+    min_segments = check_int("min_segments", data.get("min_segments", 1), 1)
+    if "min_segments" not in (overrides if "max_segments" in overrides else own):
+        min_segments = min(min_segments, max_segments)
     max_steps = check_int("max_steps", data.get("max_steps", 3), 1, MAX_STEPS)
     space = Space(check_int("min_segments", min_segments, 1, max_segments), max_segments, max_steps)
     if (size := sum(map(space.count, space.segment_counts))) > MAX_TRAJECTORIES:
@@ -88,12 +92,15 @@ def parse_spec(given: Mapping[str, Any]) -> Spec:
         _checked_keys(member, ["base", *_PART_KEYS]) for member in _list("mix", data, default=[{}])
     ]
     mix = tuple(
-        _part(_base_of(own) | _base_of(member) | shared | member, max_segments)
+        _part(_base_of(own) | _base_of(member) | shared | member | overrides, max_segments)
         for member in members
     )
     if not any(part.weight for part in mix):
         raise InputError("every weight is 0; give at least one part of the mix a positive weight")
-    name = str(data.get("name", data.get("base", "custom")))
+    # A changed grammar must not pass for the built-in one in a run's records.
+    changed = bool(own.keys() & {"mix", *_PART_KEYS})
+    built_in = "base" in own and not changed and check_choice("language", own["base"], PAPER)
+    name = " ".join(str(own.get("name", built_in or "custom")).split()) or "custom"
     return Spec(
         name, space.min_segments, max_segments, max_steps, commands, quantifiers, marker_words, mix
     )

@@ -3,8 +3,12 @@
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, row_hashes
+from ..errors import InputError
 from ..grammar import COMMAND, QUANTIFIER, kind_of, segment_of
 from ..task import Alignment, Language
+from ..trajectories import segment_counts
+from .information import entropy_of_counts
+from .inputs import Sequences, as_tokens, undefined
 
 
 def _places(slots: Tokens, kind: int) -> Indices:
@@ -37,12 +41,6 @@ def dependency_lengths(slots: Tokens) -> Floats:
     return np.asarray(np.abs(commands - quantifiers).sum(axis=1) / (commands >= 0).sum(axis=1))
 
 
-def entropy_of_counts(counts: Indices) -> float:
-    """The entropy, in bits, of a distribution given by positive counts."""
-    shares = counts / counts.sum()
-    return float((shares * np.log2(1 / shares)).sum())
-
-
 def construction_shares(alignment: Alignment) -> dict[str, float]:
     """The shares of local, long-distance and ungrammatical utterances. They sum to 1."""
     split = is_split(alignment.slots)
@@ -53,7 +51,7 @@ def construction_shares(alignment: Alignment) -> dict[str, float]:
     }
 
 
-def speech_statistics(
+def speech_record(
     language: Language, meanings: Tokens, utterances: Tokens
 ) -> dict[str, float | None]:
     """How some utterances order and mark their phrases.
@@ -65,7 +63,7 @@ def speech_statistics(
     alignment = language.align(meanings, utterances)
     if alignment is None:
         return statistics
-    segments = lengths(meanings * (np.diff(meanings, axis=1, prepend=0) != 0))
+    segments = segment_counts(meanings)
     counted = alignment.complete & (segments == segments.max())
     _, counts = np.unique(row_hashes(phrase_orders(alignment.slots[counted])), return_counts=True)
     distances = dependency_lengths(alignment.slots[alignment.complete])
@@ -75,4 +73,22 @@ def speech_statistics(
         "orders": len(counts),
         "dependency_length": float(distances.mean()) if len(distances) else None,
         **construction_shares(alignment),
+    }
+
+
+def speech_statistics(
+    language: Language, meanings: Sequences, utterances: Sequences
+) -> dict[str, float]:
+    """Length, markers, order entropy, orders in use, dependency length and construction shares.
+
+    Takes strings, or ids of the language's vocabulary, padded with 0 or ragged. Nothing after an
+    EOS counts. docs/metrics.md defines each figure.
+    """
+    walks, said = (as_tokens(side, language.vocabulary) for side in (meanings, utterances))
+    if len(walks) != len(said) or not len(walks):
+        raise InputError(f"got {len(walks)} meanings and {len(said)} utterances; give pairs")
+    why = "no utterance describes its trajectory completely"
+    return {
+        name: undefined(name, why) if value is None else value
+        for name, value in speech_record(language, walks, said).items()
     }

@@ -35,10 +35,9 @@ class Board:
         xs, ys = zip(
             *cells(scene.moves), *(corners if scene.secret else cells(scene.target)), strict=True
         )
-        margin = 1 if scene.secret else 3
-        self.count = max(FEWEST_CELLS, max(xs) - min(xs) + margin, max(ys) - min(ys) + margin)
-        self.left = min(xs) - (self.count - 1 - max(xs) + min(xs)) // 2
-        self.top = max(ys) + (self.count - 1 - max(ys) + min(ys)) // 2
+        self.count = max(FEWEST_CELLS, max(xs) - min(xs) + 1.8, max(ys) - min(ys) + 1.8)
+        self.left = (min(xs) + max(xs) - self.count + 1) / 2
+        self.top = (min(ys) + max(ys) + self.count - 1) / 2
         self.cell = box[2] / self.count
 
     def at(self, point: Point) -> Point:
@@ -86,9 +85,12 @@ class Board:
     def _grid(self) -> None:
         x, y, side, _ = self.box
         self.painter.box(self.box, WHITE, 14)
-        for i in range(1, self.count):
-            self.painter.box((x + i * self.cell - 0.5, y, 1, side), RULE)
-            self.painter.box((x, y + i * self.cell - 0.5, side, 1), RULE)
+        for i in range(math.ceil(self.count) + 1):
+            across, down = self.at((math.floor(self.left) + i - 0.5, math.ceil(self.top) - i + 0.5))
+            if x + 8 < across < x + side - 8:
+                self.painter.box((across - 0.5, y, 1, side), RULE)
+            if y + 8 < down < y + side - 8:
+                self.painter.box((x, down - 0.5, side, 1), RULE)
         self.painter.box(self.box, RULE, 14, outline=1.5)
 
     def _stroke(self, step: Step, width: float, colour: str) -> None:

@@ -21,10 +21,11 @@ class Stretch(NamedTuple):
     start: int
     stop: int
 
-    def meets(self, other: "Stretch") -> bool:
+    def meets(self, other: "Stretch", by: int = 0) -> bool:
+        """Whether two share a cell, or with `by`, that many steps."""
         lowest = max(min(self.start, self.stop), min(other.start, other.stop))
         highest = min(max(self.start, self.stop), max(other.start, other.stop))
-        return self[:2] == other[:2] and lowest <= highest
+        return self[:2] == other[:2] and lowest + by <= highest
 
 
 def _stretches(actions: Sequence[str], cell: Point) -> list[Stretch]:
@@ -57,7 +58,7 @@ def _steps(stretches: list[Stretch], offsets: list[float], start: Point | None) 
 def lay_out(
     target: Sequence[str], stray: Sequence[str], parted: int
 ) -> tuple[list[Step], list[Step], float]:
-    """The target's steps, those of a walk that strays after `parted` of them, and the lane width."""
+    """The target's steps, those of a walk that strays after `parted`, and the lane width."""
     stretches, lanes = _stretches(target, (0, 0)), list[float]()
     for stretch in stretches:
         taken = [
@@ -75,7 +76,9 @@ def lay_out(
     fork = steps[parted - 1][-1] if parted else steps[0][0] if steps else (0.0, 0.0)
     known = len(stretches)
     for stretch in _stretches(stray, fork):
-        taken = [lane for other, lane in zip(stretches, lanes, strict=True) if other.meets(stretch)]
+        taken = [
+            lane for other, lane in zip(stretches, lanes, strict=True) if other.meets(stretch, 1)
+        ]
         outward = (side * n / 2 for n in count() for side in (-1, 1))
         lanes.append(next(lane for lane in outward if all(abs(lane - t) >= 1 for t in taken)))
         stretches.append(stretch)

@@ -74,7 +74,10 @@ class Workspace:
             encoder,
             decoder,
             attention,
-            *(blocks[name] for name in (output, "output bias") for blocks in (weights, gradients)),
+            output=weights[output],
+            d_output=gradients[output],
+            output_bias=weights["output bias"],
+            d_output_bias=gradients["output bias"],
             labels=zeros(steps, LANES),
             spare=zeros(1, LANES),
         )

@@ -1,41 +1,14 @@
-"""The paper's evaluation: greedy, whole sequences, in both roles."""
+"""What each epoch records of a learner."""
 
 import numpy as np
 
-from brica_env.arrays import Tokens, equal_rows
-from brica_env.metrics.order import speech_statistics
-from brica_env.task import Agent, Corpus, Task
+from brica_env.evaluation import Exam, repeats_for
+from brica_env.metrics.order import speech_record
+from brica_env.task import Task
 
 from ..agent import NeuralAgent
 from ..runs import Row
 from .streams import Stream
-
-EXAM_UTTERANCES = 2000
-"""A small corpus is sampled several times a trajectory, up to about this many utterances."""
-
-
-def repeats_for(corpus: Corpus, samples: int) -> int:
-    """How many utterances to examine for each row."""
-    return max(1, min(samples, EXAM_UTTERANCES // len(corpus.meanings)))
-
-
-class Exam:
-    """One corpus, with the utterances that a Listener is to hear drawn once and for all."""
-
-    def __init__(self, corpus: Corpus, samples: int, rng: np.random.Generator) -> None:
-        self.corpus, self.rows = corpus, np.arange(len(corpus.meanings))
-        k = 1 if corpus.deterministic else repeats_for(corpus, samples)
-        heard = corpus.sample(self.rows, k, rng)
-        self.heard = heard.reshape(len(self.rows) * k, heard.shape[2])
-        self.targets = corpus.meanings.repeat(k, axis=0)
-
-    def scores(self, said: Tokens, listener: Agent, prefix: str = "") -> Row:
-        """The accuracy of what was said about the corpus's meanings, and that of a Listener."""
-        followed = equal_rows(listener.listen(self.heard), self.targets)
-        return {
-            f"{prefix}speaker_accuracy": float(self.corpus.accepts(self.rows, said).mean()),
-            f"{prefix}listener_accuracy": float(followed.mean()),
-        }
 
 
 class Examiner:
@@ -68,7 +41,7 @@ class Examiner:
             "sampled": (meanings.repeat(self._repeats, 0), sampled.reshape(-1, sampled.shape[2])),
         }
         for mode, pairs in speech.items():
-            row |= {f"{mode}_{k}": v for k, v in speech_statistics(language, *pairs).items()}
+            row |= {f"{mode}_{k}": v for k, v in speech_record(language, *pairs).items()}
         return row
 
     def examples(self, agent: NeuralAgent, count: int = 3) -> list[Row]:

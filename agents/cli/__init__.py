@@ -1,0 +1,54 @@
+"""The `brica` command: parse, call one function, print. Heavy imports wait for their command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import metadata
+
+from brica_env import InputError
+
+from ..extras import MissingExtraError, naming_the_extra
+from . import inspecting, languages, studies, training
+from .parsing import Parser
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="brica", description="A Speaker describes a path, and a Listener walks it."
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("brica-env"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for group in (training, languages, inspecting, studies):
+        group.add_commands(commands)
+    parser.set_defaults(command=lambda _: parser.print_help(), resuming=None)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    resuming = None
+    try:
+        with warnings.catch_warnings(), naming_the_extra():
+            warnings.showwarning = lambda text, *_: print(
+                f"brica: warning: {text}", file=sys.stderr
+            )
+            args = make_parser().parse_args(argv)
+            resuming = args.resuming
+            return args.command(args) or 0
+    except (InputError, MissingExtraError) as error:
+        print("brica: error:", *str(error).splitlines(), file=sys.stderr)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        advice = "check the path, its permissions and the free space"
+        print(f"brica: error: {where}{error.strerror or error}; {advice}", file=sys.stderr)
+    except KeyboardInterrupt:
+        advice = f" Finished epochs are saved; {resuming} to go on." if resuming else ""
+        print(f"\nbrica: interrupted.{advice}", file=sys.stderr)
+        return INTERRUPTED
+    return BAD_INPUT

@@ -1,0 +1,170 @@
+"""brica evaluate, render, play and check-arch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import brica_env
+from brica_env.errors import check_int
+from brica_env.task import SPLITS
+
+from .parsing import (
+    Args,
+    Commands,
+    Parser,
+    add_command,
+    add_run,
+    add_settings,
+    given_settings,
+    load_agent,
+    require_run_or_language,
+)
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "evaluate", evaluate)
+    add_run(parser)
+    _add_pairing(parser)
+    parser.add_argument("--errors", type=int, default=3, metavar="N", help="examples of each kind")
+    parser.add_argument("--attention", type=Path, metavar="FILE", help="also plot attention maps")
+    parser.add_argument("--trajectory", help="the trajectory of the attention maps")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+    parser = add_command(commands, "render", render)
+    add_run(parser, optional=True)
+    _add_pairing(parser)
+    _add_episode(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .gif or a .png")
+    parser.add_argument("--episodes", type=int, default=1, metavar="N", help="how many in a GIF")
+    parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
+
+    _add_episode(add_command(commands, "play", play))
+
+    parser = add_command(commands, "check-arch", check_arch)
+    parser.add_argument(
+        "arch", metavar="ARCH", help="a built-in name, module:Class or file.py:Class"
+    )
+    add_settings(parser, ["hidden", "arch_options", "language"], language="forward-markers")
+
+
+def _add_pairing(parser: Parser) -> None:
+    parser.add_argument("--listener", metavar="RUN", help="take the Listener from another run")
+    parser.add_argument(
+        "--listener-generation", type=int, metavar="N", help="or from this generation"
+    )
+    parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
+
+
+def _add_episode(parser: Parser) -> None:
+    add_settings(parser, ["language", "max_segments"])
+    parser.add_argument("--trajectory", help='such as "LEFT UP UP" (default: drawn at random)')
+    parser.add_argument("--seed", type=int, metavar="N", help="seed of that draw")
+
+
+def _listener(args: Args, otherwise: Any) -> Any:
+    if args.listener is None and (args.listener_generation is None or args.run is None):
+        return otherwise
+    return load_agent(args, args.listener or args.run, args.listener_generation)[0]
+
+
+def evaluate(args: Args) -> None:
+    """Measure a trained agent, or the Speaker of one with the Listener of another."""
+    from ..training.streams import Stream
+
+    speaker, config = load_agent(args, args.run, args.generation)
+    if args.attention:
+        from ..attention_maps import plot_attention
+
+        meanings = speaker.language.task(config.split_seed).corpus(args.split).meanings
+        (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
+        plot_attention(speaker, args.trajectory or middle, args.attention)
+    report = brica_env.evaluate(
+        speaker,
+        _listener(args, speaker),
+        split=args.split,
+        split_seed=config.split_seed,
+        samples=config.samples,
+        seed=Stream.EXAM.rng(config.seed, 0),  # The exam that training reported on.
+        errors=check_int("errors", args.errors, 0),
+    )
+    print(
+        json.dumps(report | {"backend": speaker.backend.name}) if args.json else _readable(report)
+    )
+
+
+def _readable(report: dict[str, Any]) -> str:
+    def number(key: str) -> str:
+        return f"{'undefined' if report[key] is None else format(report[key], '.3f'):>10}"
+
+    lines = ["{language}, {trajectories:,} {split} trajectories\n".format(**report)]
+    rates = {
+        "Speaker accuracy": "speaker_accuracy",
+        "Listener accuracy": "listener_accuracy",
+        "success together": "success",
+    }
+    lines += [f"{name:<20}{report[key]:>10.2%}" for name, key in rates.items()]
+    metrics = ("topsim", "posdis", "bosdis", "message_entropy", "mutual_information", "ambiguity")
+    lines += ["", *(f"{key.replace('_', ' '):<20}{number(key)}" for key in metrics)]
+    lines += ["", f"{'':<20}{'greedy':>10}{'sampled':>10}"]
+    for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
+        lines.append(
+            f"{key.replace('_', ' '):<20}{number('greedy_' + key)}{number('sampled_' + key)}"
+        )
+    titles = {
+        "speaker": "Speaker error",
+        "listener": "Listener error",
+        "together": "Failure together",
+    }
+    for error in report["errors"]:
+        lines += [
+            "",
+            titles[error["of"]],
+            *(f"  {k:<11}{v}" for k, v in error.items() if k != "of"),
+        ]
+    return "\n".join(lines)
+
+
+def render(args: Args) -> None:
+    """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
+    require_run_or_language(args)
+    if args.run is None:
+        language, speaker = brica_env.language(args.language, max_segments=args.max_segments), None
+        split_seed = 0
+    else:
+        speaker, config = load_agent(args, args.run, args.generation)
+        language, split_seed = speaker.language, config.split_seed
+    scenes = brica_env.render_episodes(
+        args.out,
+        language,
+        speaker=speaker,
+        listener=_listener(args, speaker),
+        trajectory=args.trajectory,
+        episodes=args.episodes,
+        split=args.split,
+        split_seed=split_seed,
+        sample=args.sample,
+        seed=args.seed or 0,
+    )
+    for scene in scenes:
+        print(f'{" ".join(scene.target)}: "{" ".join(scene.words)}". {scene.status(scene.now)}.')
+    print(f"Wrote {args.out}")
+
+
+def play(args: Args) -> None:
+    """Be the Listener yourself, with the arrow keys."""
+    from brica_env.envs.single import ListenerEnv
+    from brica_env.play import play
+
+    seed = None if args.seed is None else check_int("seed", args.seed, 0)
+    env = ListenerEnv(args.language or "forward", max_segments=args.max_segments)
+    print("You followed {} of {} utterances.".format(*play(env, seed, args.trajectory)))
+
+
+def check_arch(args: Args) -> int:
+    """Tell the author of an architecture what is wrong with it, if anything."""
+    from ..networks.checks import check_architecture
+
+    findings = check_architecture(**given_settings(args))
+    for check, problem in findings:
+        print(f"FAIL  {check}: {problem}" if problem else f"ok    {check}")
+    return int(any(problem for _, problem in findings))

@@ -1,0 +1,88 @@
+"""brica languages and corpus."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import brica_env
+from brica_env.errors import InputError, check_int
+from brica_env.export import all_pairs, sampled_pairs, write_corpus
+
+from .parsing import (
+    Args,
+    Commands,
+    add_command,
+    add_run,
+    add_settings,
+    load_agent,
+    require_run_or_language,
+)
+
+EXAMPLE = "LEFT LEFT UP RIGHT RIGHT RIGHT"
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "languages", languages)
+    parser.add_argument("--language", help="show this name or file in full")
+    parser.add_argument("--trajectory", help=f"the example (default: {EXAMPLE})")
+
+    parser = add_command(commands, "corpus", corpus)
+    add_run(parser, optional=True)
+    add_settings(parser, ["language", "max_segments", "split_seed", "samples"])
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the folder to write"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the sampling")
+    parser.add_argument(
+        "--all", action="store_true", help="every pair (free order has 9.7 million)"
+    )
+
+
+def languages(args: Args) -> None:
+    """List the built-in languages, or show one language's utterances."""
+    if args.language is not None:
+        language = brica_env.language(args.language)
+        known = language.trajectories()
+        trajectory = args.trajectory or (EXAMPLE if EXAMPLE in known else known[-1])
+        said = language.utterances(trajectory)
+        print(f"{language.name}: {len(known):,} trajectories. For {trajectory}:", *said, sep="\n  ")
+        return
+    trajectory, rng = args.trajectory or EXAMPLE, np.random.default_rng(0)
+    rows = [("language", "trajectories", "utterances", f"one for {trajectory}")]
+    for name in brica_env.language_names():
+        language = brica_env.language(name)
+        try:
+            said = language.utterances(trajectory)
+        except InputError:
+            if len(rows) == 1:  # The first language has every trajectory that the others have.
+                raise
+            said = []
+        count = sum(len(language.task().corpus(s).meanings) for s in ("train", "valid", "test"))
+        rows.append((name, f"{count:,}", str(len(said)), rng.choice(said) if said else "-"))
+    for row in rows:
+        print("{:<23}{:>13}{:>12}  {}".format(*row))
+
+
+def corpus(args: Args) -> None:
+    """Write a language, or what a trained agent says, as train, valid and test TSV files."""
+    require_run_or_language(args)
+    rng = np.random.default_rng(check_int("seed", args.seed, 0))
+    if args.samples is not None:
+        check_int("samples", args.samples, 1, 4096)
+    if args.run is None:
+        language = brica_env.language(args.language, max_segments=args.max_segments)
+        task = language.task(args.split_seed or 0)
+    elif args.all:
+        raise InputError("an agent's utterances cannot be listed; use --samples N instead of --all")
+    else:
+        from ..training.parent import taught_by
+
+        agent, config = load_agent(args, args.run, args.generation)
+        language = agent.language
+        split_seed = config.split_seed if args.split_seed is None else args.split_seed
+        task = taught_by(agent, language.task(split_seed), greedy=args.samples is None)
+    sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
+    counts = write_corpus(task, args.out, partial(all_pairs, language) if args.all else sampled)
+    for path, count in counts.items():
+        print(f"{path}: {count:,} pairs")

@@ -1,0 +1,130 @@
+"""The argument parser, and the flags that several commands share."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from brica_env.errors import InputError, suggest
+
+from ..config import Config
+
+Args = argparse.Namespace
+Commands = Any
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake on one line. Flags are never abbreviated, so new ones break no script."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            what = (action.option_strings or ["command"])[0]
+            raise InputError(f"unknown {what} {value!r}; {suggest(value, action.choices)}")
+
+    def parse_known_args(self, *args: Any, **options: Any) -> Any:
+        parsed, unknown = super().parse_known_args(*args, **options)
+        for word in unknown:
+            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+            if word.startswith("-"):
+                raise InputError(f"unknown flag {word}; {suggest(word.split('=')[0], flags)}")
+            self.error(f"unexpected {word!r} (put a value with spaces in quotes)")
+        return parsed, unknown
+
+
+def add_command(
+    commands: Commands,
+    name: str,
+    function: Callable[[Args], int | None],
+    resuming: str | None = None,
+) -> Parser:
+    """A command, described by its function's docstring. `resuming` is the advice after Ctrl-C."""
+    parser: Parser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+    parser.set_defaults(command=function, resuming=resuming)
+    return parser
+
+
+def key_value(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where a value that reads as a number, true, false or a list is one."""
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
+    try:
+        return key, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return key, value
+
+
+def add_settings(parser: Parser, names: Iterable[str], **defaults: Any) -> None:
+    """A flag for some of `Config`'s fields. One that is not given stays out of `given_settings`."""
+    known = {field.name: field for field in fields(Config)}
+    for name in names:
+        if name == "arch_options":
+            text = "a keyword for the architecture, such as attention=none; may be repeated"
+            parser.add_argument(
+                "--arch-option",
+                dest=name,
+                action="append",
+                type=key_value,
+                metavar="K=V",
+                help=text,
+            )
+            continue
+        default, about = defaults.get(name, known[name].default), known[name].metadata
+        kind = int if about["span"] else float if isinstance(default, float) else str
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=kind,
+            metavar={int: "N", float: "X"}.get(kind),
+            help=about["help"] + ("" if default is None else f" (default: {default})"),
+        )
+
+
+def given_settings(args: Args) -> dict[str, Any]:
+    """The `Config` fields that the user set."""
+    given = {field.name: getattr(args, field.name, None) for field in fields(Config)}
+    given["arch_options"] = given["arch_options"] and dict(given["arch_options"])
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def add_trust(parser: Parser) -> None:
+    parser.add_argument(
+        "--trust", action="store_true", help="import the architecture that the run names"
+    )
+
+
+def add_run(parser: Parser, optional: bool = False) -> None:
+    """The arguments that pick an agent of a run."""
+    parser.add_argument("run", nargs="?" if optional else None, metavar="RUN", help="a run folder")
+    parser.add_argument("--generation", type=int, metavar="N", help="default: the last")
+    parser.add_argument(
+        "--arch", help="the run's own architecture, as module:Class or file.py:Class"
+    )
+    add_trust(parser)
+    add_settings(parser, ["backend", "device"])
+
+
+def load_agent(args: Args, path: str, generation: int | None) -> tuple[Any, Config]:
+    """An agent of a run, and that run's settings."""
+    from dataclasses import replace
+
+    from ..runs import Run
+
+    run = Run(path)
+    arch = args.arch if run.has_custom_architecture else None
+    placed: dict[str, Any] = {"backend": args.backend or "auto", "device": args.device or "cpu"}
+    config = replace(run.config(arch, args.trust), **placed)
+    return run.agent(config, generation), config
+
+
+def require_run_or_language(args: Args) -> None:
+    if (args.run is None) == (args.language is None):
+        raise InputError("give either a run folder or --language")
+    if args.run is not None and args.max_segments is not None:
+        raise InputError("a run has its own language; leave out --max-segments")

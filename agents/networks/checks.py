@@ -1,0 +1,220 @@
+"""Checks that tell the author of an architecture exactly what is wrong with it."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+import brica_env
+from brica_env.errors import InputError, check_int
+from brica_env.languages import LanguageLike
+from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
+
+from ..storage import read_tensors, write_tensors
+from ..usercode import describe_error
+from . import BUILT_IN, Seq2Seq, build_network, find_architecture
+
+TOLERANCE = 1e-4
+
+
+class Finding(NamedTuple):
+    """One check, and what it found wrong, if anything."""
+
+    check: str
+    problem: str | None
+
+
+class FaultError(Exception):
+    """Ends a check, with the cause and the fix."""
+
+
+class Probe:
+    """A network, and made-up batches to try it on."""
+
+    def __init__(self, network: Seq2Seq, vocab_size: int) -> None:
+        self.network, self.vocab_size = network.eval(), vocab_size
+        self._generator = torch.Generator().manual_seed(0)
+        self.source, self.tokens = self.batch([7, 2, 5]), self.batch([5, 5, 5])[:, :-1]
+
+    def batch(self, lengths: list[int]) -> Tensor:
+        shape = len(lengths), max(lengths) + 2
+        ids = torch.randint(FIRST_SYMBOL, self.vocab_size, shape, generator=self._generator)
+        for row, length in zip(ids, lengths, strict=True):
+            row[0], row[length + 1], row[length + 2 :] = SOS, EOS, PAD
+        return ids
+
+    def decode(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
+        result: object = self.network.decode(tokens, state)
+        if not (
+            isinstance(result, tuple | list) and len(result) == 2 and torch.is_tensor(result[0])
+        ):
+            raise FaultError(f"decode returned a {type(result).__name__}; return (logits, state)")
+        logits, expected = result[0], [*tokens.shape, self.vocab_size]
+        if list(logits.shape) != expected or not logits.is_floating_point():
+            raise FaultError(
+                f"decode returned {logits.dtype} logits of shape {list(logits.shape)};"
+                f" return floats of shape [batch, steps, vocab_size] = {expected}"
+            )
+        if logits.isnan().any() or logits.isposinf().any():
+            raise FaultError(
+                "decode returned NaN or infinite logits; look for a fully masked softmax"
+            )
+        return logits, result[1]
+
+    def forced(self, source: Tensor, tokens: Tensor) -> Tensor:
+        return self.decode(tokens, self.network.encode(source))[0]
+
+    def stepwise(self, source: Tensor, tokens: Tensor) -> Tensor:
+        state, steps = self.network.encode(source), []
+        for token in tokens.T:
+            logits, state = self.decode(token[:, None], state)
+            steps.append(logits)
+        return torch.cat(steps, dim=1)
+
+    def shapes(self) -> None:
+        self.forced(self.source, self.tokens)
+        self.stepwise(self.source, self.tokens[:, :2])
+        self.forced(self.batch([0]), self.tokens[:1, :1])
+
+    def repeatability(self) -> None:
+        if (
+            _first_difference(*(self.forced(self.source, self.tokens) for _ in range(2)))
+            is not None
+        ):
+            raise FaultError(
+                "two calls in eval mode differ; use nn.Dropout, and keep no state on the module"
+            )
+
+    def future(self) -> None:
+        before = self.forced(self.source, self.tokens)
+        for step in range(1, self.tokens.shape[1]):
+            changed = self.tokens.clone()
+            changed[:, step] = torch.where(changed[:, step] == FIRST_SYMBOL, EOS, FIRST_SYMBOL)
+            early = _first_difference(before[:, :step], self.forced(self.source, changed)[:, :step])
+            if early is not None:
+                raise FaultError(
+                    f"the logits at step {early} change with the token at step {step}, a peek at"
+                    " the future; mask later steps, or pad a convolution on the left only"
+                )
+
+    def steps(self) -> None:
+        pair = self.source, self.tokens
+        if (step := _first_difference(self.forced(*pair), self.stepwise(*pair))) is not None:
+            raise FaultError(
+                f"decoding one step at a time differs from teacher forcing from step {step} on;"
+                " return a state that holds all that was decoded, and the position reached"
+            )
+
+    def padding(self) -> None:
+        source, tokens = self.source[1:2], self.tokens[1:2]
+        padded = self.forced(source, tokens)
+        if _first_difference(padded, self.forced(source[:, :4], tokens)) is not None:
+            raise FaultError(
+                "the logits change with the padding after a source; mask the places where"
+                " source == 0 in attention, pooling, convolutions and the final state"
+            )
+        if _first_difference(padded, self.forced(self.source, self.tokens)[1:2]) is not None:
+            raise FaultError("a row's logits depend on the other rows; check the batch axis")
+
+    def gradients(self) -> None:
+        trained = {n: w for n, w in self.network.train().named_parameters() if w.requires_grad}
+        try:
+            with torch.enable_grad():
+                logs = self.forced(self.source, self.tokens).log_softmax(dim=2)[..., EOS]
+                if not trained or not logs.requires_grad:
+                    raise FaultError("the logits depend on no parameter; remove detach or no_grad")
+                found = torch.autograd.grad(logs.sum(), list(trained.values()), allow_unused=True)
+        finally:
+            self.network.eval()
+        if unused := [name for name, g in zip(trained, found, strict=True) if g is None]:
+            raise FaultError(f"no gradient reaches {', '.join(unused)}; use, remove or freeze them")
+        if wild := [name for name, g in zip(trained, found, strict=True) if not g.isfinite().all()]:
+            raise FaultError(f"the gradient of {', '.join(wild)} is not finite; look for 0 * inf")
+        other = self.forced(self.batch([7, 2, 5]), self.tokens)
+        if torch.equal(self.forced(self.source, self.tokens), other):
+            raise FaultError("the logits ignore the source; make decode use the encoder's state")
+
+    def longest(self, language: brica_env.Language) -> None:
+        length = max(language.speaker.limit, language.listener.limit)
+        try:
+            self.stepwise(self.batch([length, 1]), self.batch([length] * 2)[:, :-1])
+            self.forced(self.batch([length, 1]), self.batch([length] * 2)[:, :-1])
+        except (RuntimeError, IndexError) as error:
+            raise FaultError(
+                f"it fails on {length + 2} tokens, with SOS and EOS: {describe_error(error)};"
+                " make room for that many positions"
+            ) from None
+
+    def saving(self, fresh: Seq2Seq) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            write_tensors(Path(folder) / "weights", self.network.state_dict())
+            fresh.load_state_dict(read_tensors(Path(folder) / "weights")[0])
+        loaded = Probe(fresh, self.vocab_size).forced(self.source, self.tokens)
+        if _first_difference(self.forced(self.source, self.tokens), loaded) is not None:
+            raise FaultError(
+                "a saved and reloaded network gives other logits; hold every tensor in an"
+                " nn.Parameter or register_buffer, and layers in nn.ModuleList, not a list"
+            )
+
+
+def _first_difference(a: Tensor, b: Tensor) -> int | None:
+    """The first step at which two sets of logits differ."""
+    steps = (~torch.isclose(a, b, TOLERANCE, TOLERANCE)).any(dim=2).any(dim=0).nonzero()
+    return int(steps[0]) if len(steps) else None
+
+
+def _problem(check: Callable[[], None]) -> str | None:
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            check()
+    except FaultError as fault:
+        return str(fault)
+    except Exception as error:
+        return describe_error(error)
+    return None
+
+
+def check_architecture(
+    arch: str | type,
+    hidden: int = 20,
+    arch_options: Mapping[str, Any] | None = None,
+    language: LanguageLike = "forward-markers",
+) -> list[Finding]:
+    """Try an architecture on inputs of a language's sizes. Later checks need the first two."""
+    architecture, spoken = find_architecture(arch), brica_env.language(language)
+    size = len(spoken.vocabulary)
+
+    def build(seed: int) -> Seq2Seq:
+        return build_network(
+            architecture, size, check_int("hidden", hidden, 1, 4096), arch_options or {}, seed
+        )
+
+    probe = Probe(build(0), size)
+    checks: dict[str, Callable[[], None]] = {
+        "shapes": probe.shapes,
+        "repeatability": probe.repeatability,
+        "no peek at future tokens": probe.future,
+        "stepwise decoding": probe.steps,
+        "padding": probe.padding,
+        "longest input": lambda: probe.longest(spoken),
+        "gradients": probe.gradients,
+        "saving": lambda: probe.saving(build(1)),
+    }
+    findings = []
+    for name, check in checks.items():
+        findings.append(Finding(name, _problem(check)))
+        if findings[-1].problem and len(findings) <= 2:
+            break
+    return findings
+
+
+def require_usable(network: Seq2Seq, language: brica_env.Language) -> None:
+    """Refuse a user's network that could not get through an epoch."""
+    if type(network) not in BUILT_IN.values():
+        probe = Probe(network, len(language.vocabulary))
+        if problem := _problem(probe.shapes) or _problem(lambda: probe.longest(language)):
+            name = type(network).__name__
+            raise InputError(f"{name} cannot be trained: {problem} (see `brica check-arch`)")

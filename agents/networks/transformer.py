@@ -1,0 +1,156 @@
+"""A small pre-norm Transformer, whose decoder caches its keys and values."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brica_env.errors import InputError, check_bool, check_float, check_int
+from brica_env.vocabulary import PAD
+
+from .base import Seq2Seq
+
+KeysAndValues = tuple[Tensor, Tensor]
+"""Each [batch, heads, time, hidden / heads]."""
+
+
+class State(NamedTuple):
+    """For each decoder layer: the source, and all that has been decoded."""
+
+    memory: list[KeysAndValues]
+    past: list[KeysAndValues | None]
+    padding: Tensor
+    steps: int
+    focus: Tensor | None = None
+    """The last layer's attention to the source in the latest call."""
+
+
+class Attention(nn.Module):
+    """Multi-head attention, with keys and values made apart so that they can be kept."""
+
+    def __init__(self, hidden: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.out = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden)
+        self.key_value = nn.Linear(hidden, 2 * hidden)
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        return x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2).contiguous()
+
+    def remember(self, x: Tensor) -> KeysAndValues:
+        keys, values = self.key_value(x).chunk(2, dim=2)
+        return self._by_head(keys), self._by_head(values)
+
+    def forward(self, x: Tensor, seen: KeysAndValues, barred: Tensor) -> tuple[Tensor, Tensor]:
+        """The result, and the [batch, heads, steps, time] weights."""
+        queries = self._by_head(self.query(x))
+        scores = queries @ seen[0].transpose(2, 3) * queries.shape[3] ** -0.5
+        weights = (scores + barred).softmax(dim=3)
+        return self.out((weights @ seen[1]).transpose(1, 2).reshape(x.shape)), weights
+
+
+class Block(nn.Module):
+    """Self-attention, attention to the source in a decoder, and a feed-forward layer."""
+
+    def __init__(self, hidden: int, heads: int, dropout: float, decodes: bool) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(2 + decodes))
+        self.own = Attention(hidden, heads)
+        if decodes:
+            self.source = Attention(hidden, heads)
+        self.feed = nn.Sequential(
+            nn.Linear(hidden, 4 * hidden), nn.ReLU(), nn.Linear(4 * hidden, hidden)
+        )
+        self.dropout = nn.Dropout(dropout)
+
+    def attend_to_self(
+        self, x: Tensor, barred: Tensor, past: KeysAndValues | None
+    ) -> tuple[Tensor, KeysAndValues]:
+        normed = self.norms[0](x)
+        seen = self.own.remember(normed)
+        if past is not None:
+            seen = torch.cat([past[0], seen[0]], dim=2), torch.cat([past[1], seen[1]], dim=2)
+        return x + self.dropout(self.own(normed, seen, barred)[0]), seen
+
+    def attend_to_source(
+        self, x: Tensor, seen: KeysAndValues, barred: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        result, weights = self.source(self.norms[1](x), seen, barred)
+        return x + self.dropout(result), weights
+
+    def forward(self, x: Tensor) -> Tensor:
+        fed: Tensor = self.dropout(self.feed(self.norms[-1](x)))
+        return x + fed
+
+
+class Transformer(Seq2Seq):
+    """Positions are sinusoidal, so it takes any length. With `tied` it shares as the LSTM does."""
+
+    def __init__(
+        self,
+        vocab_size: int,
+        hidden: int,
+        layers: int = 2,
+        heads: int = 2,
+        dropout: float = 0.0,
+        tied: bool = True,
+    ) -> None:
+        super().__init__()
+        if hidden % check_int("heads", heads, 1):
+            raise InputError(
+                f"hidden size {hidden} cannot be shared among {heads} heads; change one"
+            )
+        layers, dropout = (
+            check_int("layers", layers, 1, 48),
+            check_float("dropout", dropout, 0, 0.99),
+        )
+        self.embedding = nn.Embedding(vocab_size, hidden)
+        self.decoder_embedding = nn.Embedding(vocab_size, hidden)
+        self.encoder = nn.ModuleList(Block(hidden, heads, dropout, False) for _ in range(layers))
+        self.decoder = nn.ModuleList(Block(hidden, heads, dropout, True) for _ in range(layers))
+        self.encoder_norm, self.decoder_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size))
+        self.output = None if check_bool("tied", tied) else nn.Linear(hidden, vocab_size, False)
+
+    @staticmethod
+    def _placed(embedded: Tensor, start: int) -> Tensor:
+        _, steps, hidden = embedded.shape
+        units = torch.arange(hidden, device=embedded.device)
+        places = torch.arange(start, start + steps, device=embedded.device)[:, None]
+        # Wavelengths reach a few hundred places, since sequences are short and dimensions few.
+        return embedded + torch.sin(
+            places * 100.0 ** (-(units - units % 2) / hidden) + units % 2 * torch.pi / 2
+        )
+
+    @staticmethod
+    def _blocks(stack: nn.ModuleList) -> list[Block]:
+        return [block for block in stack if isinstance(block, Block)]
+
+    def encode(self, source: Tensor) -> State:
+        padding = torch.where(source == PAD, -torch.inf, 0.0)[:, None, None]
+        x = self._placed(self.embedding(source), 0)
+        for block in self._blocks(self.encoder):
+            x = block(block.attend_to_self(x, padding, None)[0])
+        x = self.encoder_norm(x)
+        memory = [block.source.remember(x) for block in self._blocks(self.decoder)]
+        return State(memory, [None] * len(memory), padding, 0)
+
+    def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        x, steps = self._placed(self.decoder_embedding(tokens), state.steps), tokens.shape[1]
+        future = x.new_full((steps, state.steps + steps), -torch.inf).triu(state.steps + 1)
+        past: list[KeysAndValues | None] = []
+        for block, memory, before in zip(
+            self._blocks(self.decoder), state.memory, state.past, strict=True
+        ):
+            x, seen = block.attend_to_self(x, future, before)
+            x, focus = block.attend_to_source(x, memory, state.padding)
+            x = block(x)
+            past.append(seen)
+        matrix = (self.embedding if self.output is None else self.output).weight
+        logits = functional.linear(self.decoder_norm(x), matrix, self.output_bias)
+        return logits, state._replace(past=past, steps=state.steps + steps, focus=focus)
+
+    def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
+        focus = self.decode(tokens, self.encode(source))[1].focus
+        return None if focus is None else focus.mean(dim=1)

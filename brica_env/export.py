@@ -1,0 +1,56 @@
+"""Writing a language, or what an agent says, as files of pairs."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import distinct_samples
+from .atomic import atomic_file
+from .errors import InputError, check_int
+from .languages.pairs import SILENCE
+from .task import SPLITS, Corpus, Language, Task
+
+UTTERANCES_AT_ONCE = 50_000
+Pairs = Iterator[list[tuple[str, str]]]
+
+
+def sampled_pairs(
+    language: Language, corpus: Corpus, samples: int, rng: np.random.Generator
+) -> Pairs:
+    """An epoch's utterances. Repeats are cut to the fewest that keep their proportions."""
+    k = 1 if corpus.deterministic else check_int("samples", samples, 1, 4096)
+    for start in range(0, len(corpus.meanings), step := UTTERANCES_AT_ONCE // k):
+        rows = np.arange(start, min(start + step, len(corpus.meanings)))
+        said, owners, counts = distinct_samples(corpus.sample(rows, k, rng))
+        common = np.gcd.reduceat(counts, np.flatnonzero(np.diff(owners, prepend=-1)))
+        lines = np.arange(len(said)).repeat(counts // common[owners])
+        sides = corpus.meanings[rows][owners[lines]], said[lines]
+        yield list(zip(*map(language.vocabulary.decode, sides), strict=True))
+
+
+def all_pairs(language: Language, corpus: Corpus) -> Pairs:
+    """Every distinct utterance of every trajectory."""
+    for trajectory in language.vocabulary.decode(corpus.meanings):
+        yield [(trajectory, utterance) for utterance in language.utterances(trajectory)]
+
+
+def write_corpus(task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs]) -> dict[Path, int]:
+    """Write a TSV file for each split, never over an old one. Returns their line counts."""
+    corpora = {out / f"{split}.tsv": getattr(task, split) for split in SPLITS}
+    for path in filter(Path.exists, corpora):
+        raise InputError(f"{path} already exists; remove it, or choose another --out")
+    counts = {}
+    for path, corpus in corpora.items():
+        if corpus is not None:
+            counts[path] = 0
+            with atomic_file(path) as file:
+                for pairs in pairs_of(corpus):
+                    lines = (f"{_cell(walk)}\t{_cell(text or SILENCE)}\n" for walk, text in pairs)
+                    file.write("".join(lines).encode())
+                    counts[path] += len(pairs)
+    return counts
+
+
+def _cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text

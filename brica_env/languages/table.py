@@ -1,0 +1,192 @@
+"""A language given as a table of pairs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle, pick_per_owner
+from ..errors import InputError, check_choice, check_int, suggest
+from ..task import MAX_LENGTH, SPLITS, Alignment, Language, Role, Task, split_sizes
+from ..trajectories import MOVES, segment_counts
+from ..vocabulary import Vocabulary
+from .gridworld import PHRASE_SAMPLES, GridLanguage
+from .spec import ORDINALS, parse_spec
+
+MAX_SYMBOLS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class TableCorpus:
+    """A row for each distinct trajectory. Its lines in the table are its alternative utterances."""
+
+    language: "TableLanguage"
+    meanings: Tokens
+    lines: Indices
+    """Lines of the table, grouped by row."""
+    edges: Indices
+
+    @cached_property
+    def deterministic(self) -> bool:
+        firsts = self.lines[self.edges[:-1]].repeat(np.diff(self.edges))
+        return bool(equal_rows(self.language.said[self.lines], self.language.said[firsts]).all())
+
+    def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        """Every line as often as fits into k draws, and the remaining draws at random."""
+        counts, nth = np.diff(self.edges)[rows, None], np.arange(k)
+        picks = np.where(
+            nth < k // counts * counts, nth % counts, rng.integers(counts, size=(len(rows), k))
+        )
+        return self.language.said[self.lines[self.edges[rows, None] + picks]]
+
+    def accepts(self, rows: Indices, utterances: Tokens) -> Mask:
+        return self.language.lists(self.meanings[rows], utterances)
+
+
+class TableLanguage(Language):
+    """Pairs under "train", "test" and perhaps "valid", or under "all" for us to split."""
+
+    def __init__(self, name: str, pairs: Mapping[str, Sequence[Sequence[str]]]) -> None:
+        self.name, self.pairs = name, _checked(pairs)
+        walks, texts = zip(*(pair for part in self.pairs.values() for pair in part), strict=True)
+        actions, words = ({s for text in side for s in text.split()} for side in (walks, texts))
+        if not words or len(actions | words) > MAX_SYMBOLS:
+            raise InputError(f"{name} has {len(words):,} distinct words; give 1 to {MAX_SYMBOLS:,}")
+        self._reader = _gridworld_reader(walks, texts, actions, words)
+        self.vocabulary = Vocabulary(tuple(dict.fromkeys(sorted(actions) + sorted(words))))
+        if self._reader:
+            self.vocabulary, actions = self._reader.vocabulary, set(MOVES)
+        self.walked, self.said = self.vocabulary.encode(walks), self.vocabulary.encode(texts)
+        self.listener, self.speaker = (
+            Role(tuple(sorted(self.vocabulary.ids[s] for s in symbols)), tokens.shape[1] + 1)
+            for symbols, tokens in ((actions, self.walked), (words, self.said))
+        )
+        if max(self.listener.limit, self.speaker.limit) > MAX_LENGTH:
+            raise InputError(f"{name} has a sequence of {MAX_LENGTH} symbols or more; shorten it")
+        self.samples = PHRASE_SAMPLES
+        self._by_walk, self._by_text = RowIndex(self.walked), RowIndex(self.said)
+        self._ranks = np.unique(np.array(walks, object), return_inverse=True)[1]
+        if "all" in self.pairs and self._ranks.max() < 2:
+            raise InputError(f"{name} has fewer than 3 trajectories, too few to split; add more")
+
+    def trajectories(self) -> list[str]:
+        return list(dict.fromkeys(self.vocabulary.decode(self.walked)))
+
+    def meaning(self, trajectory: str) -> Tokens:
+        actions = self.vocabulary.encode([trajectory], self.listener.symbols)
+        if not len(self._by_walk.find(actions)[0]):
+            advice = suggest(trajectory, self.trajectories()[:2000])
+            raise InputError(f"{self.name} has no trajectory {trajectory!r}; {advice}")
+        return actions
+
+    def utterances(self, trajectory: str) -> list[str]:
+        _, lines = self._by_walk.find(self.meaning(trajectory))
+        return list(dict.fromkeys(self.vocabulary.decode(self.said[lines])))
+
+    def interpret(self, utterance: str) -> list[str]:
+        try:
+            _, lines = self._by_text.find(self.vocabulary.encode([utterance], self.speaker.symbols))
+        except InputError:
+            return []
+        return list(dict.fromkeys(self.vocabulary.decode(self.walked[lines])))
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        return _look_up(self._by_walk, meanings, self.said, rng)
+
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        return _look_up(self._by_text, utterances, self.walked, rng)
+
+    def lists(self, meanings: Tokens, utterances: Tokens) -> Mask:
+        """Whether each pair is in the table, in any split."""
+        rows, lines = self._by_text.find(utterances)
+        listed = np.zeros(len(meanings), bool)
+        listed[rows[equal_rows(self.walked[lines], meanings[rows])]] = True
+        return listed
+
+    def align(self, meanings: Tokens, utterances: Tokens) -> Alignment | None:
+        if self._reader is None:
+            return None
+        listed = self.lists(meanings, utterances)
+        return self._reader.align(meanings, utterances)._replace(grammatical=listed)
+
+    def task(self, split_seed: int = 0) -> Task:
+        """The table's own splits, or 80/10/10 by trajectory, whatever the order of its lines."""
+        split_seed = check_int("split_seed", split_seed, 0, 2**63 - 1)
+        if "all" in self.pairs:
+            count = int(self._ranks.max()) + 1
+            splits = np.searchsorted(split_sizes(count), fixed_shuffle(count, split_seed), "right")
+            splits = splits[self._ranks]
+        else:
+            sizes = [len(part) for part in self.pairs.values()]
+            splits = np.repeat([SPLITS.index(split) for split in self.pairs], sizes)
+        train, valid, test = (self._corpus(np.flatnonzero(splits == i)) for i in range(3))
+        return Task(self, train, valid if len(valid.lines) else None, test)
+
+    def _corpus(self, lines: Indices) -> TableCorpus:
+        lines = lines[np.argsort(self._ranks[lines], kind="stable")]
+        firsts = np.flatnonzero(np.diff(self._ranks[lines], prepend=-1))
+        return TableCorpus(self, self.walked[lines[firsts]], lines, np.append(firsts, len(lines)))
+
+    def definition(self) -> dict[str, Any]:
+        pairs = {split: [list(pair) for pair in part] for split, part in self.pairs.items()}
+        return {"name": self.name, "pairs": pairs}
+
+
+def _checked(pairs: object) -> dict[str, list[tuple[str, str]]]:
+    advice = 'pairs must map "all", or "train" and "test", to lists of [trajectory, utterance]'
+    if not isinstance(pairs, Mapping):
+        raise InputError(advice)
+    checked = {}
+    for split, part in pairs.items():
+        if not (isinstance(part, list | tuple) and part and all(map(_is_pair, part))):
+            raise InputError(advice)
+        tidy = [(" ".join(walk.split()), " ".join(text.split())) for walk, text in part]
+        checked[check_choice("split", split, ("all", *SPLITS))] = tidy
+    if checked.keys() not in ({"all"}, {"train", "test"}, set(SPLITS)):
+        raise InputError(advice)
+    return {split: checked[split] for split in ("all", *SPLITS) if split in checked}
+
+
+def _is_pair(pair: object) -> bool:
+    if not isinstance(pair, list | tuple) or len(pair) != 2:
+        return False
+    return all(isinstance(text, str) for text in pair) and bool(pair[0].strip())
+
+
+def _look_up(
+    index: RowIndex, keys: Tokens, values: Tokens, rng: np.random.Generator | None
+) -> Tokens:
+    """For each key the value on its first line, or on a random one. Nothing for an unknown key."""
+    rows, lines = index.find(keys)
+    chosen = pick_per_owner(rows, np.ones(len(rows)), rng)
+    found = np.zeros((len(keys), values.shape[1]), np.int32)
+    found[rows[chosen]] = values[lines[chosen]]
+    return found
+
+
+def _gridworld_reader(
+    walks: Sequence[str], texts: Sequence[str], actions: set[str], words: set[str]
+) -> GridLanguage | None:
+    """If a table is in the paper's words, a grammar that can tell which segment a word is about."""
+    if not actions <= MOVES.keys():
+        return None
+    moves = Vocabulary(tuple(MOVES)).encode(walks)
+    segments = int(segment_counts(moves).max())
+    steps = max([3, *(int(word) for word in words if re.fullmatch("[1-9][0-9]?", word))])
+    numbered = [f"M{n + 1}" for n in range(len(ORDINALS))]
+    markers = (numbered if words & set(numbered) else ORDINALS)[: max(5, segments)]
+    limits = {"max_segments": segments, "max_steps": steps, "marker_words": markers}
+    some = slice(None, None, len(walks) // 200 + 1)
+    for base in ("forward", "long-distance") if segments <= 4 else ("forward",):
+        try:
+            reader = GridLanguage(parse_spec({"base": base, "min_segments": 1, **limits}))
+        except InputError:
+            return None
+        if not words <= reader.vocabulary.ids.keys() - MOVES.keys():
+            return None
+        if reader.align(moves[some], reader.vocabulary.encode(texts[some])).complete.mean() >= 0.5:
+            return reader
+    return None

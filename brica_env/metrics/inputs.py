@@ -1,0 +1,101 @@
+"""What the metrics accept, and how they say that a value is undefined."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from itertools import groupby, takewhile
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Indices, Tokens, pad, row_hashes
+from ..errors import InputError, check_choice
+from ..trajectories import MOVES
+from ..vocabulary import EOS, PAD, SOS, Vocabulary
+
+Sequences = Any
+"""A 2-D array or tensor, or a list of lists of symbols, or a list of strings of words."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value on its input, and is NaN."""
+
+
+def undefined(metric: str, why: str) -> float:
+    warnings.warn(f"{metric} is undefined: {why}", UndefinedMetricWarning, stacklevel=3)
+    return math.nan
+
+
+def as_rows(sequences: Sequences, eos: object = None) -> list[list[Any]]:
+    """Plain lists, each cut before its first `eos`."""
+    if isinstance(sequences, str) or not isinstance(sequences, Iterable):
+        raise InputError(f"expected a list of sequences, not {sequences!r}")
+    rows = []
+    for row in sequences.tolist() if hasattr(sequences, "tolist") else sequences:
+        row = row.tolist() if hasattr(row, "tolist") else row
+        symbols = (
+            row.split() if isinstance(row, str) else row if isinstance(row, Iterable) else [row]
+        )
+        rows.append(list(symbols if eos is None else takewhile(lambda s: s != eos, symbols)))
+    return rows
+
+
+def coded(rows: list[list[Any]]) -> Tokens:
+    """Any symbols as ids from 1, padded with 0."""
+    ids: dict[Any, int] = {}
+    try:
+        return pad([[ids.setdefault(symbol, len(ids) + 1) for symbol in row] for row in rows])
+    except TypeError:
+        raise InputError(
+            "a sequence holds lists; give symbols, such as the argmax of each"
+        ) from None
+
+
+def paired(
+    meanings: Sequences, messages: Sequences, eos: object
+) -> tuple[list[list[Any]], list[list[Any]]]:
+    """Meanings, and messages cut at `eos`, of which there must be equally many."""
+    sides = as_rows(meanings), as_rows(messages, eos)
+    if len(sides[0]) != len(sides[1]):
+        raise InputError(f"got {len(sides[0])} meanings and {len(sides[1])} messages; give pairs")
+    return sides
+
+
+def labels(tokens: Tokens) -> Indices:
+    """A number for each distinct row."""
+    return np.unique(row_hashes(tokens), return_inverse=True)[1]
+
+
+def as_tokens(sequences: Sequences, vocabulary: Vocabulary) -> Tokens:
+    """Strings, lists of words or rows of ids, as a padded array of the vocabulary's ids."""
+    rows = as_rows(sequences)
+    if any(isinstance(symbol, str) for row in rows for symbol in row[:1]):
+        return vocabulary.encode([" ".join(row) for row in rows])
+    return pad(
+        [[s for s in takewhile(lambda s: s not in (PAD, EOS), row) if s != SOS] for row in rows]
+    )
+
+
+def attributes(trajectories: Sequences, max_segments: int | None = None) -> Tokens:
+    """Trajectories as [rows, 2 * segments] attributes: direction 1, steps 1, direction 2, ...
+
+    Directions are 1 to 4 for LEFT, RIGHT, UP and DOWN. An absent segment has 0 in both places.
+    Takes strings, or a language's padded action ids.
+
+    >>> attributes(["LEFT UP UP", "DOWN"]).tolist()
+    [[1, 1, 3, 2], [4, 1, 0, 0]]
+    """
+    vocabulary = Vocabulary(tuple(MOVES))
+    rows = []
+    for row in as_rows(trajectories, PAD):
+        names = [vocabulary.symbols[s - 3] if s in vocabulary.ids.values() else s for s in row]
+        moves = [
+            vocabulary.symbols.index(check_choice("action", name, MOVES)) + 1 for name in names
+        ]
+        rows.append([value for move, run in groupby(moves) for value in (move, len(list(run)))])
+    table = pad(rows)
+    if max_segments is None:
+        return table
+    if table.shape[1] > 2 * max_segments:
+        raise InputError(f"a trajectory has {table.shape[1] // 2} segments; raise max_segments")
+    return np.pad(table, ((0, 0), (0, 2 * max_segments - table.shape[1])))

@@ -1,0 +1,42 @@
+import os
+
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from brica_agents.cli import main
+
+settings.register_profile(
+    "quick",
+    max_examples=30,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def lineage(tmp_path_factory):
+    """Two trained generations of a small language. Tests must not change it."""
+    from brica_agents import Config, train
+
+    config = Config(language="forward-markers", max_segments=3, lr=0.01, epochs=25, generations=1)
+    return train(config, tmp_path_factory.mktemp("lineage") / "run", progress=False)
+
+
+@pytest.fixture
+def brica(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, checks its status, and returns stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, status=0):
+        got = main([str(arg) for arg in args])
+        out, err = capsys.readouterr()
+        assert got == status, err
+        return out, err
+
+    return run
