@@ -24,7 +24,8 @@ def lineage(tmp_path_factory):
     """Two trained generations of a small language. Tests must not change it."""
     from brica_agents import Config, train
 
-    config = Config(language="forward-markers", max_segments=3, lr=0.01, epochs=25, generations=1)
+    settings = {"max_segments": 3, "batch_size": 8, "lr": 0.005, "epochs": 25, "generations": 1}
+    config = Config(language="forward-markers", **settings)
     return train(config, tmp_path_factory.mktemp("lineage") / "run", progress=False)
 
 

@@ -16,6 +16,7 @@ import brica_env
 from brica_agents import Config, Run, load, train
 from brica_agents.backends.base import Lesson
 from brica_agents.storage import locked
+from brica_agents.training.examiner import Examiner
 from brica_agents.training.parent import taught_by
 from brica_agents.training.stopping import best_epoch, should_stop
 from brica_agents.training.supervised import lessons
@@ -59,14 +60,18 @@ def test_the_torch_backend_learns(tmp_path, arch, options):
     assert min(summary["speaker_accuracy"], summary["listener_accuracy"]) > 0.6
 
 
-def test_a_generation_keeps_the_weights_of_its_best_validation_epoch(tmp_path):
-    run = train(replace(TINY, lr=0.3, epochs=12, generations=0, patience=0), tmp_path, **QUIET)
+def test_a_generation_keeps_the_weights_of_its_best_validation_epoch(tmp_path, monkeypatch):
+    scores, examine = iter([0.1, 0.6, 0.2, 0.3, 0.1]), Examiner.__call__
+    monkeypatch.setattr(
+        Examiner, "__call__", lambda *a: examine(*a) | {"valid_speaker_accuracy": next(scores)}
+    )
+    run = train(replace(TINY, epochs=5, generations=0), tmp_path / "run", **QUIET)
+    monkeypatch.undo()
     history, (summary,) = run.metrics(), run.summaries()
     valid = [row["valid_speaker_accuracy"] + row["valid_listener_accuracy"] for row in history]
-    assert valid[summary["epoch"] - 1] == max(valid) > valid[-1]
-    stopped = replace(run.config(), epochs=summary["epoch"])
-    train(stopped, tmp_path.parent / "stopped", **QUIET)
-    weights = [load(p).network.state_dict() for p in (tmp_path, tmp_path.parent / "stopped")]
+    assert (summary["epoch"], summary["epochs_run"], valid.index(max(valid))) == (2, 5, 1)
+    train(replace(run.config(), epochs=2), tmp_path / "stopped", **QUIET)
+    weights = [load(tmp_path / name).network.state_dict() for name in ("run", "stopped")]
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
@@ -227,7 +232,7 @@ def test_a_run_can_be_extended_and_moved_to_another_backend(tmp_path):
     ("changes", "resume", "message"),
     [
         ({}, False, "already holds a run; add --resume"),
-        ({"lr": 0.5}, True, "started with lr=0.01, not 0.5"),
+        ({"lr": 0.5}, True, "started with lr=0.005, not 0.5"),
         ({"epochs": 99}, True, "started with epochs=25"),
         ({"generations": 0}, True, "started with generations=1"),
         ({"language": "backward"}, True, "another language"),

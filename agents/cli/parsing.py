@@ -125,6 +125,6 @@ def load_agent(args: Args, path: str, generation: int | None) -> tuple[Any, Conf
 
 def require_run_or_language(args: Args) -> None:
     if (args.run is None) == (args.language is None):
-        raise InputError("give either a run folder or --language")
+        raise InputError("give either a run folder or --language, and put a trajectory in quotes")
     if args.run is not None and args.max_segments is not None:
         raise InputError("a run has its own language; leave out --max-segments")

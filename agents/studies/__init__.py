@@ -8,8 +8,10 @@ from pathlib import Path
 from brica_env.errors import InputError, check_choice
 
 from ..catalogue import STUDIES
+from ..plots import band, panels
 from ..storage import LOCK, locked, write_json
 from ..usercode import import_file
+from .analysis import at_generation, minus, speed
 from .claims import Check, Claim
 from .grid import choose_from_grids, search_jobs
 from .report import Verdict, write_report
@@ -26,8 +28,13 @@ __all__ = [
     "SweepError",
     "Sweeper",
     "Trial",
+    "at_generation",
+    "band",
     "find_study",
+    "minus",
+    "panels",
     "run_studies",
+    "speed",
 ]
 
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ from brica_env.palette import PALETTE
 from ..plots import GREY, band
 from .claims import Statistic
 
-_COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 0, "long-distance": 1}
+_COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 5, "long-distance": 4}
 
 
 def family(language: str) -> str:
@@ -23,10 +23,11 @@ def family(language: str) -> str:
 def select(
     results: pd.DataFrame, families: str | Sequence[str] = (), **labels: Any
 ) -> pd.DataFrame:
-    """The rows of some language families, with some labels."""
+    """The rows of some languages or families of them, with some labels."""
     if families:
         wanted = [families] if isinstance(families, str) else families
-        results = results[results["language"].map(family).isin(wanted)]
+        names = results["language"]
+        results = results[names.isin(wanted) | names.map(family).isin(wanted)]
     for key, value in labels.items():
         results = results[results[key] == value] if key in results else results[:0]
     return results
@@ -85,7 +86,7 @@ def family_bands(ax: Axes, results: pd.DataFrame, x: str, y: str) -> None:
     others = [stem for stem in stems.unique() if stem not in _COLOURS]
     for name in names.unique():
         stem = stems[names == name].iloc[0]
-        colour = PALETTE[(_COLOURS[stem] if stem in _COLOURS else 4 + others.index(stem)) % 12]
+        colour = PALETTE[(_COLOURS[stem] if stem in _COLOURS else 6 + others.index(stem)) % 12]
         band(ax, results[names == name], x, y, name, color=colour, ls="-" if stem == name else "--")
 
 

@@ -14,7 +14,7 @@ from brica_env.errors import check_choice, check_int
 from ..progress import Meter
 from ..runs import Run
 from . import cost
-from .workers import Job, in_processes, on_cluster
+from .workers import Job, Outcomes, in_processes, on_cluster
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,17 @@ class Sweeper:
     def workers(self) -> int:
         return self.jobs or int(loky.cpu_count())
 
+    def _start(self, queue: Sequence[Job], logs: Path) -> Outcomes:
+        if self.cluster is None:
+            yield from in_processes(queue, self.workers)
+        elif self.cluster == "local":  # submitit's local executor would start them all at once.
+            for start in range(0, len(queue), self.workers):
+                wave = queue[start : start + self.workers]
+                yield from on_cluster(wave, self.cluster, self.cluster_options, logs)
+        else:
+            limit = {"slurm_array_parallelism": self.jobs} if self.jobs else {}
+            yield from on_cluster(queue, self.cluster, {**limit, **self.cluster_options}, logs)
+
     def run(self, jobs: Sequence[Job], logs: Path) -> dict[Path, str]:
         """Bring every job to its end. Returns the error of each one that failed."""
         jobs = [job for job in jobs if not is_finished(job)]
@@ -44,18 +55,14 @@ class Sweeper:
         costs = {job.path: cost.seconds(job.config) for job in jobs}
         # The longest go first, so that no core waits for one long run at the end.
         queue = sorted(jobs, key=lambda job: -costs[job.path] * (1 - _share_done(job)))
-        if self.cluster is None:
-            outcomes = in_processes(queue, self.workers)
-        else:
-            limit = {"slurm_array_parallelism": self.jobs} if self.jobs else {}
-            outcomes = on_cluster(queue, self.cluster, {**limit, **self.cluster_options}, logs)
+        outcomes = self._start(queue, logs)
         left, failures = {job.path: job for job in jobs}, {}
         total = sum(costs.values())
 
         def done() -> float:
             return total - sum(costs[path] * (1 - _share_done(job)) for path, job in left.items())
 
-        with Meter(total, self.progress) as meter, closing(outcomes):  # type: ignore[type-var]
+        with Meter(total, self.progress) as meter, closing(outcomes):
             meter.skip_to(done())
             for ended in outcomes:
                 for job, error in ended:

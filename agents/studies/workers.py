@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Job:
         return submitit.helpers.DelayedSubmission(self)
 
 
-Outcomes = Iterator[list[tuple[Job, str | None]]]
+Outcomes = Generator[list[tuple[Job, str | None]], None, None]
 """About once a second, the jobs that have ended since, each with its error or None."""
 
 

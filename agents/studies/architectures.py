@@ -1,0 +1,88 @@
+"""Do the GRU and the Transformer share the LSTM's preferences for backward order and locality?"""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..plots import ROLES, legend_below, panels, percent, plain
+from .analysis import curves, family_bands, minus, select, speed
+from .claims import Check, Claim
+from .study import Plan, Study, Trial
+
+NETWORKS: dict[str, dict[str, Any]] = {
+    "LSTM": {"arch": "lstm"},
+    "GRU": {"arch": "gru"},
+    "Transformer": {"arch": "transformer"},
+}
+# Each pair has the language that the paper's LSTM prefers first.
+QUESTIONS = {"order": ("backward", "forward"), "distance": ("local", "long-distance")}
+
+
+def trials(plan: Plan) -> list[Trial]:
+    sizes = {
+        "order": plan.pick(
+            quick={"max_segments": 2, "epochs": 6, "lr": 0.01},
+            standard={"max_segments": 4, "epochs": 20},
+            paper={"epochs": 20},
+        ),
+        "distance": plan.pick(
+            quick={"max_segments": 2, "samples": 4, "epochs": 6, "lr": 0.01},
+            standard={"samples": 12, "epochs": 80},
+            paper={"epochs": 300},
+        ),
+    }
+    networks = NETWORKS
+    if "arch" in plan.settings:
+        arch = plan.settings["arch"]
+        networks = {getattr(arch, "__name__", str(arch).rpartition(":")[2]): {}}
+    found = []
+    for network, settings in networks.items():
+        for question, languages in QUESTIONS.items():
+            # The paper finds the order preference without attention, and locality with it.
+            bare = question == "order" and network in ("LSTM", "GRU")
+            found += plan.trials(
+                languages,
+                plan.pick(2, 5, 5),
+                labels={"question": question, "network": network},
+                arch_options={"attention": "none"} if bare else {},
+                batch_size=32 if question == "order" else 16,
+                patience=0,
+                **settings,
+                **sizes[question],
+            )
+    return found
+
+
+def figure(results: pd.DataFrame) -> Figure:
+    networks = results["network"].unique()
+    drawn, axes = panels(len(networks), 4, width=3.2, sharey=True)
+    places = iter(axes)
+    for network in networks:
+        for question in QUESTIONS:
+            rows = curves(select(results, network=network, question=question))
+            for (column, role), ax in zip(ROLES.items(), places, strict=False):
+                family_bands(ax, rows, "epoch", column)
+                percent(ax, "" if axes.index(ax) % 4 else "test accuracy")
+                ax.set(title=plain(f"{network} {role}"), xlabel="epoch")
+    legend_below(drawn)
+    return drawn
+
+
+def claim(network: str, question: str) -> Claim:
+    liked, other = QUESTIONS[question]
+    labels = {"network": network, "question": question}
+    checks = [
+        Check(
+            f"{role} speed: {liked} - {other}",
+            minus(speed(column, liked, **labels), speed(column, other, **labels)),
+            above=0,
+        )
+        for column, role in ROLES.items()
+    ]
+    text = f"The {network} learns {liked} faster than {other} in both roles."
+    return Claim(f"{network}-{question}", text, checks)
+
+
+CLAIMS = [claim(network, question) for question in QUESTIONS for network in NETWORKS]
+STUDY = Study("architectures", "The biases of three architectures", trials, figure, CLAIMS)

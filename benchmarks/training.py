@@ -1,0 +1,91 @@
+"""A training epoch on both backends, against a plain torch loop."""
+
+from functools import partial
+
+import measure  # First, since it limits the threads.  # isort: skip
+import numpy as np
+import torch
+from torch.nn import functional
+from torch.nn.utils import rnn
+
+import brica_env
+from brica_agents.backends import make_backend
+from brica_agents.backends.autograd import framed
+from brica_agents.backends.base import Optimiser
+from brica_agents.networks import LSTM, build_network
+from brica_agents.training.supervised import lessons
+
+HIDDEN, BATCH, ROUNDS = 20, 32, 7
+language = brica_env.language("forward-markers")
+corpus, rng = language.task().train, np.random.default_rng(0)
+size = len(corpus.meanings)
+
+
+def new_network() -> LSTM:
+    network = build_network(LSTM, len(language.vocabulary), HIDDEN, {}, 0)
+    assert isinstance(network, LSTM)
+    return network
+
+
+class PlainLoop:
+    """The same weights with a packed nn.LSTM, one pass a role, and fused Adam."""
+
+    def __init__(self) -> None:
+        self.net = new_network()
+        self.adam = torch.optim.Adam(self.net.parameters(), 1e-3, amsgrad=True, fused=True)
+        said = corpus.sample(np.arange(size), 1, rng)[:, 0]
+        self.sides = [torch.as_tensor(framed(side)).long() for side in (corpus.meanings, said)]
+        self.shares = iter(torch.as_tensor(rng.permutation(size)).chunk(ROUNDS))
+
+    def loss(self, source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        net, lengths = self.net, (source != 0).sum(1)
+        source, target = source[:, : lengths.max()], target[:, : (target != 0).sum(1).max()]
+        packed = rnn.pack_padded_sequence(net.embedding(source), lengths, True, False)
+        memory, state = net.encoder(packed)
+        memory, _ = rnn.pad_packed_sequence(memory, True)
+        outputs, _ = net.decoder(net.decoder_embedding(target[:, :-1]), state)
+        scores = (outputs @ memory.transpose(1, 2)).masked_fill((source == 0)[:, None], -torch.inf)
+        outputs = torch.tanh(net.combine(torch.cat([scores.softmax(2) @ memory, outputs], 2)))
+        logits = functional.linear(outputs, net.embedding.weight, net.output_bias).flatten(0, 1)
+        total = functional.cross_entropy(
+            logits, target[:, 1:].flatten(), ignore_index=0, reduction="sum"
+        )
+        return total / len(source)
+
+    def __call__(self) -> float:
+        """A share of an epoch, so that all rounds together make one."""
+        share = next(self.shares)
+        for rows in share.split(BATCH):
+            walked, said = (side[rows] for side in self.sides)
+            self.adam.zero_grad()
+            (self.loss(walked, said) + self.loss(said, walked)).backward()
+            torch.nn.utils.clip_grad_norm_(self.net.parameters(), 5)
+            self.adam.step()
+        return len(share) / size
+
+
+def ours(name: str, whole: bool) -> partial[float]:
+    """Shuffling, sampling, merging and updating, as `fit` does them."""
+    network = new_network()
+    backend, optimiser = make_backend(network, language, name), Optimiser(network, 1e-3)
+
+    def work(everything: bool) -> float:
+        done = 0
+        for lesson in lessons(corpus, language.samples, BATCH, rng):
+            backend.learn(lesson, optimiser)
+            done += len(lesson.meanings)
+            if not everything:
+                break
+        return done / size
+
+    work(False)  # Compiles the kernel.
+    return partial(work, whole)
+
+
+contenders = {
+    "plain loop": PlainLoop(),
+    "torch backend": ours("torch", whole=False),
+    "fused backend": ours("fused", whole=True),
+}
+timings = measure.seconds_per_unit(contenders, ROUNDS)
+measure.report("Training epoch: forward-markers, hidden 20, batch 32", timings, "s", 1)

@@ -1,0 +1,148 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+from brica_agents import Config, Seq2Seq, check_architecture, load, plot_attention, train
+from brica_agents.networks import GRU, LSTM, build_network
+from brica_agents.networks.recurrent import Recurrent
+from brica_env import InputError
+
+CONV = Path(__file__).parents[1] / "examples" / "conv_agent.py"
+BUILT_IN = [
+    *(
+        (arch, {"attention": attention, "layers": layers, "dropout": 0.1, "tied": layers == 1})
+        for arch in ("lstm", "gru")
+        for attention in ("none", "dot", "additive")
+        for layers in (1, 2)
+    ),
+    ("transformer", {}),
+    ("transformer", {"layers": 1, "heads": 4, "dropout": 0.1, "tied": False}),
+]
+
+
+@pytest.mark.parametrize(("arch", "options"), [*BUILT_IN, (f"{CONV}:Conv", {"width": 5})])
+def test_sound_architectures_pass_every_check(arch, options):
+    findings = check_architecture(arch, arch_options=options)
+    assert [problem for _, problem in findings] == [None] * 8
+
+
+@pytest.mark.parametrize(("arch", "layers"), [(LSTM, 1), (LSTM, 3), (GRU, 1)])
+def test_the_unpacked_encoder_equals_the_packed_one(arch, layers):
+    network = build_network(arch, 9, 5, {"layers": layers}, 0)
+    source = torch.tensor([[1, 4, 5, 6, 2], [1, 2, 0, 0, 0], [1, 8, 2, 0, 0]])
+    results = []
+    for read in (arch._read, Recurrent._read):
+        memory, carried = read(network, network.embedding(source), source == 0)
+        parts = [memory[source != 0], *(carried if arch is LSTM else [carried])]
+        loss = sum(part.square().sum() for part in parts)
+        results.append((parts, torch.autograd.grad(loss, list(network.encoder.parameters()))))
+    torch.testing.assert_close(*results)
+
+
+class Bag(Seq2Seq):
+    """A small network with one fault of your choosing."""
+
+    def __init__(self, vocab_size, hidden, fault=None):
+        super().__init__()
+        self.fault, self.scale = fault, torch.rand(1) if fault == "unsaved" else 1
+        self.words, self.out = nn.Embedding(vocab_size, hidden), nn.Linear(hidden, vocab_size)
+        self.places = nn.Embedding(12 if fault == "short" else 99, hidden)
+        self.spare = nn.Linear(1, 1) if fault == "unused" else None
+
+    def encode(self, source):
+        mask = (source != 0)[..., None] | (self.fault == "padding")
+        summary = (self.words(source) * mask).sum(dim=1, keepdim=True) * (self.fault != "deaf")
+        return summary, 0
+
+    def decode(self, tokens, state):
+        summary, done = state
+        x = self.words(tokens) + self.places(done + torch.arange(tokens.shape[1])) + summary
+        x = x + x.mean(dim=1, keepdim=True) if self.fault == "peek" else x
+        logits = self.out(nn.functional.dropout(x, 0.5, self.fault == "noisy")) * self.scale
+        if self.fault == "bare":
+            return logits
+        steps = 0 if self.fault == "forgetful" else tokens.shape[1]
+        return logits[:, -1] if self.fault == "shape" else logits, (summary, done + steps)
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "message"),
+    [
+        ("shape", "shapes", "[batch, steps, vocab_size] = [3, 6, 19]"),
+        ("bare", "shapes", "return (logits, state)"),
+        ("noisy", "repeatability", "use nn.Dropout"),
+        ("peek", "no peek at future tokens", "step 0 change with the token at step 1"),
+        ("forgetful", "stepwise decoding", "from step 1 on"),
+        ("padding", "padding", "source == 0"),
+        ("short", "longest input", "fails on 18 tokens"),
+        ("unused", "gradients", "spare.weight, spare.bias"),
+        ("deaf", "gradients", "ignore the source"),
+        ("unsaved", "saving", "register_buffer"),
+    ],
+)
+def test_each_fault_is_named(fault, check, message):
+    failed = [f for f in check_architecture(Bag, arch_options={"fault": fault}) if f.problem]
+    assert failed[0].check == check
+    assert message in failed[0].problem
+    assert len(failed) == (2 if fault == "peek" else 1)  # A peek also spoils stepwise decoding.
+
+
+def test_a_class_trains_and_a_faulty_one_is_refused_before_anything_is_written(tmp_path):
+    settings = {"language": "forward", "max_segments": 1, "arch": Bag, "lr": 0.02, "epochs": 60}
+    run = train(Config(**settings), tmp_path / "good", progress=False, plot=False)
+    assert load(run.path, arch=Bag).describe("UP UP") == "up 2"
+    with pytest.raises(InputError, match=r"Bag cannot be trained.*check-arch"):
+        train(Config(**settings, arch_options={"fault": "shape"}), tmp_path / "bad")
+    assert not (tmp_path / "bad").exists()
+    with pytest.raises(InputError, match="no attention to show"):
+        plot_attention(load(run.path, arch=Bag), "UP", tmp_path / "a.png")
+
+
+def test_a_users_agent_and_language_from_their_own_folder(brica, tmp_path):
+    shutil.copy(CONV, "mine.py")
+    shutil.copy(CONV.with_name("mixed.toml"), "mixed.toml")
+    assert brica("check-arch", "mine.py:Conv")[0].count("ok ") == 8
+    flags = ["--max-segments", 2, "--epochs", 25, "--lr", 0.01, "--generations", 1, "--json"]
+    brica("evolve", "--language", "mixed.toml", "--arch", "mine.py:Conv", "--out", "run", *flags)
+    (tmp_path / "mixed.toml").unlink()
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write("\nopen('imported', 'w').close()\n")
+    for command in (["evaluate", "run"], ["evolve", "--out", "run", "--resume"]):
+        assert "--trust" in brica(*command, status=2)[1]
+    assert not (tmp_path / "imported").exists()
+    report = json.loads(
+        brica("evaluate", "run", "--trust", "--split", "train", "--generation", 0, "--json")[0]
+    )
+    assert (tmp_path / "imported").exists()
+    assert report["language"] == "mixed"
+    assert report["listener_accuracy"] > 0.5
+    brica("render", "run", "--arch", "mine:Conv", "--out", "a.png")
+    assert (tmp_path / "a.png").stat().st_size > 5000
+
+
+@pytest.mark.parametrize(
+    ("arch", "message"),
+    [
+        ("lstn", "did you mean 'lstm'"),
+        ("nowhere.py:Conv", "is not a file"),
+        ("nowhere:Conv", "cannot import 'nowhere'"),
+        (f"{CONV}:Con", "did you mean 'Conv'"),
+        (f"{CONV}", "names no class"),
+        ("json:JSONDecoder", "subclass brica_agents.Seq2Seq"),
+    ],
+)
+def test_a_wrong_reference_names_its_fault(brica, arch, message):
+    assert message in brica("check-arch", arch, status=2)[1]
+
+
+@pytest.mark.parametrize("arch", ["lstm", "transformer"])
+def test_attention_weights_are_a_distribution_over_the_source(arch):
+    from brica_agents.networks import find_architecture
+
+    network = build_network(find_architecture(arch), 9, 4, {}, 0)
+    weights = network.attention_weights(torch.tensor([[1, 5, 2, 0]]), torch.tensor([[1, 7]]))
+    torch.testing.assert_close(weights[..., :3].sum(dim=2), torch.ones(1, 2))

@@ -1,0 +1,226 @@
+import json
+import os
+import re
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from scipy import stats
+
+from brica_agents import Config, Run, train
+from brica_agents.catalogue import PAPER_STUDIES, STUDIES
+from brica_agents.networks import GRU
+from brica_agents.storage import locked
+from brica_agents.studies import (
+    Check,
+    Claim,
+    Plan,
+    Sweeper,
+    SweepError,
+    find_study,
+    run_studies,
+    speed,
+)
+from brica_agents.studies.results import read_table, write_table
+from brica_agents.studies.workers import Job
+from brica_env import InputError
+
+ROOT = Path(__file__).parents[1]
+SIZE = find_study(ROOT / "examples/size_study.py")
+QUICK = Plan("quick")
+
+
+def given(*values):
+    return lambda results: pd.Series(values, dtype=float)
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds", "verdict"),
+    [
+        ((1, 1.1, 1.2), {"above": 0}, "replicated"),
+        ((-1, -1.1, -1.2), {"above": 0}, "not replicated"),
+        ((0.1, 1, 2), {"above": 0}, "inconclusive"),
+        ((0, 0, 0), {"below": 0}, "not replicated"),
+        ((5,), {"above": 0}, "inconclusive"),
+        ((), {"above": 0}, "inconclusive"),
+        ((2, 10, 3), {"below": 11, "every": True}, "replicated"),
+        ((2, 11, 3), {"below": 11, "every": True}, "not replicated"),
+        ((1, 2), {}, None),
+    ],
+)
+def test_a_checks_verdict(values, bounds, verdict):
+    assert Check("x", given(*values), **bounds).evaluate(None)["verdict"] == verdict
+
+
+def test_a_claim_takes_its_worst_check_and_the_t_interval():
+    holds, unsure, fails = (
+        Check(n, given(*v), above=0)
+        for n, v in zip("abc", ((4, 5, 6), (0, 1, 5), (-4, -5, -6)), strict=True)
+    )
+    context = Check("d", given(-9, -9))
+    claims = [(context, holds), (holds, unsure), (unsure, fails, holds)]
+    results = [Claim(1, "", checks).evaluate(None) for checks in claims]
+    assert [r["verdict"] for r in results] == ["replicated", "inconclusive", "not replicated"]
+    assert results[0]["interval"] == pytest.approx(
+        stats.ttest_1samp([4, 5, 6], 0).confidence_interval()
+    )
+
+
+def test_speed_pools_draws_and_carries_a_stopped_run_forward():
+    curves = {"noniconic1": [0.2, 1.0], "noniconic2": [0.0, 0.2, 0.4, 0.6], "forward": [1.0]}
+    rows = [
+        {"run": name, "language": name, "seed": 0, "generation": 0, "epoch": epoch, "y": y}
+        for name, curve in curves.items()
+        for epoch, y in enumerate(curve, 1)
+    ]
+    assert speed("y", "noniconic")(pd.DataFrame(rows)).to_dict() == pytest.approx(
+        {0: (0.8 + 0.3) / 2}
+    )
+
+
+def test_the_presets_keep_their_promises():
+    def configs(name, preset):
+        return [trial.config for trial in find_study(name).planned(Plan(preset))]
+
+    for name in PAPER_STUDIES:
+        standard = pd.DataFrame(map(vars, configs(name, "standard"))).astype({"language": str})
+        assert standard["max_segments"].isna().all()
+        assert standard.groupby("language")["seed"].nunique().min() >= 3
+        assert all(len(trial.grid) == 4 for trial in find_study(name).planned(Plan("paper")))
+        assert {config.seed for config in configs(name, "paper")} == set(range(5))
+    lineages = {
+        (c.seed, c.child_seed, c.generations, c.epochs) for c in configs("order-drift", "paper")
+    }
+    assert lineages == {(a, b, 10, 500) for a in range(5) for b in range(5)}
+    assert max(config.generations for config in configs("order-drift", "standard")) == 10
+    assert sum(len(find_study(name).claims) for name in PAPER_STUDIES) == 13
+
+
+def test_dry_run_lists_the_runs_with_overrides_and_writes_nothing(brica, tmp_path):
+    flags = ["--languages", "forward", "free", "--seeds", 7, "--arch", "transformer", "--dry-run"]
+    *runs, total = brica("study", "word-order", *flags, "--out", "r")[0].splitlines()
+    names = [f"word-order/runs/{name}_attention-as-given_seed-7" for name in ("forward", "free")]
+    assert [line.split()[0] for line in runs] == names
+    assert runs[0].split()[1] < runs[1].split()[1]
+    assert re.fullmatch(r"2 runs: roughly [\d.]+ core-hours, .*", total)
+    assert not list(tmp_path.iterdir())
+
+
+def test_reproduce_writes_everything(brica, tmp_path):
+    flags = [
+        "--preset",
+        "quick",
+        "--max-segments",
+        2,
+        "--epochs",
+        2,
+        "--generations",
+        1,
+        "--seeds",
+        0,
+    ]
+    assert "no evidence" in brica("reproduce", *flags, "--jobs", 2, "--out", "r")[0]
+    claims = json.loads((tmp_path / "r/claims.json").read_text())
+    assert [(claim["id"], claim["evidence"]) for claim in claims] == [
+        (n + 1, False) for n in range(13)
+    ]
+    assert all(claim["effect"] is not None for claim in claims[:7])
+    page = (tmp_path / "r/report.html").read_text()
+    assert page.count('src="data:image/png') == 5
+    assert "http" not in re.sub(r'src="[^"]*"', "", page)
+    assert set(pd.read_csv(tmp_path / "r/results.csv")["study"]) == set(PAPER_STUDIES)
+    assert all(
+        (tmp_path / "r" / s / "figure.pdf").read_bytes()[:4] == b"%PDF" for s in PAPER_STUDIES
+    )
+
+
+def test_the_architectures_study_takes_a_users_network(brica, tmp_path):
+    assert "architectures" in STUDIES
+    flags = ["--preset", "quick", "--epochs", 1, "--seeds", 0, "--jobs", 1, "--out", "r"]
+    brica("study", "architectures", "--arch", f"{ROOT}/examples/conv_agent.py:Conv", *flags)
+    results = read_table(tmp_path / "r/results.csv")
+    assert (len(results), set(results["arch"]), set(results["network"])) == (4, {"Conv"}, {"Conv"})
+
+
+def test_results_do_not_depend_on_workers_breaks_or_the_cluster(tmp_path):
+    first = SIZE.planned(QUICK)[0]
+    (verdict,) = run_studies([SIZE], tmp_path / "one", QUICK, Sweeper(1, progress=False))
+    assert verdict["effect"] > 0.1
+
+    def stop(row):
+        if row["epoch"] == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(first.config, tmp_path / "two/size/runs" / first.name, on_epoch=stop, progress=False)
+    run_studies([SIZE], tmp_path / "two", QUICK, Sweeper(2, progress=False))
+    run_studies([SIZE], tmp_path / "array", QUICK, Sweeper(cluster="local", progress=False))
+    for name in ("results.csv", "claims.json", "report.html"):
+        assert len({(tmp_path / out / name).read_bytes() for out in ("one", "two", "array")}) == 1
+
+    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "one/size/runs").rglob("*")}
+    run_studies([SIZE], tmp_path / "one", QUICK)
+    assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
+    with pytest.raises(InputError, match="started with lr"):
+        run_studies([SIZE], tmp_path / "one", Plan("quick", settings={"lr": 0.1}))
+    with locked(tmp_path / "one"), pytest.raises(InputError, match="another process"):
+        run_studies([SIZE], tmp_path / "one", QUICK)
+
+
+def test_a_pre_empted_job_is_requeued_and_resumes(tmp_path):
+    log, warned = tmp_path / "run/metrics.jsonl", tmp_path / "warned"
+
+    class PreEmpted(GRU):
+        def encode(self, source):
+            if log.exists() and log.read_text().count("\n") == 2 and not warned.exists():
+                warned.touch()
+                os.kill(os.getpid(), signal.SIGUSR2)  # What Slurm sends before it takes the node.
+            return super().encode(source)
+
+    config = Config(language="forward", max_segments=2, epochs=4, arch=PreEmpted)
+    job = Job(config, tmp_path / "run")
+    assert Sweeper(cluster="local", progress=False).run([job], tmp_path / "logs") == {}
+    assert "Requeued job" in next((tmp_path / "logs").glob("*_log.out")).read_text()
+    assert Run(job.path).metrics() == train(config, tmp_path / "whole", progress=False).metrics()
+
+
+def test_failed_runs_are_reported_and_the_rest_go_on(tmp_path):
+    home = os.getpid()
+
+    class Fragile(GRU):
+        def __init__(self, vocab_size, hidden):
+            super().__init__(vocab_size, hidden)
+            if hidden == 8 and os.getpid() != home:
+                os._exit(1)
+
+    def trials(plan):
+        dying, sound = SIZE.trials(plan)
+        wild = replace(sound, config=replace(sound.config, lr=1e38, seed=1))
+        return [dying, wild, sound]
+
+    plan = Plan("quick", seeds=[0], settings={"arch": Fragile, "epochs": 2, "max_segments": 2})
+    with pytest.raises(SweepError, match="2 of the runs failed") as failure:
+        run_studies([replace(SIZE, trials=trials)], tmp_path, plan, Sweeper(1, progress=False))
+    assert "worker died" in str(failure.value)
+    assert "diverged" in str(failure.value)
+    assert set(read_table(tmp_path / "results.csv")["run"]) == {"noniconic1_size-32_seed-0"}
+    assert "2 of its runs did not finish" in (tmp_path / "report.html").read_text()
+
+
+def test_a_grid_is_chosen_on_validation(tmp_path):
+    def trials(plan):
+        grid = [{"hidden": 1}, {"hidden": 24}, {"hidden": 2}]
+        return plan.trials(["forward"], 2, {"size": 0}, grid, max_segments=3, epochs=6, lr=0.01)
+
+    run_studies([replace(SIZE, trials=trials)], tmp_path, QUICK, Sweeper(1, progress=False))
+    assert read_table(tmp_path / "size/search.csv")["chosen"].tolist() == [False, True, False]
+    assert set(read_table(tmp_path / "results.csv")["hidden"]) == {24}
+
+
+def test_words_stay_text_in_a_spreadsheet(tmp_path):
+    table = pd.DataFrame({"greedy": ["=1+1", "'a", "-", "NA", "1"], "x": [-1.5, 0, 1, 2, 3]})
+    write_table(tmp_path / "a.csv", table)
+    assert (tmp_path / "a.csv").read_text().splitlines()[1] == "'=1+1,-1.5"
+    assert read_table(tmp_path / "a.csv").to_dict() == table.to_dict()
