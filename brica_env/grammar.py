@@ -53,6 +53,10 @@ class Grammar:
         totals = np.bincount(self.segment_counts, weights)
         self.probabilities: Floats = weights / totals[self.segment_counts]
         self._groups = {count: np.flatnonzero(self.segment_counts == count) for count in layouts}
+        self.deterministic = len(self.layouts) == len(layouts)
+        self._likeliest = np.zeros(space.max_segments + 1, np.intp)
+        for count, group in self._groups.items():
+            self._likeliest[count] = group[self.probabilities[group].argmax()]
         # A shape keeps the markers and forgets which command or quantifier stands in a place.
         kinds = kind_of(self.layouts)
         shapes = np.select(
@@ -85,6 +89,8 @@ class Grammar:
         A layout first gets the whole part of that number, and only the remainder is left to
         chance. So as many draws as there are equally likely layouts give each exactly once.
         """
+        if self.deterministic:
+            return self.likeliest(segment_counts)[:, None].repeat(k, axis=1)
         drawn = np.zeros((len(segment_counts), k), np.intp)
         for count in set(segment_counts.tolist()):
             rows, group = np.flatnonzero(segment_counts == count), self._groups[count]
@@ -100,10 +106,7 @@ class Grammar:
 
     def likeliest(self, segment_counts: Indices) -> Indices:
         """For each row, the first of the most probable layouts."""
-        best = np.zeros(self.space.max_segments + 1, np.intp)
-        for count, group in self._groups.items():
-            best[count] = group[self.probabilities[group].argmax()]
-        return best[segment_counts]
+        return self._likeliest[segment_counts]
 
     def _shapes(self, utterances: Tokens) -> Tokens:
         command, quantifier, marker = self.lexicon

@@ -26,7 +26,8 @@ class Segments(NamedTuple):
 
     def take(self, rows: Indices | Mask) -> "Segments":
         """Some of the trajectories."""
-        return Segments(self.directions[rows], self.steps[rows])
+        picked = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Segments(self.directions.take(picked, axis=0), self.steps.take(picked, axis=0))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Tokens, pad
+from .arrays import Tokens, pad, widen
 from .errors import InputError, suggest
 
 PAD, SOS, EOS = 0, 1, 2
@@ -29,9 +29,11 @@ class Vocabulary:
         return {symbol: FIRST_SYMBOL + place for place, symbol in enumerate(self.symbols)}
 
     @cached_property
-    def _pieces(self) -> NDArray[np.object_]:
-        """Each id's text with a space before it, so that one join decodes a whole batch."""
-        return np.array([""] * FIRST_SYMBOL + [f" {symbol}" for symbol in self.symbols], object)
+    def _pieces(self) -> NDArray[np.bytes_]:
+        """Each id's text after a space, then each on a new line, padded with NUL to one size."""
+        spaced = [""] * FIRST_SYMBOL + [f" {symbol}" for symbol in self.symbols]
+        pieces = [text.encode() for text in (*spaced, *(f"\n{text[1:]}" for text in spaced))]
+        return np.array(pieces, f"S{-(-max(map(len, pieces)) // 8) * 8}")
 
     def names(self, ids: Iterable[int]) -> list[str]:
         """The symbols of a sequence of ids, less PAD, SOS and EOS."""
@@ -39,9 +41,9 @@ class Vocabulary:
 
     def decode(self, tokens: Tokens) -> list[str]:
         """[rows, length] ids as one string a row."""
-        pieces = np.full((len(tokens), tokens.shape[1] + 1), "\n", object)
-        pieces[:, 1:] = self._pieces.take(tokens)
-        return "".join(pieces.ravel().tolist()).replace("\n ", "\n").split("\n")[1:]
+        ids = np.array(widen(tokens, 1), np.intp)
+        ids[:, 0] += len(self)
+        return self._pieces.take(ids).tobytes().translate(None, b"\0").decode().split("\n")[1:]
 
     def encode(self, texts: Sequence[str], among: Iterable[int] | None = None) -> Tokens:
         """Strings as [rows, length] ids.

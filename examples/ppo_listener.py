@@ -12,12 +12,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import brica_env
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 150_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 400_000
 language = brica_env.language("forward", max_segments=2)
 torch.set_num_threads(1)
 
 envs = DummyVecEnv([lambda: gym.make("brica/Listener-v0", language=language, reward="dense")] * 32)
-model = PPO("MlpPolicy", envs, 3e-3, n_steps=32, batch_size=256, gamma=0.95, ent_coef=0.01, seed=0)
+settings = {"n_steps": 32, "batch_size": 256, "n_epochs": 5, "gamma": 0.95, "ent_coef": 0.02}
+model = PPO("MlpPolicy", envs, lambda left: 4e-3 * left, seed=0, **settings)
 model.learn(steps)
 
 agent = brica_env.PolicyAgent(

@@ -4,6 +4,7 @@ import re
 import signal
 from dataclasses import replace
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import pandas as pd
 import pytest
@@ -184,6 +185,15 @@ def test_a_pre_empted_job_is_requeued_and_resumes(tmp_path):
     assert Sweeper(cluster="local", progress=False).run([job], tmp_path / "logs") == {}
     assert "Requeued job" in next((tmp_path / "logs").glob("*_log.out")).read_text()
     assert Run(job.path).metrics() == train(config, tmp_path / "whole", progress=False).metrics()
+
+
+def test_a_job_that_slurm_has_already_requeued_leaves_no_result(tmp_path, monkeypatch):
+    def refused(*args, **options):
+        raise CalledProcessError(1, ["scontrol", "requeue", "1_0"])
+
+    monkeypatch.setattr("brica_agents.studies.workers.train", refused)
+    with pytest.raises(SystemExit):
+        Job(Config(language="forward"), tmp_path / "run")()
 
 
 def test_failed_runs_are_reported_and_the_rest_go_on(tmp_path):

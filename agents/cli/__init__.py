@@ -1,5 +1,6 @@
 """The `brica` command: parse, call one function, print. Heavy imports wait for their command."""
 
+import io
 import os
 import sys
 import warnings
@@ -30,6 +31,10 @@ def make_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     resuming = None
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # Users' words may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), naming_the_extra():
             warnings.showwarning = lambda text, *_: print(

@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
@@ -41,6 +42,10 @@ class Job:
         except InputError as error:
             return str(error)
         except Exception as error:
+            if isinstance(error, CalledProcessError) and error.cmd[:2] == ["scontrol", "requeue"]:
+                # Slurm has requeued the job itself, and refuses submitit's request for the same.
+                # Leaving without a result keeps the sweep waiting for the next attempt.
+                raise SystemExit(1) from error
             with suppress(OSError):
                 write_atomically(log, traceback.format_exc())
             return f"{describe_error(error)}; the traceback is in {log}"

@@ -69,7 +69,7 @@ class Dealer:
         rules, rows = self.rules, None
         if chosen is None:
             rows = rng.integers(len(rules.corpus.meanings), size=count)
-            targets = widen(rules.corpus.meanings[rows], rules.moves.limit)
+            targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
         else:
             texts = chosen if isinstance(chosen, list | tuple) and count > 1 else [chosen] * count
             if len(texts) != count:

@@ -44,10 +44,10 @@ class Block:
 
     def write(self, observations: Observation, tokens: Tokens) -> None:
         """Show [rows, length] tokens in zeroed [rows, size] observations."""
-        rows, places = np.nonzero(tokens)
-        observations[
-            rows, self.start + places * self.width + self.columns[tokens[rows, places]]
-        ] = 1
+        filled = np.flatnonzero(tokens)
+        rows, places = np.divmod(filled, max(1, tokens.shape[1]))
+        starts = rows * observations.shape[1] + self.start + places * self.width
+        observations.put(starts + self.columns.take(tokens.take(filled)), 1)
 
     def read(self, observations: Observation) -> Tokens:
         """The inverse of `write`, for any leading dimensions."""

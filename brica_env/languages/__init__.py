@@ -42,10 +42,14 @@ def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
         return _defined({"base": check_choice("language", source, PAPER)}, settings)
     if path.suffix.lower() != ".toml":
         return language(corpus_language(path), **settings)
-    text = read_text(path)
+    text = read_text(path).replace("\xa0", " ")
     try:
-        return _defined({"name": path.stem} | tomllib.loads(text), settings)
-    except (tomllib.TOMLDecodeError, InputError) as error:
+        if not (definition := tomllib.loads(text)):
+            raise InputError('no settings; write at least one, such as orders = "forward"')
+        return _defined({"name": path.stem} | definition, settings)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}; write key = value, with text in quotes") from None
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 

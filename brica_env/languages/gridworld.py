@@ -31,7 +31,7 @@ class GrammarCorpus:
 
     @property
     def deterministic(self) -> bool:
-        return len(self.grammar.layouts) == len(self.grammar.space.segment_counts)
+        return self.grammar.deterministic
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
         segments = self.segments.take(rows)

@@ -1,0 +1,103 @@
+"""The examples and the docs' code do what they say."""
+
+import doctest
+import importlib
+import re
+import runpy
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import brica_env
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(kind):
+    return [
+        pytest.param(code, id=f"{page.name}-{n}")
+        for page in PAGES
+        for n, code in enumerate(re.findall(rf"```{kind}\n(.*?)```", page.read_text("utf-8"), re.S))
+    ]
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, *args):
+        monkeypatch.setattr(sys, "argv", [name, *args])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_aec_loop(example):
+    assert re.search(r"speaker_0 got [01]\.0\nlistener_0 got [01]\.0\n", example("aec_loop.py"))
+
+
+def test_parallel_loop(example):
+    assert example("parallel_loop.py").endswith("success: True\n")
+
+
+def test_train_and_render(example):
+    said = '"third right 1 second up 2 first left 1" -> LEFT UP UP RIGHT\n'
+    assert example("train_and_render.py") == said
+    assert Path("runs/backward/agent.gif").stat().st_size > 10_000
+
+
+def test_lineage(example):
+    accuracies = re.findall(r"generation \d: Speaker (\d+)%", example("lineage.py"))
+    assert len(accuracies) == 4
+    assert int(accuracies[0]) > 80
+
+
+@pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
+def test_ppo_learns_to_listen(example):
+    assert int(re.search(r"train: (\d+)%", example("ppo_listener.py", "60000"))[1]) >= 15
+    assert Path("runs/ppo-listener.gif").exists()
+
+
+def test_ppo_learns_both_roles(example):
+    # A Listener that ignores the words gets one of the ten trajectories.
+    assert int(re.search(r"success: (\d+)%", example("ppo_both.py", "60000"))[1]) >= 20
+
+
+def test_the_mixed_language():
+    mixed = brica_env.language(ROOT / "examples/mixed.toml")
+    assert len(mixed.trajectories()) == 9840
+    assert len(mixed.utterances("LEFT UP RIGHT DOWN")) == 24 * 2**4
+    forward_with_all_markers = (0.5 + 0.5 / 24) * 0.9**4
+    longest = mixed.grammar.layouts_for(4)
+    assert mixed.grammar.probabilities[longest].max() == pytest.approx(forward_with_all_markers)
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_the_docs_python_runs_and_its_assertions_hold(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"__name__": "docs"})
+
+
+@pytest.mark.parametrize("code", blocks("toml"))
+def test_the_docs_languages_can_be_spoken(code):
+    assert brica_env.language(tomllib.loads(code)).utterances("UP")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("module", ["languages", "metrics.inputs", "metrics.topography"])
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(importlib.import_module(f"brica_env.{module}"))
+    assert (failed, attempted > 0) == (0, True)
