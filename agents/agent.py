@@ -3,7 +3,7 @@
 import numpy as np
 
 from brica_env import Language
-from brica_env.arrays import Tokens
+from brica_env.arrays import Tokens, check_tokens
 from brica_env.task import Role
 
 from .backends import make_backend
@@ -25,6 +25,7 @@ class NeuralAgent:
     ) -> Tokens:
         """[rows, k, limit] samples, or [rows, 1, limit] greedy outputs without `rng`."""
         sources = np.asarray(sources)
+        check_tokens(sources, len(self.vocabulary))
         chances = None if rng is None else rng.random((len(sources), k, role.limit), np.float32)
         return self.backend.generate(role, sources, chances)
 

@@ -38,7 +38,7 @@ class Config:
     lr: float = setting(1e-3, "learning rate")
     generations: int = setting(0, "children after generation 0", (0, 10_000))
     seed: int = setting(0, "seed of the initial weights and of sampling", (0, MAX_SEED))
-    child_seed: int | None = setting(None, "another seed from generation 1 on", (0, MAX_SEED))
+    child_seed: int | None = setting(None, "varies the children of one generation 0", (0, MAX_SEED))
     backend: str = setting("auto", "auto, fused or torch")
     device: str = setting("cpu", "a torch device, such as cuda")
     threads: int = setting(1, "CPU threads of the torch backend", (1, 1024))
@@ -65,4 +65,6 @@ class Config:
 
     def seed_of(self, generation: int) -> int:
         """The seed from which a generation's random streams are made."""
-        return self.seed if generation == 0 or self.child_seed is None else self.child_seed
+        if generation == 0 or self.child_seed is None:
+            return self.seed
+        return self.seed + (self.child_seed + 1) * (MAX_SEED + 1)  # Distinct for every pair.

@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 import brica_env
@@ -18,7 +19,7 @@ from brica_env.errors import InputError, check_choice, check_int
 
 from .agent import NeuralAgent
 from .config import Config
-from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, reference_to
+from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, fingerprint, reference_to
 from .storage import LOCK, locked, read_json, read_tensors, write_json, write_tensors
 
 FORMAT_VERSION = 1
@@ -134,9 +135,12 @@ class Run:
         tensors, notes = read_tensors(path)
         return tensors, notes["history"]
 
-    def save_epoch(self, generation: int, tensors: Tensors, history: list[Row]) -> None:
+    def save_epoch(
+        self, generation: int, tensors: Tensors, history: list[Row], network: Seq2Seq
+    ) -> None:
         """The checkpoint is the one commit of an epoch: the log can be rebuilt from it."""
-        write_tensors(self.folder(generation) / _CHECKPOINT, tensors, {"history": history})
+        notes = {"history": history, "fingerprint": fingerprint(network)}
+        write_tensors(self.folder(generation) / _CHECKPOINT, tensors, notes)
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as log:
             log.write(json.dumps(history[-1]) + "\n")
 
@@ -169,12 +173,26 @@ class Run:
                     f"{self.path} was started with {key}={old[key]}, not {value};"
                     " resume with that, or choose another --out"
                 )
+        if started and self.has_custom_architecture:
+            path = self.folder(started - 1) / _CHECKPOINT
+            (tensors, notes), network = read_tensors(path), new_network(config, language, 0)
+            restore(network, under("weights/", tensors), path)
+            if not np.allclose(fingerprint(network) or 0, notes["fingerprint"], 1e-3, 1e-3):
+                raise InputError(
+                    f"{new['arch']} computes something else than when {self.path} was trained;"
+                    " resume with the earlier code, or choose another --out"
+                )
 
 
 def new_network(config: Config, language: brica_env.Language, seed: int) -> Seq2Seq:
     """An untrained network of config's architecture."""
     architecture, size = find_architecture(config.arch), len(language.vocabulary)
     return build_network(architecture, size, config.hidden, config.arch_options, seed)
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    """One group of a checkpoint's tensors."""
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
 def restore(network: Seq2Seq, weights: Mapping[str, Tensor], source: Path) -> None:

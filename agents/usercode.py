@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import cloudpickle
+
 from brica_env.errors import InputError
 
 _FILE_MODULE = "_brica_file_"
@@ -27,6 +29,7 @@ def import_file(path: Path) -> ModuleType:
         except Exception as error:
             del sys.modules[name]
             raise InputError(f"{path} failed to import: {describe_error(error)}") from error
+        cloudpickle.register_pickle_by_value(module)  # No other process could import it by name.
     return sys.modules[name]
 
 
@@ -40,6 +43,24 @@ def describe_error(error: BaseException) -> str:
             place = f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})"
         trace = trace.tb_next
     return text + place
+
+
+def home_of(cls: type) -> str:
+    """The module that defines a class or, outside any package, the file."""
+    name = cls.__module__
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if name == "__main__" or name.startswith(_FILE_MODULE):
+        # In a worker the class is a copy without its module, but its methods know their file.
+        scopes = (getattr(value, "__globals__", {}) for value in vars(cls).values())
+        file = next((scope["__file__"] for scope in scopes if "__file__" in scope), file)
+    if (
+        file
+        and Path(file).is_file()
+        and "site-packages" not in Path(file).parts
+        and "." not in name
+    ):
+        return str(Path(file).resolve())
+    return name
 
 
 def import_module(name: str) -> ModuleType:

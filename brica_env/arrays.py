@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InputError
+
 Tokens = NDArray[np.int32]
 Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
@@ -18,6 +20,17 @@ def pad(sequences: Sequence[Sequence[int]]) -> Tokens:
     for row, sequence in zip(tokens, sequences, strict=True):
         row[: len(sequence)] = sequence
     return tokens
+
+
+def check_tokens(tokens: Tokens, vocabulary_size: int) -> None:
+    """Refuse what is not a padded array of a vocabulary's ids."""
+    whole = tokens.ndim == 2 and tokens.dtype.kind in "iu"
+    if not whole or tokens.min(initial=0) < 0 or tokens.max(initial=0) >= vocabulary_size:
+        raise InputError(
+            f"expected [rows, length] integer token ids from 0 to {vocabulary_size - 1}"
+        )
+    if ((tokens[:, :-1] == 0) & (tokens[:, 1:] != 0)).any():
+        raise InputError("a sequence has padding inside it; pad on the right only")
 
 
 def lengths(tokens: Tokens) -> Indices:

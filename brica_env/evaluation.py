@@ -12,7 +12,7 @@ from .game.partners import in_vocabulary
 from .languages import LanguageLike
 from .languages import language as find_language
 from .metrics.order import speech_record
-from .task import Agent, Corpus
+from .task import Agent, Corpus, Language
 from .trajectories import MOVES
 
 EXAM_UTTERANCES = 2000
@@ -59,7 +59,9 @@ def evaluate(
     The Listener defaults to the Speaker itself, and the language to the Speaker's own. A metric
     that is undefined is None. docs/metrics.md lists the keys.
     """
-    source = language or getattr(speaker, "language", None)
+    source = language or getattr(
+        speaker, "language", speaker if isinstance(speaker, Language) else None
+    )
     if source is None:
         raise InputError("this agent names no language; pass language=")
     spoken, rng = find_language(source), np.random.default_rng(seed)

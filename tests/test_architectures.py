@@ -95,6 +95,15 @@ def test_a_class_trains_and_a_faulty_one_is_refused_before_anything_is_written(t
     settings = {"language": "forward", "max_segments": 1, "arch": Bag, "lr": 0.02, "epochs": 60}
     run = train(Config(**settings), tmp_path / "good", progress=False, plot=False)
     assert load(run.path, arch=Bag).describe("UP UP") == "up 2"
+
+    class Changed(Bag):
+        def encode(self, source):
+            return 2 * super().encode(source)[0], 0
+
+    Changed.__name__ = "Bag"
+    with pytest.raises(InputError, match="computes something else"):
+        train(Config(**settings | {"arch": Changed, "epochs": 99}), run.path, resume=True)
+    assert run.finished
     with pytest.raises(InputError, match=r"Bag cannot be trained.*check-arch"):
         train(Config(**settings, arch_options={"fault": "shape"}), tmp_path / "bad")
     assert not (tmp_path / "bad").exists()

@@ -39,7 +39,7 @@ def text(template="{}\t{}\n", head=""):
         text("\t{}\t{}\n").encode(),
         text('"{}","{}"\n', "Trajectory,Utterance\n").encode(),
         text("7;{1};{0}\n", "id;utterance;trajectory\n").encode(),
-        text("{1}|{0}\n").encode(),
+        text("{0}|{1}\n").encode(),
         text("IN: {1} OUT: {0}\n").encode(),
         text().lower().encode(),
         text().replace("á", "a\u0301").encode(),
@@ -49,6 +49,14 @@ def text(template="{}\t{}\n", head=""):
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
     (tmp_path / "my pairs é.txt").write_bytes(content)
     assert read_pairs(tmp_path / "my pairs é.txt") == PAIRS
+
+
+def test_columns_are_swapped_only_for_certain_and_aloud(tmp_path):
+    (tmp_path / "a.tsv").write_text(text("{1}\t{0}\n"), "utf-8")
+    with pytest.warns(UserWarning, match="utterance first"):
+        assert read_pairs(tmp_path / "a.tsv") == PAIRS
+    (tmp_path / "a.tsv").write_text("W\tleft\nN W\tup left\n")
+    assert read_pairs(tmp_path / "a.tsv") == [("W", "left"), ("N W", "up left")]
 
 
 def test_a_title_is_skipped_aloud(tmp_path):

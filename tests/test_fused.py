@@ -3,6 +3,8 @@
 import copy
 import pickle
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
@@ -181,6 +183,7 @@ def test_the_approximations_are_as_good_as_float32():
     ("sources", "targets", "message"),
     [
         ([[99]], [[7]], "token ids from 0 to 13"),
+        ([[3.5]], [[7]], "integer token ids"),
         ([[-1]], [[7]], "token ids from 0 to 13"),
         ([[3] * 257], [[7]], "more than 256 symbols"),
         ([[3, 0, 3]], [[7]], "padding inside"),
@@ -192,7 +195,15 @@ def test_the_approximations_are_as_good_as_float32():
 def test_unsafe_input_never_reaches_the_kernel(sources, targets, message):
     case = Case(0, 4, 4, 7, 3)
     with pytest.raises(InputError, match=message):
-        case.fused.log_probabilities(case.language.speaker, pad(sources), pad(targets))
+        case.fused.log_probabilities(case.language.speaker, np.array(sources), pad(targets))
+
+
+def test_threads_can_share_a_backend():
+    case = Case(0, 6, 4, 7, 9)
+    batches = [case.sequences(case.language.listener, 300) for _ in range(16)]
+    speak = partial(case.fused.generate, case.language.speaker)
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(speak, batches)), list(map(speak, batches)))
 
 
 def test_a_pickled_backend_still_works():

@@ -223,6 +223,10 @@ def test_a_definition_rebuilds_its_language(name):
 def test_keywords_change_a_language_object_too():
     assert language(language("forward"), markers=True).utterances("UP") == ["first up 1"]
     assert len(language(language("local"), max_segments=2).trajectories()) == 108
+    assert language(language("forward"), orders="backward").name == "custom"
+    assert language(language("forward"), max_steps=4, max_segments=1).utterances("UP " * 4) == [
+        "up 4"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -140,9 +140,30 @@ def test_reproduce_writes_everything(brica, tmp_path):
 def test_the_architectures_study_takes_a_users_network(brica, tmp_path):
     assert "architectures" in STUDIES
     flags = ["--preset", "quick", "--epochs", 1, "--seeds", 0, "--jobs", 1, "--out", "r"]
-    brica("study", "architectures", "--arch", f"{ROOT}/examples/conv_agent.py:Conv", *flags)
+    out, _ = brica(
+        "study", "architectures", "--arch", f"{ROOT}/examples/conv_agent.py:Conv", *flags
+    )
+    assert "The Conv learns backward faster" in out
+    assert "no runs" not in out
     results = read_table(tmp_path / "r/results.csv")
     assert (len(results), set(results["arch"]), set(results["network"])) == (4, {"Conv"}, {"Conv"})
+
+
+def test_a_network_defined_in_a_study_file_reaches_the_workers(brica, tmp_path):
+    source = (
+        (ROOT / "examples/size_study.py").read_text().replace("epochs=10", "epochs=1, arch=Conv")
+    )
+    (tmp_path / "mine.py").write_text((ROOT / "examples/conv_agent.py").read_text() + source)
+    brica("study", "mine.py", "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "r")
+    assert (
+        Run("r/size/runs/noniconic1_size-8_seed-0").settings["arch"] == f"{tmp_path}/mine.py:Conv"
+    )
+
+
+def test_a_drift_study_refuses_a_corpus_without_phrases():
+    table = {"pairs": {"all": [["A", "a"], ["B", "b"], ["C", "c"]]}}
+    with pytest.raises(InputError, match="no phrases"):
+        find_study("fixed-drift").planned(Plan(languages=[table]))
 
 
 def test_results_do_not_depend_on_workers_breaks_or_the_cluster(tmp_path):

@@ -8,6 +8,7 @@ from brica_env import Language
 from brica_env.errors import InputError
 
 from ..networks import LSTM, Seq2Seq
+from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
 from .base import Backend
 
@@ -42,6 +43,12 @@ def make_backend(
 ) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
     place = find_device(device)
+    if isinstance(network, Recurrent) and network.embedding.num_embeddings != len(
+        language.vocabulary
+    ):
+        raise InputError(
+            f"the network is for another vocabulary; use vocab_size={len(language.vocabulary)}"
+        )
     obstacle = _why_not_fused(network, place)
     if backend == "fused" and obstacle:
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")

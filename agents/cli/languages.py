@@ -1,5 +1,6 @@
 """brica languages and corpus."""
 
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -84,5 +85,9 @@ def corpus(args: Args) -> None:
         task = taught_by(agent, language.task(split_seed), greedy=args.samples is None)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
     counts = write_corpus(task, args.out, partial(all_pairs, language) if args.all else sampled)
+    if not (args.all or args.samples or task.train.deterministic):
+        print(
+            f"Up to {language.samples} utterances a trajectory; --all lists all.", file=sys.stderr
+        )
     for path, count in counts.items():
         print(f"{path}: {count:,} pairs")

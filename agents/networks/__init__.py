@@ -1,7 +1,6 @@
 """Finding and building architectures."""
 
 import inspect
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 import torch
 
 from brica_env.errors import InputError, check_choice, suggest
+from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
-from ..usercode import describe_error, import_file, import_module
+from ..usercode import describe_error, home_of, import_file, import_module
 from .base import Seq2Seq
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
@@ -55,11 +55,7 @@ def reference_to(architecture: type[Seq2Seq]) -> str:
     for name, built_in in BUILT_IN.items():
         if architecture is built_in:
             return name
-    where = architecture.__module__
-    file = getattr(sys.modules.get(where), "__file__", None)
-    if file and "site-packages" not in Path(file).parts and "." not in where:
-        where = str(Path(file).resolve())
-    return f"{where}:{architecture.__name__}"
+    return f"{home_of(architecture)}:{architecture.__name__}"
 
 
 def build_network(
@@ -95,3 +91,13 @@ def build_network(
             f"{architecture.__name__}(vocab_size={vocab_size}, hidden={hidden}) failed:"
             f" {describe_error(error)}; `brica check-arch` can help"
         ) from error
+
+
+@torch.no_grad()
+def fingerprint(network: Seq2Seq) -> list[float] | None:
+    """What a user's network computes on one input. It tells whether the code is still the same."""
+    if type(network) in BUILT_IN.values():
+        return None
+    tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS]], device=next(network.parameters()).device)
+    logits, _ = network.eval().decode(tokens, network.encode(tokens))
+    return list(logits[0, -1, EOS : EOS + 16].nan_to_num().tolist())

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..networks import find_architecture
 from ..plots import ROLES, legend_below, panels, percent, plain
 from .analysis import curves, family_bands, minus, select, speed
 from .claims import Check, Claim
@@ -34,8 +35,7 @@ def trials(plan: Plan) -> list[Trial]:
     }
     networks = NETWORKS
     if "arch" in plan.settings:
-        arch = plan.settings["arch"]
-        networks = {getattr(arch, "__name__", str(arch).rpartition(":")[2]): {}}
+        networks = {find_architecture(plan.settings["arch"]).__name__: {}}
     found = []
     for network, settings in networks.items():
         for question, languages in QUESTIONS.items():
@@ -84,5 +84,8 @@ def claim(network: str, question: str) -> Claim:
     return Claim(f"{network}-{question}", text, checks)
 
 
-CLAIMS = [claim(network, question) for question in QUESTIONS for network in NETWORKS]
-STUDY = Study("architectures", "The biases of three architectures", trials, figure, CLAIMS)
+def claims(results: pd.DataFrame) -> list[Claim]:
+    return [claim(name, question) for question in QUESTIONS for name in results["network"].unique()]
+
+
+STUDY = Study("architectures", "The biases of three architectures", trials, figure, claims)

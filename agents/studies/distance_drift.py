@@ -81,4 +81,11 @@ CLAIMS = [
     )
 ]
 
-STUDY = Study("distance-drift", "Figure 5: the drift of long distance", trials, figure, CLAIMS)
+STUDY = Study(
+    "distance-drift",
+    "Figure 5: the drift of long distance",
+    trials,
+    figure,
+    CLAIMS,
+    needs_segments=True,
+)

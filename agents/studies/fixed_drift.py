@@ -84,4 +84,11 @@ CLAIMS = [
     ),
 ]
 
-STUDY = Study("fixed-drift", "Figure 6: the drift of fixed orders", trials, figure, CLAIMS)
+STUDY = Study(
+    "fixed-drift",
+    "Figure 6: the drift of fixed orders",
+    trials,
+    figure,
+    CLAIMS,
+    needs_segments=True,
+)

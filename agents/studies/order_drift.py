@@ -120,4 +120,6 @@ CLAIMS = [
     ),
 ]
 
-STUDY = Study("order-drift", "Figure 3: the drift of free order", trials, figure, CLAIMS)
+STUDY = Study(
+    "order-drift", "Figure 3: the drift of free order", trials, figure, CLAIMS, needs_segments=True
+)

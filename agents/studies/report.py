@@ -39,7 +39,9 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
             warnings.add(f"{study.name}: {len(about['unfinished'])} of its runs did not finish.")
         save_figure(figure, [folder / "figure.png", folder / "figure.pdf"])
         context = {"study": study.name, "preset": about["preset"], "evidence": evidence}
-        verdicts = [claim.evaluate(results) | context for claim in study.claims]
+        context |= {key: about[key] for key in ("changes", "unfinished")}
+        stated = study.claims(results) if callable(study.claims) else study.claims
+        verdicts = [claim.evaluate(results) | context for claim in stated]
         claims += verdicts
         tables.append(results)
         sections.append(_section(study, folder, about, verdicts))

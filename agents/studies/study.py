@@ -107,7 +107,10 @@ class Study:
     trials: Callable[[Plan], Sequence[Trial]]
     figure: Callable[["pd.DataFrame"], "Figure"]
     """Draws the results table, which has a row for each epoch of each run."""
-    claims: Sequence["Claim"] = ()
+    claims: Sequence["Claim"] | Callable[["pd.DataFrame"], Sequence["Claim"]] = ()
+    """Or a function that makes them for the conditions in the results."""
+    needs_segments: bool = False
+    """Whether it measures word order, which not every corpus allows."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name):
@@ -123,4 +126,15 @@ class Study:
             raise InputError(
                 f"{count} runs are called {name}; give each its own name, seed or labels"
             )
+        for trial in {trial.condition: trial for trial in trials}.values():
+            task = trial.config.founding_language().task(trial.config.split_seed)
+            some, name = task.test.meanings[:1], task.language.name
+            if self.needs_segments and task.language.align(some, task.language.speak(some)) is None:
+                raise InputError(
+                    f"{name} has no phrases for {self.name} to measure; use a gridworld language"
+                )
+            if trial.grid and task.valid is None:
+                raise InputError(
+                    f"{name} has no validation split for the grid; use --preset standard"
+                )
         return trials

@@ -16,17 +16,21 @@ from .study import PAPER_GRID, Plan, Study, Trial
 ORDERS = ("forward", "backward", "noniconic1", "noniconic2", "noniconic3", "free")
 LANGUAGES = [order + markers for order in ORDERS for markers in ("", "-markers")]
 SPEAKER, LISTENER = ROLES
+AS_GIVEN = "as given"
+"""A user's network runs once, and stands in for the paper's agent with or without attention."""
 FIXED = [o + m for o in ("forward", "backward", "noniconic") for m in ("", "-markers")]
 
 
 def trials(plan: Plan) -> list[Trial]:
     def seeds(language: LanguageLike) -> int:
-        return plan.pick(2, 3 if language in ("free", "free-markers") else 5, 5)
+        return int(plan.pick(2, 3 if language in ("free", "free-markers") else 5, 5))
 
     epochs = {"none": 20, "dot": 8}
     options = inspect.signature(find_architecture(plan.settings.get("arch", "lstm"))).parameters
-    if "attention" not in options or "attention" in plan.settings.get("arch_options", {}):
-        epochs = {"as given": 20}
+    if "attention" not in options:
+        epochs = {AS_GIVEN: 20}
+    elif chosen := plan.settings.get("arch_options", {}).get("attention"):
+        epochs = {chosen: epochs[chosen]} if chosen in epochs else {AS_GIVEN: 20}
     return [
         trial
         for attention, cap in epochs.items()
@@ -61,9 +65,13 @@ def figure(results: pd.DataFrame) -> Figure:
 
 def gap(column: str, attention: str, faster: str, slower: str, below: float | None = None) -> Check:
     """One family is learned faster than another, or with `below`, by no more than that."""
-    first, second = (speed(column, name, attention=attention) for name in (faster, slower))
+
+    def statistic(results: pd.DataFrame) -> "pd.Series[float]":
+        rows = results[results["attention"].isin([attention, AS_GIVEN])]
+        return minus(speed(column, faster), speed(column, slower))(rows)
+
     name = f"{ROLES[column]} speed: {faster} - {slower}"
-    return Check(name, minus(first, second), 0 if below is None else None, below)
+    return Check(name, statistic, 0 if below is None else None, below)
 
 
 def attention_gain(column: str) -> Statistic:

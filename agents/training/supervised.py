@@ -13,7 +13,7 @@ from ..backends import find_device
 from ..backends.base import Lesson, Optimiser
 from ..config import Config
 from ..progress import Meter
-from ..runs import Row, Run, Tensors, restore
+from ..runs import Row, Run, Tensors, restore, under
 from .examiner import Examiner
 from .stopping import best_epoch, should_stop
 from .streams import Stream, torch_settings
@@ -53,10 +53,10 @@ def fit(
     history: list[Row] = []
     if checkpoint := run.checkpoint(generation):
         tensors, history = checkpoint
-        restore(network, _under("weights/", tensors), run.folder(generation))
-        for name, moment in _under("optimiser/", tensors).items():
+        restore(network, under("weights/", tensors), run.folder(generation))
+        for name, moment in under("optimiser/", tensors).items():
             optimiser.state[name].copy_(moment)
-        best = _under("best/", tensors)
+        best = under("best/", tensors)
         run.save_agent(generation, best)
     meter.skip_to(generation * config.epochs + len(history))
 
@@ -83,7 +83,7 @@ def fit(
             best = {name: weight.clone() for name, weight in weights.items()}
         groups = {"weights": weights, "optimiser": optimiser.state, "best": best}
         saved = {f"{group}/{k}": v for group, tensors in groups.items() for k, v in tensors.items()}
-        run.save_epoch(generation, saved, history)
+        run.save_epoch(generation, saved, history, network)
         if improved:
             run.save_agent(generation, best)
         if on_epoch:
@@ -95,10 +95,6 @@ def fit(
         "backend": agent.backend.name,
         "examples": examine.examples(agent),
     }
-
-
-def _under(prefix: str, tensors: Tensors) -> Tensors:
-    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
 def accuracies(row: Row) -> str:

@@ -71,7 +71,7 @@ class Dealer:
             rows = rng.integers(len(rules.corpus.meanings), size=count)
             targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
         else:
-            texts = chosen if isinstance(chosen, list | tuple) and count > 1 else [chosen] * count
+            texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count
             if len(texts) != count:
                 raise InputError(f"got {len(texts)} trajectories; give one, or {count}")
             targets = np.concatenate(

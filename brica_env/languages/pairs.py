@@ -66,7 +66,8 @@ def read_pairs(path: Path) -> list[Pair]:
     columns = _named_columns(lines[0].cells)
     if columns:
         lines = [Line(n, [c[i] if i < len(c) else "" for i in columns]) for n, c in lines[1:]]
-    elif _are_moves([c[-1] for _, c in lines]) and not _are_moves([c[0] for _, c in lines]):
+    elif all(c[-1].isupper() and _are_moves(c[-1:]) and not c[0].isupper() for _, c in lines):
+        warnings.warn(f"{path}: read as utterance first, then trajectory", stacklevel=2)
         lines = [Line(number, cells[::-1]) for number, cells in lines]
     else:
         _refuse_unknown_header(path, lines)

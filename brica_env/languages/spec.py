@@ -70,17 +70,9 @@ def parse_spec(definition: Mapping[str, Any], **overrides: Any) -> Spec:
             f"{space} make {size:,} trajectories, over the limit of {MAX_TRAJECTORIES:,};"
             " lower max_segments or max_steps"
         )
-    defaults = {
-        "commands": [action.lower() for action in MOVES],
-        "quantifiers": [str(steps + 1) for steps in range(max_steps)],
-        "marker_words": ORDINALS[: max(5, max_segments)],
-    }
-    commands, quantifiers, marker_words = (
-        _words(key, data.get(key, default), needed)
-        for (key, default), needed in zip(
-            defaults.items(), (4, max_steps, max_segments), strict=True
-        )
-    )
+    commands = _words("commands", data, [action.lower() for action in MOVES], len(MOVES))
+    quantifiers = _words("quantifiers", data, [str(n + 1) for n in range(max_steps)], max_steps)
+    marker_words = _words("marker_words", data, ORDINALS[: max(5, max_segments)], max_segments)
     if len(commands) != len(MOVES):
         raise InputError(f"commands needs exactly 4 words, for {', '.join(MOVES)} in that order")
     symbols = [*MOVES, *commands, *quantifiers, *marker_words]
@@ -98,6 +90,8 @@ def parse_spec(definition: Mapping[str, Any], **overrides: Any) -> Spec:
     if not any(part.weight for part in mix):
         raise InputError("every weight is 0; give at least one part of the mix a positive weight")
     # A changed grammar must not pass for the built-in one in a run's records.
+    if "name" not in overrides and overrides.keys() & {"mix", *_PART_KEYS}:
+        own.pop("name", None)
     changed = bool(own.keys() & {"mix", *_PART_KEYS})
     built_in = "base" in own and not changed and check_choice("language", own["base"], PAPER)
     name = " ".join(str(own.get("name", built_in or "custom")).split()) or "custom"
@@ -127,8 +121,12 @@ def _list(key: str, data: Mapping[str, Any], default: Sequence[Any] = ()) -> Seq
     return value
 
 
-def _words(key: str, given: object, needed: int) -> tuple[str, ...]:
-    words = _list(key, {key: given})
+def _words(
+    key: str, data: Mapping[str, Any], default: Sequence[str], needed: int
+) -> tuple[str, ...]:
+    words = _list(key, data, default)
+    if len(words) < needed and [*words] == [*default[: len(words)]]:
+        words = default  # The usual words go on as far as they are needed.
     for word in words:
         if not isinstance(word, str) or word.split() != [word]:
             raise InputError(f"{key} has {word!r}; each must be one word in quotes, without spaces")

@@ -5,6 +5,8 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, row_hashes
 from ..errors import InputError
 from ..grammar import COMMAND, QUANTIFIER, kind_of, segment_of
+from ..languages import LanguageLike
+from ..languages import language as find_language
 from ..task import Alignment, Language
 from ..trajectories import segment_counts
 from .information import entropy_of_counts
@@ -77,13 +79,14 @@ def speech_record(
 
 
 def speech_statistics(
-    language: Language, meanings: Sequences, utterances: Sequences
+    language: LanguageLike, meanings: Sequences, utterances: Sequences
 ) -> dict[str, float]:
     """Length, markers, order entropy, orders in use, dependency length and construction shares.
 
     Takes strings, or ids of the language's vocabulary, padded with 0 or ragged. Nothing after an
     EOS counts. docs/metrics.md defines each figure.
     """
+    language = find_language(language)
     walks, said = (as_tokens(side, language.vocabulary) for side in (meanings, utterances))
     if len(walks) != len(said) or not len(walks):
         raise InputError(f"got {len(walks)} meanings and {len(said)} utterances; give pairs")

@@ -45,8 +45,8 @@ def entry_point(function: Function) -> Function:
     # numba notices a change only in the function's own file, so the name carries the rest.
     function.__qualname__ += f"_{_SOURCES}"
     try:
-        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+        dispatcher = numba.njit(**_OPTIONS)(function)
     event.register("numba:compile", _Notice(dispatcher))
     return cast(Function, dispatcher)

@@ -1,9 +1,11 @@
 """The fused backend: checks the input, and moves weights between torch and the kernel."""
 
+import threading
+
 import numpy as np
 import torch
 
-from brica_env.arrays import Floats, Tokens, lengths
+from brica_env.arrays import Floats, Tokens, check_tokens, lengths
 from brica_env.errors import InputError
 from brica_env.task import MAX_LENGTH, Language, Role
 
@@ -22,6 +24,7 @@ class FusedBackend:
 
     def __init__(self, network: LSTM, language: Language) -> None:
         self.network, self.language = network, language
+        self._busy = threading.Lock()  # There is one workspace.
         self._room = Workspace(network, max(language.speaker.limit, language.listener.limit) + 2)
 
     def __reduce__(self) -> tuple[type, tuple[LSTM, Language]]:
@@ -34,15 +37,12 @@ class FusedBackend:
 
     def _checked(self, tokens: Tokens, role: Role | None = None) -> Tokens:
         """Sources, or a role's targets, once they are safe for code without bounds checks."""
-        size = len(self.language.vocabulary)
-        if tokens.ndim != 2 or tokens.min(initial=0) < 0 or tokens.max(initial=0) >= size:
-            raise InputError(f"expected [rows, length] token ids from 0 to {size - 1}")
+        size = self.network.embedding.num_embeddings
+        check_tokens(tokens, size)
         tokens = np.require(tokens, np.int32, ["C", "W"])
         limit = MAX_LENGTH if role is None else min(role.limit, MAX_LENGTH)
         if tokens[:, limit:].any():
             raise InputError(f"a sequence has more than {limit} symbols; shorten it")
-        if ((tokens[:, :-1] == 0) & (tokens[:, 1:] != 0)).any():
-            raise InputError("a sequence has padding inside it; pad on the right only")
         self._make_room(min(tokens.shape[1], limit))
         if role is not None:
             allowed = np.zeros(size, bool)
@@ -69,49 +69,58 @@ class FusedBackend:
             tensor.numpy()[...] = flat.ravel()[self._room.places[name]]
 
     def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
-        speaker, listener = self.language.speaker, self.language.listener
-        walked = self._checked(lesson.meanings, listener)
-        said = self._checked(lesson.utterances, speaker)
-        weights, batches = lesson.weights, lesson.batches
-        speaking = tiling.plan(walked, said, lesson.owners, weights, batches)
-        listening = tiling.plan(said, walked[lesson.owners], np.arange(len(said)), weights, batches)
-        roles = (self._room.head(speaker), speaking), (self._room.head(listener), listening)
-        settings = Settings(float(optimiser.lr), *BETAS, EPSILON, MAX_NORM)
-        counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
-        self._take_up(optimiser)
-        passes.run_batches(
-            self._room.model, roles, self._room.state, settings, int(counters[0]), True
-        )
-        self._hand_back(optimiser)
-        for counter in counters:
-            counter += int(batches[-1]) + 1
-        return float(((speaking.surprisals + listening.surprisals) * lesson.shares).sum())
+        with self._busy:
+            speaker, listener = self.language.speaker, self.language.listener
+            walked = self._checked(lesson.meanings, listener)
+            said = self._checked(lesson.utterances, speaker)
+            weights, batches = lesson.weights, lesson.batches
+            speaking = tiling.plan(walked, said, lesson.owners, weights, batches)
+            listening = tiling.plan(
+                said, walked[lesson.owners], np.arange(len(said)), weights, batches
+            )
+            roles = (self._room.head(speaker), speaking), (self._room.head(listener), listening)
+            settings = Settings(float(optimiser.lr), *BETAS, EPSILON, MAX_NORM)
+            counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
+            self._take_up(optimiser)
+            passes.run_batches(
+                self._room.model, roles, self._room.state, settings, int(counters[0]), True
+            )
+            self._hand_back(optimiser)
+            for counter in counters:
+                counter += int(batches[-1]) + 1
+            return float(((speaking.surprisals + listening.surprisals) * lesson.shares).sum())
 
     def generate(self, role: Role, sources: Tokens, chances: Chances | None = None) -> Tokens:
-        sources = self._checked(sources)
-        k = 1 if chances is None else chances.shape[1]
-        outputs = np.zeros((len(sources), k, role.limit), np.int32)
-        if role.limit > MAX_LENGTH or (chances is not None and chances.shape != outputs.shape):
-            raise InputError(f"expected a limit up to {MAX_LENGTH} and one chance for each output")
-        if chances is None:
-            chances = np.zeros((0, 0, 0), np.float32)
-        if outputs.size:
-            self._make_room(role.limit)
-            self._take_up()
-            counts, head = lengths(sources), self._room.head(role)
-            draws = generation.draws_for(np.require(chances, np.float32, ["C", "W"]), k, role.limit)
-            tiles = tiling.by_length(counts)
-            generation.generate(self._room.model, head, sources, counts, tiles, draws, outputs)
-        return outputs
+        with self._busy:
+            sources = self._checked(sources)
+            k = 1 if chances is None else chances.shape[1]
+            outputs = np.zeros((len(sources), k, role.limit), np.int32)
+            if role.limit > MAX_LENGTH or (chances is not None and chances.shape != outputs.shape):
+                raise InputError(
+                    f"expected a limit up to {MAX_LENGTH} and one chance for each output"
+                )
+            if chances is None:
+                chances = np.zeros((0, 0, 0), np.float32)
+            if outputs.size:
+                self._make_room(role.limit)
+                self._take_up()
+                counts, head = lengths(sources), self._room.head(role)
+                draws = generation.draws_for(
+                    np.require(chances, np.float32, ["C", "W"]), k, role.limit
+                )
+                tiles = tiling.by_length(counts)
+                generation.generate(self._room.model, head, sources, counts, tiles, draws, outputs)
+            return outputs
 
     def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:
-        sources, targets = self._checked(sources), self._checked(targets, role)
-        if len(sources) != len(targets):
-            raise InputError(f"{len(sources)} sources need as many targets, not {len(targets)}")
-        rows = np.arange(len(sources))
-        work = tiling.plan(sources, targets, rows, np.zeros(len(rows)), np.zeros_like(rows))
-        head, nothing = self._room.head(role), work._replace(batch_edges=np.zeros(2, np.intp))
-        self._take_up()
-        roles, unused = ((head, work), (head, nothing)), Settings(0.0, 0.0, 0.0, 0.0, 0.0)
-        passes.run_batches(self._room.model, roles, self._room.state, unused, 0, False)
-        return -work.surprisals
+        with self._busy:
+            sources, targets = self._checked(sources), self._checked(targets, role)
+            if len(sources) != len(targets):
+                raise InputError(f"{len(sources)} sources need as many targets, not {len(targets)}")
+            rows = np.arange(len(sources))
+            work = tiling.plan(sources, targets, rows, np.zeros(len(rows)), np.zeros_like(rows))
+            head, nothing = self._room.head(role), work._replace(batch_edges=np.zeros(2, np.intp))
+            self._take_up()
+            roles, unused = ((head, work), (head, nothing)), Settings(0.0, 0.0, 0.0, 0.0, 0.0)
+            passes.run_batches(self._room.model, roles, self._room.state, unused, 0, False)
+            return -work.surprisals
