@@ -14,11 +14,16 @@ class NeuralAgent:
     """One network that speaks and listens in a language's vocabulary."""
 
     def __init__(
-        self, network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu"
+        self,
+        network: Seq2Seq,
+        language: Language,
+        backend: str = "auto",
+        device: str = "cpu",
+        rows: int = 32,
     ) -> None:
         self.network, self.language = network, language
         self.vocabulary = language.vocabulary
-        self.backend = make_backend(network, language, backend, device)
+        self.backend = make_backend(network, language, backend, device, rows)
 
     def outputs(
         self, role: Role, sources: Tokens, k: int, rng: np.random.Generator | None

@@ -232,5 +232,6 @@ def test_auto_falls_back_where_asking_is_an_error(arch, options, reason):
 
 def test_auto_takes_the_kernel_for_small_networks_only():
     lang = brica_env.language("forward")
-    names = [make_backend(build_network(LSTM, 19, h, {}, 0), lang).name for h in (20, 400)]
-    assert names == ["fused", "torch"]
+    sizes = (20, 1), (200, 32), (200, 1), (400, 32)
+    names = [make_backend(build_network(LSTM, 19, h, {}, 0), lang, rows=n).name for h, n in sizes]
+    assert names == ["fused", "fused", "torch", "torch"]

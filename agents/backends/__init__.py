@@ -12,9 +12,6 @@ from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
 from .base import Backend
 
-FUSED_FASTER_UP_TO = 128
-"""The hidden size up to which the fused kernel beats torch (see docs/performance.md)."""
-
 
 def find_device(name: str) -> torch.device:
     """A device that can hold a tensor on this machine."""
@@ -39,9 +36,12 @@ def _why_not_fused(network: Seq2Seq, device: torch.device) -> str | None:
 
 
 def make_backend(
-    network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu"
+    network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu", rows: int = 32
 ) -> Backend:
-    """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
+    """The backend asked for. `auto` takes the fused one wherever it applies and is the faster.
+
+    That depends on `rows`, the batch size for each thread: see benchmarks/backend_choice.py.
+    """
     place = find_device(device)
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != len(
         language.vocabulary
@@ -54,7 +54,7 @@ def make_backend(
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
     if backend != "torch" and not obstacle:
         assert isinstance(network, LSTM)
-        if backend == "fused" or network.encoder.hidden_size <= FUSED_FASTER_UP_TO:
+        if backend == "fused" or network.encoder.hidden_size <= (256 if rows >= 16 else 100):
             from .fused.driver import FusedBackend
 
             return FusedBackend(network, language)

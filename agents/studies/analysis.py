@@ -12,7 +12,7 @@ from brica_env.palette import PALETTE
 from ..plots import GREY, band
 from .claims import Statistic
 
-_COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 5, "long-distance": 4}
+_COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 0, "long-distance": 1}
 
 
 def family(language: str) -> str:
@@ -82,11 +82,10 @@ def change(column: str, families: str | Sequence[str] = (), **labels: Any) -> St
 def family_bands(ax: Axes, results: pd.DataFrame, x: str, y: str) -> None:
     """A curve for each family. Colour gives the order; markers and controls are dashed."""
     names = results["language"].map(family)
-    stems = names.str.replace(r"-(markers|control)$", "", regex=True)
-    others = [stem for stem in stems.unique() if stem not in _COLOURS]
-    for name in names.unique():
-        stem = stems[names == name].iloc[0]
-        colour = PALETTE[(_COLOURS[stem] if stem in _COLOURS else 6 + others.index(stem)) % 12]
+    stems = {name: re.sub(r"-(markers|control)$", "", name) for name in names.unique()}
+    order = list(dict.fromkeys([*_COLOURS, *stems.values()]))
+    for name, stem in sorted(stems.items(), key=lambda item: (order.index(item[1]), item[0])):
+        colour = PALETTE[_COLOURS.get(stem, order.index(stem) - 2) % len(PALETTE)]
         band(ax, results[names == name], x, y, name, color=colour, ls="-" if stem == name else "--")
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..networks import find_architecture
-from ..plots import ROLES, legend_below, panels, percent, plain
+from ..plots import ROLES, panels, percent, plain
 from .analysis import curves, family_bands, minus, select, speed
 from .claims import Check, Claim
 from .study import Plan, Study, Trial
@@ -65,7 +65,8 @@ def figure(results: pd.DataFrame) -> Figure:
                 family_bands(ax, rows, "epoch", column)
                 percent(ax, "" if axes.index(ax) % 4 else "test accuracy")
                 ax.set(title=plain(f"{network} {role}"), xlabel="epoch")
-    legend_below(drawn)
+    for ax in axes[:4]:
+        ax.legend(frameon=False, fontsize="small")
     return drawn
 
 

@@ -30,7 +30,9 @@ def seconds_a_generation(config: Config) -> tuple[float, float]:
     said = corpus.sample(rows, samples, np.random.default_rng(0))
     distinct = len(Lesson.merged(corpus.meanings[rows], said, 1).owners) / len(rows)
     tokens = size * float(lengths(said).mean() + lengths(corpus.meanings[rows]).mean() + 4)
-    backend = make_backend(new_network(config, language, 0), language, config.backend).name
+    backend = make_backend(
+        new_network(config, language, 0), language, config.backend, rows=config.batch_size
+    ).name
     update, token = _PRICES[backend]
     token *= 0.3 + 0.7 * (config.hidden / 20) ** (1.8 if backend == "fused" else 1.2)
     updates = math.ceil(size / config.batch_size)

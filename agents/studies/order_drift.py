@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from brica_env.palette import PALETTE
 
-from ..plots import GREY, ROLES, band, panels, percent
+from ..plots import GREY, ROLES, band, legend_below, panels, percent
 from .analysis import at_generation, change, minus, select
 from .claims import Check, Claim
 from .study import PAPER_GRID, Plan, Study, Trial
@@ -56,17 +56,18 @@ def figure(results: pd.DataFrame) -> Figure:
                     marker="s",
                 )
     most = math.factorial(int(results["max_segments"].max()))
-    entropy.axhline(math.log2(most), color=GREY, ls=":", label="all orders alike")
+    entropy.axhline(math.log2(most), color=GREY, ls=":")
     entropy.set(ylabel="phrase-order entropy (bits)", ylim=(0, math.log2(most) * 1.05 + 0.01))
-    orders.axhline(10, color=GREY, ls=":", label="the paper's most")
+    orders.axhline(10, color=GREY, ls=":")
+    orders.annotate("the paper's most", (0, 10), (0, -11), textcoords="offset points", color=GREY)
     orders.set(ylabel=f"orders in use, of {most}", ylim=(0, None))
     band(accuracy, usual, "generation", "listener_accuracy", "Listener", color=PALETTE[2])
-    band(accuracy, usual, "generation", "speaker_accuracy", "Speaker, greedy", color=PALETTE[0])
-    band(accuracy, usual, "generation", "sampled_accuracy", "Speaker, sampled", color=PALETTE[1])
-    percent(accuracy, "test accuracy")
+    band(accuracy, usual, "generation", "speaker_accuracy", "greedy", color=PALETTE[0])
+    band(accuracy, usual, "generation", "sampled_accuracy", "sampled", color=PALETTE[1])
+    percent(accuracy, "test accuracy, Speaker and Listener")
     for ax in (entropy, orders, accuracy):
         ax.set_xlabel("generation")
-        ax.legend(frameon=False, fontsize="small")
+    legend_below(drawn)
     return drawn
 
 

@@ -35,7 +35,8 @@ def train(
     def newborn(generation: int) -> NeuralAgent:
         seed = Stream.WEIGHTS.torch_seed(config.seed_of(generation), generation)
         network = new_network(config, language, seed)
-        return NeuralAgent(network, language, config.backend, config.device)
+        rows = config.batch_size // config.threads
+        return NeuralAgent(network, language, config.backend, config.device, rows)
 
     backend = newborn(0).backend.name  # Bad settings fail here, before anything is written.
     require_usable(new_network(config, language, 0), language)
