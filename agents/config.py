@@ -29,7 +29,9 @@ class Config:
     arch: str | type = setting("lstm", "lstm, gru, transformer, module:Class or file.py:Class")
     arch_options: Mapping[str, Any] = field(default_factory=dict)
     hidden: int = setting(20, "hidden and embedding size", (1, 4096))
-    batch_size: int = setting(32, "trajectories an update", (1, 65536))
+    batch_size: int = setting(
+        None, "trajectories an update (32; 16 in the distance languages)", (1, 65536)
+    )
     samples: int | None = setting(
         None, "utterances a trajectory an epoch (6; all in the distance languages)", (1, 4096)
     )
@@ -56,6 +58,9 @@ class Config:
         vars(self).update(checked)
         if (self.language is None) == (self.data is None):
             raise InputError("give either a language (--language) or a corpus (--data)")
+        if self.batch_size is None:
+            founder = Language if self.data is not None else self.founding_language()
+            vars(self)["batch_size"] = founder.batch_size
 
     def founding_language(self) -> Language:
         """The language that generation 0 learns."""

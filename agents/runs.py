@@ -2,25 +2,21 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 import brica_env
-from brica_env.atomic import PARTIAL_SUFFIX, write_atomically
 from brica_env.errors import InputError, check_choice, check_int
 
 from .agent import NeuralAgent
 from .config import Config
-from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, fingerprint, reference_to
-from .storage import LOCK, locked, read_json, read_tensors, write_json, write_tensors
+from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, fingerprint
+from .storage import read_json, read_tensors, write_json, write_tensors
 
 FORMAT_VERSION = 1
 SOLE_AGENT = "agent"
@@ -28,8 +24,7 @@ SOLE_AGENT = "agent"
 Row = dict[str, Any]
 Tensors = dict[str, Tensor]
 
-_CHECKPOINT, _SUMMARY = "checkpoint.safetensors", "summary.json"
-_FREE_ON_RESUME = {"language", "data", "max_segments", "backend", "device", "threads"}
+CHECKPOINT, SUMMARY = "checkpoint.safetensors", "summary.json"
 
 
 class Run:
@@ -98,17 +93,22 @@ class Run:
 
     def summaries(self) -> list[Row]:
         """For each finished generation, the results of the epoch whose weights it kept."""
-        return [read_json(self.folder(g) / _SUMMARY) for g in range(self._count(_SUMMARY))]
+        return [read_json(self.folder(g) / SUMMARY) for g in range(self._count(SUMMARY))]
 
     def metrics(self) -> list[Row]:
         """A row for each finished epoch of each generation."""
-        paths = [self.folder(g) / _CHECKPOINT for g in range(self._count(_CHECKPOINT))]
+        paths = [self.folder(g) / CHECKPOINT for g in range(self.generations_started)]
         return [row for path in paths for row in read_tensors(path)[1]["history"]]
+
+    @property
+    def generations_started(self) -> int:
+        """How many generations have a saved epoch."""
+        return self._count(CHECKPOINT)
 
     @property
     def finished(self) -> bool:
         """Whether every generation has been trained."""
-        return bool(self._count(_SUMMARY) > self.settings["generations"])
+        return bool(self._count(SUMMARY) > self.settings["generations"])
 
     def agent(
         self, config: Config, generation: int | None = None, name: str | None = None
@@ -129,7 +129,7 @@ class Run:
 
     def checkpoint(self, generation: int) -> tuple[Tensors, list[Row]] | None:
         """All that a generation needs in order to go on: its tensors and its rows so far."""
-        path = self.folder(generation) / _CHECKPOINT
+        path = self.folder(generation) / CHECKPOINT
         if not path.exists():
             return None
         tensors, notes = read_tensors(path)
@@ -140,7 +140,7 @@ class Run:
     ) -> None:
         """The checkpoint is the one commit of an epoch: the log can be rebuilt from it."""
         notes = {"history": history, "fingerprint": fingerprint(network)}
-        write_tensors(self.folder(generation) / _CHECKPOINT, tensors, notes)
+        write_tensors(self.folder(generation) / CHECKPOINT, tensors, notes)
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as log:
             log.write(json.dumps(history[-1]) + "\n")
 
@@ -150,38 +150,7 @@ class Run:
 
     def save_summary(self, generation: int, summary: Row) -> None:
         """Mark a generation as finished."""
-        write_json(self.folder(generation) / _SUMMARY, summary)
-
-    def check_continues(self, config: Config, language: brica_env.Language) -> None:
-        """Refuse settings under which going on would differ from an unbroken run."""
-        old, new = self.settings, _settings(config, language)
-        if language.definition() != self.language.definition():
-            raise InputError(
-                f"{self.path} was started on another language or corpus ({self.language.name});"
-                " resume with that one, or choose another --out"
-            )
-        started = self._count(_CHECKPOINT)
-        may_differ = {
-            **dict.fromkeys(_FREE_ON_RESUME, True),
-            "arch": old["arch"].rpartition(":")[2] == new["arch"].rpartition(":")[2],
-            "generations": new["generations"] >= started - 1,
-            "epochs": new["epochs"] > old["epochs"] and started <= 1,
-        }
-        for key, value in new.items():
-            if value != old[key] and not may_differ.get(key):
-                raise InputError(
-                    f"{self.path} was started with {key}={old[key]}, not {value};"
-                    " resume with that, or choose another --out"
-                )
-        if started and self.has_custom_architecture:
-            path = self.folder(started - 1) / _CHECKPOINT
-            (tensors, notes), network = read_tensors(path), new_network(config, language, 0)
-            restore(network, under("weights/", tensors), path)
-            if not np.allclose(fingerprint(network) or 0, notes["fingerprint"], 1e-3, 1e-3):
-                raise InputError(
-                    f"{new['arch']} computes something else than when {self.path} was trained;"
-                    " resume with the earlier code, or choose another --out"
-                )
+        write_json(self.folder(generation) / SUMMARY, summary)
 
 
 def new_network(config: Config, language: brica_env.Language, seed: int) -> Seq2Seq:
@@ -205,58 +174,6 @@ def restore(network: Seq2Seq, weights: Mapping[str, Tensor], source: Path) -> No
             f"{source} does not fit {type(network).__name__} ({cause});"
             " use the architecture that the run was trained with"
         ) from None
-
-
-def _settings(config: Config, language: brica_env.Language) -> dict[str, Any]:
-    settings = vars(config) | {
-        "language": language.name,
-        "data": config.data and str(config.data),
-        "arch": reference_to(find_architecture(config.arch)),
-    }
-    try:
-        return dict(json.loads(json.dumps(settings)))
-    except TypeError as error:
-        raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
-
-
-def _versions() -> dict[str, str]:
-    names = ("brica-env", "numpy", "torch", "numba", "safetensors")
-    found = (d for name in names for d in metadata.distributions(name=name))
-    return {distribution.name: distribution.version for distribution in found}
-
-
-@contextmanager
-def open_run(
-    path: Path, config: Config, language: brica_env.Language, resume: bool
-) -> Iterator[Run]:
-    """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
-    settings = _settings(config, language)
-    if path.is_dir() and not Run.exists(path):
-        ours = (LOCK, "language.json") if (path / LOCK).exists() else ()
-        if any(p.name not in ours and p.suffix != PARTIAL_SUFFIX for p in path.iterdir()):
-            raise InputError(f"{path} holds other files; choose a new or empty folder for --out")
-    with locked(path):
-        if Run.exists(path):
-            if not resume:
-                raise InputError(
-                    f"{path} already holds a run; add --resume, or choose another --out"
-                )
-            earlier = Run(path)
-            earlier.check_continues(config, language)
-            if settings["epochs"] > earlier.settings["epochs"]:
-                (earlier.folder(0) / _SUMMARY).unlink(missing_ok=True)
-            settings |= {key: earlier.settings[key] for key in ("language", "data", "max_segments")}
-        else:
-            write_json(path / "language.json", language.definition())
-        stored = {"format_version": FORMAT_VERSION, "kind": "supervised", "versions": _versions()}
-        write_json(path / "config.json", stored | {"settings": settings})
-        for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
-            partial.unlink()
-        run = Run(path)
-        write_atomically(
-            path / "metrics.jsonl", "".join(json.dumps(r) + "\n" for r in run.metrics())
-        )
-        yield run
 
 
 def load(

@@ -77,6 +77,8 @@ class Language(ABC):
     listener: Role
     samples: int
     """How many utterances a learner gets for a trajectory in an epoch, by default."""
+    batch_size: int = 32
+    """How many trajectories make an update, by default."""
 
     @abstractmethod
     def trajectories(self) -> list[str]:

@@ -75,6 +75,11 @@ def test_a_generation_keeps_the_weights_of_its_best_validation_epoch(tmp_path, m
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
+def test_the_default_batch_suits_the_language():
+    assert [Config(language=name).batch_size for name in ("free", "local")] == [32, 16]
+    assert Config(language="local", batch_size=5).batch_size == 5
+
+
 def history_of(*pairs):
     keys = ("valid_speaker_accuracy", "valid_listener_accuracy")
     return [{"epoch": n, **dict(zip(keys, p, strict=True))} for n, p in enumerate(pairs, 1)]

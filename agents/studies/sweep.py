@@ -11,6 +11,7 @@ import loky
 
 from brica_env.errors import check_choice, check_int
 
+from ..opening import check_continues
 from ..progress import Meter
 from ..runs import Run
 from . import cost
@@ -80,7 +81,7 @@ def is_finished(job: Job) -> bool:
     if not Run.exists(job.path):
         return False
     run = Run(job.path)
-    run.check_continues(job.config, job.config.founding_language())
+    check_continues(run, job.config, job.config.founding_language())
     same = all(run.settings[key] == getattr(job.config, key) for key in ("epochs", "generations"))
     return same and run.finished
 

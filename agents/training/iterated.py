@@ -7,9 +7,10 @@ from pathlib import Path
 from ..agent import NeuralAgent
 from ..config import Config
 from ..networks.checks import require_usable
+from ..opening import open_run
 from ..plots import plot_run
 from ..progress import Meter
-from ..runs import Row, Run, new_network, open_run
+from ..runs import Row, Run, new_network
 from .parent import taught_by
 from .streams import Stream
 from .supervised import accuracies, fit

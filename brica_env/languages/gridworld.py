@@ -63,6 +63,7 @@ class GridLanguage(Language):
         if any(part.syntax != "phrases" for part in spec.mix):
             most = len(self.grammar.layouts_for(spec.max_segments))
             self.samples = min(most, MAX_DISTANCE_SAMPLES)
+            self.batch_size = 16  # Few trajectories and many utterances: 32 takes twice as long.
         self._tasks: dict[int, Task] = {}
 
     def __getstate__(self) -> dict[str, Any]:
