@@ -114,7 +114,7 @@ def plot_run(run: Run) -> Path:
         _plot_drift(axes[3:], kept)
     for ax in axes:
         if ax.get_legend_handles_labels()[0]:
-            ax.legend(frameon=False, fontsize="small")
+            ax.legend(frameon=False, fontsize="small", handlelength=3)
     save_figure(figure, [run.path / "curves.png"])
     return run.path / "curves.png"
 

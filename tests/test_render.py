@@ -119,7 +119,7 @@ def test_a_gif_animates_to_the_frame_of_the_png(tmp_path):
     with Image.open(tmp_path / "a.gif") as gif, Image.open(tmp_path / "a.png") as png:
         assert gif.n_frames == 1 + 4 + 2 * 5 + 1
         gif.seek(gif.n_frames - 1)
-        assert np.abs(np.array(gif.convert("RGB"), float) - np.array(png)).mean() < 2
+        assert np.abs(np.array(gif.convert("RGB"), float) - np.array(png)).mean() < 0.2
 
 
 def test_a_person_plays_with_the_keys(monkeypatch):

@@ -13,6 +13,7 @@ from ..game.partners import Dealer
 from ..game.rules import Rules
 from ..languages import LanguageLike
 from ..task import Agent
+from .quantise import Palette
 from .scene import Moment, Scene
 
 MILLISECONDS_A_MOVE = 300
@@ -62,11 +63,9 @@ def _save(scenes: Sequence[Scene], path: Path) -> None:
         start, frames, durations = Moment(0, 0, False), [], []
         for scene in scenes:
             # One palette a scene keeps colours from flickering and lets frames store only changes.
-            ends = np.concatenate([draw(scene, start), draw(scene)])
-            palette = Image.fromarray(ends).quantize(255, Image.Quantize.MAXCOVERAGE)
+            palette = Palette(np.concatenate([draw(scene, start), draw(scene)]))
             for moment, share in [(start, 2.0), *scene.moments(start)]:
-                picture = Image.fromarray(draw(scene, moment))
-                frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+                frames.append(palette.apply(draw(scene, moment)))
                 durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
         frames[0].save(
             file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
