@@ -42,7 +42,7 @@ def figure(results: pd.DataFrame) -> Figure:
     usual, long = select(kept, **USUAL), select(kept, **LONG)
     for ax, key in ((entropy, "order_entropy"), (orders, "orders")):
         for mode, colour in (("greedy", PALETTE[0]), ("sampled", PALETTE[1])):
-            band(ax, usual, "generation", f"{mode}_{key}", mode, color=colour)
+            band(ax, usual, "generation", f"{mode}_{key}", f"Speaker, {mode}", color=colour)
             if len(long):
                 label = f"{mode}, longer training"
                 band(
@@ -62,9 +62,9 @@ def figure(results: pd.DataFrame) -> Figure:
     orders.annotate("the paper's most", (0, 10), (0, -11), textcoords="offset points", color=GREY)
     orders.set(ylabel=f"orders in use, of {most}", ylim=(0, None))
     band(accuracy, usual, "generation", "listener_accuracy", "Listener", color=PALETTE[2])
-    band(accuracy, usual, "generation", "speaker_accuracy", "greedy", color=PALETTE[0])
-    band(accuracy, usual, "generation", "sampled_accuracy", "sampled", color=PALETTE[1])
-    percent(accuracy, "test accuracy, Speaker and Listener")
+    band(accuracy, usual, "generation", "speaker_accuracy", "Speaker, greedy", color=PALETTE[0])
+    band(accuracy, usual, "generation", "sampled_accuracy", "Speaker, sampled", color=PALETTE[1])
+    percent(accuracy, "test accuracy")
     for ax in (entropy, orders, accuracy):
         ax.set_xlabel("generation")
     legend_below(drawn)

@@ -40,6 +40,8 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
         save_figure(figure, [folder / "figure.png", folder / "figure.pdf"])
         context = {"study": study.name, "preset": about["preset"], "evidence": evidence}
         context |= {key: about[key] for key in ("changes", "unfinished")}
+        if not evidence:  # The checks are still shown, but they decide nothing.
+            context["verdict"] = INCONCLUSIVE
         stated = study.claims(results) if callable(study.claims) else study.claims
         verdicts = [claim.evaluate(results) | context for claim in stated]
         claims += verdicts
