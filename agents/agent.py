@@ -1,4 +1,4 @@
-"""A network as an `Agent`."""
+"""Networks as `Agent`s."""
 
 import numpy as np
 
@@ -7,32 +7,46 @@ from brica_env.arrays import Tokens, check_tokens
 from brica_env.task import Role
 
 from .backends import make_backend
+from .config import Config
 from .networks import Seq2Seq
 
 
 class NeuralAgent:
-    """One network that speaks and listens in a language's vocabulary."""
+    """A network that speaks and listens in a language's vocabulary.
+
+    Given `listener`, it is a pair: its own network speaks, and that agent's listens.
+    """
 
     def __init__(
         self,
         network: Seq2Seq,
         language: Language,
-        backend: str = "auto",
-        device: str = "cpu",
-        rows: int = 32,
+        config: Config | None = None,
+        listener: "NeuralAgent | None" = None,
     ) -> None:
         self.network, self.language = network, language
         self.vocabulary = language.vocabulary
-        self.backend = make_backend(network, language, backend, device, rows)
+        self.backend = make_backend(network, language, config or Config(language=language))
+        self._listener = listener
+
+    @property
+    def listener(self) -> "NeuralAgent":
+        """The agent whose network listens."""
+        return self._listener or self
 
     def outputs(
-        self, role: Role, sources: Tokens, k: int, rng: np.random.Generator | None
+        self,
+        role: Role,
+        sources: Tokens,
+        k: int,
+        rng: np.random.Generator | None,
+        temperature: float = 1.0,
     ) -> Tokens:
         """[rows, k, limit] samples, or [rows, 1, limit] greedy outputs without `rng`."""
         sources = np.asarray(sources)
         check_tokens(sources, len(self.vocabulary))
         chances = None if rng is None else rng.random((len(sources), k, role.limit), np.float32)
-        return self.backend.generate(role, sources, chances)
+        return self.backend.generate(role, sources, chances, temperature)
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """An utterance for each row of action ids: greedy, or sampled with `rng`."""
@@ -40,7 +54,7 @@ class NeuralAgent:
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """A trajectory for each row of word ids: greedy, or sampled with `rng`."""
-        return self.outputs(self.language.listener, utterances, 1, rng)[:, 0]
+        return self.listener.outputs(self.language.listener, utterances, 1, rng)[:, 0]
 
     def describe(self, trajectory: str, rng: np.random.Generator | None = None) -> str:
         """What the agent says for a trajectory such as "LEFT UP UP"."""

@@ -21,11 +21,11 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
         raise InputError(f"cannot tell the format of {out}; end its name in .png, .pdf or .svg")
     meaning = agent.language.meaning(trajectory)
     said = agent.speak(meaning)
-    network, names = agent.network.eval(), agent.vocabulary.names
-    device = next(network.parameters()).device
+    names, device = agent.vocabulary.names, next(agent.network.parameters()).device
     figure = Figure(figsize=(10, 5), layout="constrained")
     turns = {"Speaker": (meaning, said), "Listener": (said, agent.listen(said))}
     for ax, (role, sides) in zip(figure.subplots(1, 2), turns.items(), strict=True):
+        network = (agent if role == "Speaker" else agent.listener).network.eval()
         source, target = (framed(side[:, : lengths(side)[0]]) for side in sides)
         ids = (torch.as_tensor(frame, device=device).long() for frame in (source, target[:, :-1]))
         weights = network.attention_weights(*ids)

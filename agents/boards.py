@@ -21,7 +21,7 @@ def tensorboard_logger(run: str | os.PathLike[str]) -> Callable[[Row], None]:
             folder = Path(run) / "tensorboard" / f"generation-{generation:03d}"
             writers[generation] = SummaryWriter(str(folder), purge_step=epoch)
         for name, value in row.items():
-            if name not in ("generation", "epoch") and value is not None:
+            if name not in ("generation", "epoch") and isinstance(value, int | float):
                 writers[generation].add_scalar(name, value, epoch)
         writers[generation].flush()
 

@@ -1,72 +1,204 @@
 """The settings of a run. Each field is also a command-line flag."""
 
+import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from brica_env import Language, language
 from brica_env.errors import InputError, check_choice, check_float, check_int
-from brica_env.languages import LanguageLike, corpus_language
+from brica_env.game.pressures import MAX_ZIPF, CostSchedule
+from brica_env.game.rules import REWARDS, ROLE_NAMES, Rules
+from brica_env.languages import LanguageLike, corpus_language, mixture
+from brica_env.task import MAX_LENGTH, MAX_SYMBOLS
 
-BACKENDS = ("auto", "fused", "torch")
-MAX_SEED = 2**63 - 1
+MAX_SEED, MAX_COUNT = 2**63 - 1, 10**12
+TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
 
 
-def setting(default: Any, text: str, span: tuple[int, int] | None = None) -> Any:
-    """A field with its help text and, for a whole number, its range."""
-    return field(default=default, metadata={"help": text, "span": span})
+def about(topic: str) -> Callable[..., Any]:
+    """Makes the fields of one topic, each with its help text and its range or choices."""
+
+    def setting(default: Any, text: str, *allowed: Any) -> Any:
+        kind = type(allowed[0]) if allowed else str
+        return field(
+            default=default, metadata={"help": text, "topic": topic, "kind": kind, "in": allowed}
+        )
+
+    return setting
+
+
+task, network, learning, transmission, communication, pressure, machine = map(about, TOPICS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """What to learn, with which network, and for how long. The defaults are the paper's."""
 
-    language: LanguageLike | None = setting(None, "a language's name, or a .toml file")
-    data: str | os.PathLike[str] | None = setting(None, "a file or folder of pairs, instead")
-    max_segments: int | None = setting(None, "the most segments in a trajectory", (1, 12))
-    split_seed: int = setting(0, "seed of the train/valid/test split", (0, MAX_SEED))
-    arch: str | type = setting("lstm", "lstm, gru, transformer, module:Class or file.py:Class")
-    arch_options: Mapping[str, Any] = field(default_factory=dict)
-    hidden: int = setting(20, "hidden and embedding size", (1, 4096))
-    batch_size: int = setting(
-        None, "trajectories an update (32; 16 in the distance languages)", (1, 65536)
+    language: LanguageLike | None = task(None, "a language's name, or a .toml file")
+    data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
+    max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
+    split_seed: int = task(0, "seed of the train/valid/test split", 0, MAX_SEED)
+
+    arch: str | type = network("lstm", "lstm, gru, transformer, module:Class or file.py:Class")
+    arch_options: Mapping[str, Any] = network(
+        None, "a keyword for the architecture, such as attention=none; may be repeated"
     )
-    samples: int | None = setting(
-        None, "utterances a trajectory an epoch (6; all in the distance languages)", (1, 4096)
+    hidden: int = network(20, "hidden and embedding size", 1, 4096)
+
+    epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
+    patience: int = learning(5, "epochs without a gain before stopping; 0 never stops", 0, 10**6)
+    updates: int | None = learning(None, "stop after this many updates", 1, MAX_COUNT)
+    examples: int | None = learning(None, "stop after this many trajectories", 1, MAX_COUNT)
+    epoch_size: int | None = learning(
+        None, "trajectories an epoch (the training split; 100 batches in communication)", 1, 10**8
     )
-    epochs: int = setting(500, "the most epochs in a generation", (1, 1_000_000))
-    patience: int = setting(5, "epochs without a gain before stopping; 0 never stops", (0, 10**6))
-    lr: float = setting(1e-3, "learning rate")
-    generations: int = setting(0, "children after generation 0", (0, 10_000))
-    seed: int = setting(0, "seed of the initial weights and of sampling", (0, MAX_SEED))
-    child_seed: int | None = setting(None, "varies the children of one generation 0", (0, MAX_SEED))
-    backend: str = setting("auto", "auto, fused or torch")
-    device: str = setting("cpu", "a torch device, such as cuda")
-    threads: int = setting(1, "CPU threads of the torch backend", (1, 1024))
+    batch_size: int = learning(
+        None, "trajectories an update (32; 16 in the distance languages)", 1, 65536
+    )
+    samples: int | None = learning(
+        None, "utterances for each trajectory (6; all in the distance languages)", 1, 4096
+    )
+    roles: str = learning("both", "the roles that a teacher teaches", "both", *ROLE_NAMES)
+    teacher_forcing: float = learning(
+        1.0, "share of pairs decoded from the right symbols, not the network's own", 0.0, 1.0
+    )
+    optimiser: str = learning("amsgrad", "the update rule", "amsgrad", "adam", "sgd")
+    lr: float = learning(1e-3, "learning rate", 1e-12, math.inf)
+    seed: int = learning(0, "seed of the initial weights and of sampling", 0, MAX_SEED)
+
+    generations: int = transmission(0, "children after generation 0", 0, 10_000)
+    child_seed: int | None = transmission(
+        None, "varies the children of one generation 0", 0, MAX_SEED
+    )
+    temperature: float = transmission(1.0, "of the parent's sampling; 0 is greedy", 0.0, 1000.0)
+    best_of: int = transmission(1, "the parent says the best of this many samples", 1, 256)
+    selection: str | Callable[..., Any] = transmission(
+        "shortest", "what is best: shortest, module:function or file.py:function"
+    )
+    bottleneck_share: float = transmission(
+        1.0, "share of the training trajectories that a child is told about", 1e-12, 1.0
+    )
+    bottleneck_updates: int | None = transmission(
+        None, "the most updates in which a child learns from its parent", 1, MAX_COUNT
+    )
+
+    communication_epochs: int = communication(
+        0, "epochs of learning from reward in each generation", 0, 10**6
+    )
+    vocab_size: int | None = communication(
+        None, "start from scratch with this many words, not counting EOS", 1, MAX_SYMBOLS
+    )
+    max_words: int | None = communication(
+        None, "from scratch: the most words in an utterance, not counting EOS", 1, MAX_LENGTH
+    )
+    start: str | os.PathLike[str] | None = communication(
+        None, "start from copies of this run's last agent, in its language"
+    )
+    population: int | None = communication(
+        None, "this many agents, paired at random; each generation replaces the oldest", 2, 64
+    )
+    founders: Sequence[LanguageLike] = communication(
+        (), "the languages that a population's members first learn, dealt out in turn"
+    )
+    estimator: str = communication("reinforce", "the Speaker's gradient", "reinforce", "gumbel")
+    listener_loss: str = communication(
+        "cross-entropy", "how the Listener learns", "cross-entropy", "reinforce"
+    )
+    freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
+    reward: str = communication("dense", "as in the environments", *REWARDS)
+    entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
+    gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
+    communication_lr: float | None = communication(
+        None, "learning rate in communication (lr)", 1e-12, math.inf
+    )
+
+    word_cost: float | str = pressure(
+        0.0, "reward lost for each word, or a schedule such as 0@1000,0.05@5000 (COST@EPISODE)"
+    )
+    substitution: float = pressure(0.0, "chance that a word is heard as another", 0.0, 1.0)
+    deletion: float = pressure(0.0, "chance that a word is not heard", 0.0, 1.0)
+    zipf: float = pressure(0.0, "a trajectory's frequency is 1 / rank ** this", 0.0, MAX_ZIPF)
+
+    backend: str = machine("auto", "what runs the network", "auto", "fused", "torch")
+    device: str = machine("cpu", "a torch device, such as cuda")
+    threads: int = machine(1, "CPU threads of the torch backend", 1, 1024)
 
     def __post_init__(self) -> None:
+        if isinstance(self.founders, str):
+            raise InputError(f"founders must be a list, such as [{self.founders!r}]")
+        schedule = CostSchedule.parse(self.word_cost)
         checked: dict[str, Any] = {
-            "backend": check_choice("backend", self.backend, BACKENDS),
-            "lr": check_float("lr", self.lr, 1e-12),
-            "arch_options": dict(self.arch_options),
+            "arch_options": dict(self.arch_options or {}),
+            "founders": tuple(self.founders),
+            "word_cost": self.word_cost if len(schedule.costs) > 1 else schedule.costs[0],
         }
-        for name, about in self.__dataclass_fields__.items():
-            value, span = getattr(self, name), about.metadata.get("span")
-            if span and not (value is None and about.default is None):
-                checked[name] = check_int(name, value, *span)
+        for setting in fields(self):
+            name, value, allowed = setting.name, getattr(self, setting.name), setting.metadata["in"]
+            if not allowed or (value is None and setting.default is None):
+                continue
+            if setting.metadata["kind"] is str:
+                checked[name] = check_choice(name, value, allowed)
+            else:
+                check = check_int if setting.metadata["kind"] is int else check_float
+                checked[name] = check(name, value, *allowed)
         vars(self).update(checked)
-        if (self.language is None) == (self.data is None):
-            raise InputError("give either a language (--language) or a corpus (--data)")
-        if self.batch_size is None:
+        self._refuse_conflicts()
+        if self.batch_size is None and (self.language is not None or not self.start):
             founder = Language if self.data is not None else self.founding_language()
             vars(self)["batch_size"] = founder.batch_size
 
+    def _refuse_conflicts(self) -> None:
+        named = (self.language is not None) + (self.data is not None)
+        if named > 1 or not (named or self.start or self.founders):
+            raise InputError("give either a language (--language) or a corpus (--data)")
+        changed = [s for s in fields(self) if getattr(self, s.name) != s.default]
+        for setting in changed if not self.communication_epochs else ():
+            if setting.metadata["topic"] == "communication" or setting.name == "word_cost":
+                raise InputError(
+                    f"{setting.name} acts when agents communicate; add --communication-epochs N"
+                )
+        origins = [name for name in ("vocab_size", "start", "founders") if getattr(self, name)]
+        conflicts = {
+            f"{' and '.join(origins)} are different ways to start; give one": len(origins) > 1,
+            "max_words is for starting from scratch; add --vocab-size N": (
+                self.max_words and not self.vocab_size
+            ),
+            f"{len(self.founders)} founders need as many members; give a larger --population": (
+                len(self.founders) > (self.population or 0)
+            ),
+            "a parent must speak and a pair must listen; leave out --roles": (
+                (self.roles == "listener" and self.generations)
+                or (self.roles != "both" and self.communication_epochs)
+            ),
+            "a selection needs samples to choose from; add --best-of K": (
+                self.selection != "shortest" and self.best_of == 1
+            ),
+            "a greedy parent has one utterance to choose from; raise --temperature above 0": (
+                self.best_of > 1 and not self.temperature
+            ),
+            "the fused backend has no Gumbel-softmax; use --backend auto": (
+                self.estimator == "gumbel" and self.backend == "fused"
+            ),
+        }
+        for message in filter(conflicts.get, conflicts):
+            raise InputError(message)
+
     def founding_language(self) -> Language:
-        """The language that generation 0 learns."""
+        """The language of generation 0. For several founders, it is their mixture."""
+        if self.founders and self.language is None and self.data is None:
+            return mixture(self.founders, max_segments=self.max_segments)
         source = self.language if self.data is None else corpus_language(self.data)
-        assert source is not None
-        return language(source, max_segments=self.max_segments)
+        if source is None:
+            raise InputError(f"the language is that of {self.start}; use Run(start).language")
+        sizes = {"vocab_size": self.vocab_size, "max_words": self.max_words}
+        return language(source, max_segments=self.max_segments, **sizes)
+
+    def rules(self, founding: Language) -> Rules:
+        """The game on the training split, just as an environment would set it up."""
+        shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
+        return Rules(founding, **{name: getattr(self, name) for name in shared})
 
     def seed_of(self, generation: int) -> int:
         """The seed from which a generation's random streams are made."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,37 @@ from brica_env.atomic import PARTIAL_SUFFIX, write_atomically
 from brica_env.errors import InputError
 
 from .config import Config
-from .networks import find_architecture, fingerprint, reference_to
-from .runs import CHECKPOINT, FORMAT_VERSION, SUMMARY, Run, new_network, restore, under
+from .networks import find_architecture, fingerprint, name_of
+from .runs import FORMAT_VERSION, SUMMARY, Run, new_network, restore, under
+from .selection import find_selection, name_of_selection
 from .storage import LOCK, locked, read_tensors, write_json
 
-_FREE_ON_RESUME = {"language", "data", "max_segments", "backend", "device", "threads"}
+_SOURCES = ("language", "data", "max_segments")
+"""Where the language came from. The run has its own copy, which is what a resume compares."""
+_FREE_ON_RESUME = {*_SOURCES, "backend", "device", "threads"}
+_INHERITED = ("arch", "arch_options", "hidden", "split_seed")
+
+
+def inheriting(config: Config, out: Path | None = None) -> Config:
+    """A config with the language, the split and the network of the run that it starts from."""
+    if config.start is None:
+        return config
+    # Once it has begun, a run no longer needs the one that it started from.
+    source = Run(out if out and Run.exists(out) and Run(out).generations_started else config.start)
+    if config.language is not None or config.data is not None:
+        if config.founding_language().definition() != source.language.definition():
+            raise InputError(f"{source.path} has its own language; leave out --language and --data")
+    elif config.max_segments is not None:
+        raise InputError(f"{source.path} has its own language; leave out --max-segments")
+    defaults = Config(language=source.language)
+    given = {k: v for k in _INHERITED if (v := getattr(config, k)) != getattr(defaults, k)}
+    own_code = given.pop("arch") if source.has_custom_architecture and "arch" in given else None
+    theirs = source.config(arch=own_code, selection="shortest")
+    for key, value in given.items():
+        if value != getattr(theirs, key):
+            raise InputError(f"{source.path} has {key}={getattr(theirs, key)}; leave out {key}")
+    source.agent(replace(theirs, backend="torch"))  # It must have an agent that loads.
+    return replace(config, **{key: getattr(theirs, key) for key in (*_INHERITED, *_SOURCES)})
 
 
 def check_continues(run: Run, config: Config, language: brica_env.Language) -> None:
@@ -30,11 +57,18 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
             " resume with that one, or choose another --out"
         )
     started = run.generations_started
+    phases = {path.stem for path in run.checkpoints(0)}
     may_differ = {
         **dict.fromkeys(_FREE_ON_RESUME, True),
-        "arch": old["arch"].rpartition(":")[2] == new["arch"].rpartition(":")[2],
+        **{
+            k: old[k].rpartition(":")[2] == new[k].rpartition(":")[2] for k in ("arch", "selection")
+        },
+        "start": bool(old["start"] and new["start"] and started),
         "generations": new["generations"] >= started - 1,
-        "epochs": new["epochs"] > old["epochs"] and started <= 1,
+        "epochs": new["epochs"] > old["epochs"] and started <= 1 and len(phases) <= 1,
+        "communication_epochs": (
+            new["communication_epochs"] > old["communication_epochs"] > 0 and started <= 1
+        ),
     }
     for key, value in new.items():
         if value != old[key] and not may_differ.get(key):
@@ -43,10 +77,11 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
                 " resume with that, or choose another --out"
             )
     if started and run.has_custom_architecture:
-        path = run.folder(started - 1) / CHECKPOINT
+        path = run.checkpoints(started - 1)[0]
         (tensors, notes), network = read_tensors(path), new_network(config, language, 0)
-        restore(network, under("weights/", tensors), path)
-        if not np.allclose(fingerprint(network) or 0, notes["fingerprint"], 1e-3, 1e-3):
+        name, stored = next(iter(notes["fingerprints"].items()))
+        restore(network, under(f"weights/{name}/", tensors), path)
+        if not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
             raise InputError(
                 f"{new['arch']} computes something else than when {run.path} was trained;"
                 " resume with the earlier code, or choose another --out"
@@ -57,7 +92,13 @@ def _settings(config: Config, language: brica_env.Language) -> dict[str, Any]:
     settings = vars(config) | {
         "language": language.name,
         "data": config.data and str(config.data),
-        "arch": reference_to(find_architecture(config.arch)),
+        "start": config.start and str(config.start),
+        "founders": [
+            brica_env.language(founder, max_segments=config.max_segments).definition()
+            for founder in config.founders
+        ],
+        "arch": name_of(find_architecture(config.arch)),
+        "selection": name_of_selection(find_selection(config.selection)),
     }
     try:
         return dict(json.loads(json.dumps(settings)))
@@ -89,12 +130,12 @@ def open_run(
                 )
             earlier = Run(path)
             check_continues(earlier, config, language)
-            if settings["epochs"] > earlier.settings["epochs"]:
+            if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
                 (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
-            settings |= {key: earlier.settings[key] for key in ("language", "data", "max_segments")}
+            settings |= {key: earlier.settings[key] for key in _SOURCES}
         else:
             write_json(path / "language.json", language.definition())
-        stored = {"format_version": FORMAT_VERSION, "kind": "supervised", "versions": _versions()}
+        stored = {"format_version": FORMAT_VERSION, "kind": "game", "versions": _versions()}
         write_json(path / "config.json", stored | {"settings": settings})
         for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
             partial.unlink()

@@ -1,8 +1,9 @@
 """Progress on stderr: a live bar in a terminal, and plain lines in a log."""
 
 import time
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -14,6 +15,19 @@ LOG_EVERY = 10.0
 def duration(seconds: float) -> str:
     """Seconds as h:mm:ss."""
     return str(timedelta(seconds=round(seconds)))
+
+
+def headline(row: Mapping[str, Any]) -> str:
+    """The main figures of an epoch, for people."""
+    if row["phase"] == "communication":
+        return f"success {row['train_success']:.2%} in training, {row['success']:.2%} held out"
+    has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
+    against = "" if has_grammar else "parent_"
+    scores = {
+        role: row.get(f"{against}{role.lower()}_accuracy") for role in ("Speaker", "Listener")
+    }
+    shown = ", ".join(f"{role} {score:.2%}" for role, score in scores.items() if score is not None)
+    return f"held-out {'agreement' if against else 'accuracy'}: {shown}"
 
 
 class Meter:

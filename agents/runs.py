@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,22 @@ from torch import Tensor
 
 import brica_env
 from brica_env.errors import InputError, check_choice, check_int
+from brica_env.game.rules import ROLE_NAMES
 
 from .agent import NeuralAgent
 from .config import Config
 from .networks import BUILT_IN, Seq2Seq, build_network, find_architecture, fingerprint
-from .storage import read_json, read_tensors, write_json, write_tensors
+from .storage import read_json, read_notes, read_tensors, write_json, write_tensors
 
 FORMAT_VERSION = 1
 SOLE_AGENT = "agent"
 """The name of a generation's only agent, which plays both roles."""
+PAIR = ROLE_NAMES
+"""The names of a Speaker and a Listener that communicate."""
 Row = dict[str, Any]
 Tensors = dict[str, Tensor]
 
-CHECKPOINT, SUMMARY = "checkpoint.safetensors", "summary.json"
+CHECKPOINTS, SUMMARY = "checkpoints/*.safetensors", "summary.json"
 
 
 class Run:
@@ -64,21 +67,19 @@ class Run:
         """Whether the run needs code from outside this package."""
         return self.settings["arch"] not in BUILT_IN
 
-    def config(self, arch: str | type | None = None, trust: bool = False) -> Config:
-        """The run's settings. A custom architecture must be passed again, or trusted."""
-        named = self.settings["arch"]
-        if arch is None and self.has_custom_architecture and not trust:
-            raise InputError(
-                f"{self.path} needs the code {named}, which is not run unasked;"
-                " pass it (--arch, arch=), or allow it (--trust, trust=True)"
-            )
-        own: dict[str, Any] = {
-            "language": self.language,
-            "data": None,
-            "max_segments": None,
-            "arch": arch or named,
-        }
-        return Config(**(self.settings | own))
+    def config(self, *, trust: bool = False, **changes: Any) -> Config:
+        """The run's settings, with changes. Code that it names must be passed again, or trusted."""
+        changes = {key: value for key, value in changes.items() if value is not None}
+        for key in ("arch", "selection"):
+            if ":" in self.settings[key] and key not in changes and not trust:
+                raise InputError(
+                    f"{self.path} needs the code {self.settings[key]}, which is not run unasked;"
+                    f" pass it (--{key}, {key}=), or allow it (--trust, trust=True)"
+                )
+        own: dict[str, Any] = {"language": self.language, "data": None, "max_segments": None}
+        if changes.keys() & {"language", "data"}:
+            own = {"language": None, "data": None}
+        return Config(**(self.settings | own | changes))
 
     def folder(self, generation: int) -> Path:
         """Where a generation's files are."""
@@ -95,15 +96,20 @@ class Run:
         """For each finished generation, the results of the epoch whose weights it kept."""
         return [read_json(self.folder(g) / SUMMARY) for g in range(self._count(SUMMARY))]
 
+    def checkpoints(self, generation: int) -> list[Path]:
+        """A file for each phase of a generation that has a saved epoch."""
+        return sorted(self.folder(generation).glob(CHECKPOINTS))
+
     def metrics(self) -> list[Row]:
         """A row for each finished epoch of each generation."""
-        paths = [self.folder(g) / CHECKPOINT for g in range(self.generations_started)]
-        return [row for path in paths for row in read_tensors(path)[1]["history"]]
+        paths = [path for g in range(self.generations_started) for path in self.checkpoints(g)]
+        rows = [row for path in paths for row in read_notes(path)["history"]]
+        return sorted(rows, key=lambda row: (row["generation"], row["epoch"]))
 
     @property
     def generations_started(self) -> int:
         """How many generations have a saved epoch."""
-        return self._count(CHECKPOINT)
+        return self._count(CHECKPOINTS)
 
     @property
     def finished(self) -> bool:
@@ -113,44 +119,61 @@ class Run:
     def agent(
         self, config: Config, generation: int | None = None, name: str | None = None
     ) -> NeuralAgent:
-        """One of the run's agents, by default of its latest generation, on config's backend."""
-        count = self._count("agents/*.safetensors")
+        """An agent on config's backend. `load` explains the defaults."""
+        cast = list(PAIR) if self.settings["communication_epochs"] else [SOLE_AGENT]
+        cast = member_names(self.settings["population"]) or cast
+        count = self._count(f"agents/{cast[-1]}.safetensors")
         if not count:
             raise InputError(f"{self.path} has no finished epoch yet; go on with --resume")
         generation = count - 1 if generation is None else generation
         folder = self.folder(check_int("generation", generation, 0, count - 1)) / "agents"
-        names = sorted(path.stem for path in folder.glob("*.safetensors"))
-        if name is None or (names == [SOLE_AGENT] and name in ("speaker", "listener")):
-            name = names[0]
-        path = folder / f"{check_choice('agent', name, names)}.safetensors"
-        network = new_network(config, self.language, seed=0)
-        restore(network, read_tensors(path)[0], path)
-        return NeuralAgent(network, self.language, config.backend, config.device)
 
-    def checkpoint(self, generation: int) -> tuple[Tensors, list[Row]] | None:
-        """All that a generation needs in order to go on: its tensors and its rows so far."""
-        path = self.folder(generation) / CHECKPOINT
+        def network(name: str) -> Seq2Seq:
+            names = sorted(path.stem for path in folder.glob("*.safetensors"))
+            path = folder / f"{check_choice('agent', name, names)}.safetensors"
+            restore(fresh := new_network(config, self.language, 0), read_tensors(path)[0], path)
+            return fresh
+
+        if name is not None and not (name in PAIR and cast == [SOLE_AGENT]):
+            cast = [name]
+        listener = NeuralAgent(network(cast[1]), self.language, config) if cast[1:] else None
+        return NeuralAgent(network(cast[0]), self.language, config, listener)
+
+    def checkpoint(self, generation: int, phase: str) -> tuple[Tensors, list[Row]] | None:
+        """All that a phase needs in order to go on: its tensors and its rows so far."""
+        path = self.folder(generation) / CHECKPOINTS.replace("*", phase)
         if not path.exists():
             return None
         tensors, notes = read_tensors(path)
         return tensors, notes["history"]
 
     def save_epoch(
-        self, generation: int, tensors: Tensors, history: list[Row], network: Seq2Seq
+        self,
+        generation: int,
+        phase: str,
+        tensors: Tensors,
+        history: list[Row],
+        networks: Mapping[str, Seq2Seq],
     ) -> None:
         """The checkpoint is the one commit of an epoch: the log can be rebuilt from it."""
-        notes = {"history": history, "fingerprint": fingerprint(network)}
-        write_tensors(self.folder(generation) / CHECKPOINT, tensors, notes)
+        prints = {name: fingerprint(network) for name, network in networks.items()}
+        path = self.folder(generation) / CHECKPOINTS.replace("*", phase)
+        write_tensors(path, tensors, {"history": history, "fingerprints": prints})
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as log:
             log.write(json.dumps(history[-1]) + "\n")
 
-    def save_agent(self, generation: int, weights: Tensors, name: str = SOLE_AGENT) -> None:
+    def save_agent(self, generation: int, name: str, weights: Tensors) -> None:
         """Store the weights that `load` gives."""
         write_tensors(self.folder(generation) / "agents" / f"{name}.safetensors", weights)
 
     def save_summary(self, generation: int, summary: Row) -> None:
         """Mark a generation as finished."""
         write_json(self.folder(generation) / SUMMARY, summary)
+
+
+def member_names(population: int | None) -> list[str]:
+    """The names of a population's agents. A newborn takes that of the member it replaces."""
+    return [f"member{nth + 1}" for nth in range(population or 0)]
 
 
 def new_network(config: Config, language: brica_env.Language, seed: int) -> Seq2Seq:
@@ -188,8 +211,12 @@ def load(
 ) -> NeuralAgent:
     """An agent of a run: by default the last generation's, with the weights of its best epoch.
 
-    Code that the run folder names is imported only if you pass it as `arch`, or set `trust`.
+    Where agents communicated, the default is a pair: the Speaker with the Listener, or a
+    population's first member with its second. Code that the run folder names is imported only if
+    you pass it as `arch`, or set `trust`.
     """
     run = Run(path)
-    config = replace(run.config(arch, trust), backend=backend, device=device)
+    config = run.config(
+        trust=trust, arch=arch, backend=backend, device=device, selection="shortest"
+    )
     return run.agent(config, generation, agent)

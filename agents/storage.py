@@ -61,11 +61,16 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: object = Non
     write_atomically(path, safetensors.torch.save(copies, {"notes": json.dumps(notes)}))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+def read_notes(path: Path) -> Any:
+    """The notes of a file of tensors, without reading those."""
+    return read_tensors(path, notes_only=True)[1]
+
+
+def read_tensors(path: Path, notes_only: bool = False) -> tuple[dict[str, Tensor], Any]:
     """The tensors in a file, and its notes."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            names = file.keys()
+            names = [] if notes_only else file.keys()
             tensors = {name: file.get_tensor(name).clone() for name in names}
             return tensors, json.loads(file.metadata()["notes"])
     except (FileNotFoundError, safetensors.SafetensorError, TypeError, KeyError) as error:

@@ -3,12 +3,14 @@
 import hashlib
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 
-from brica_env.errors import InputError
+from brica_env.errors import InputError, suggest
 
 _FILE_MODULE = "_brica_file_"
 
@@ -45,13 +47,28 @@ def describe_error(error: BaseException) -> str:
     return text + place
 
 
-def home_of(cls: type) -> str:
-    """The module that defines a class or, outside any package, the file."""
-    name = cls.__module__
+def reference_to(code: Any) -> str:
+    """`module:name` for a class or function or, outside any package, `file.py:name`."""
+    return f"{_home_of(code)}:{getattr(code, '__name__', type(code).__name__)}"
+
+
+def find_code(reference: str, kind: str, fits: Callable[[Any], bool]) -> Any:
+    """What `module:name` or `file.py:name` stands for. `fits` picks out things of that kind."""
+    where, _, name = reference.rpartition(":")
+    module = import_file(Path(where)) if where.endswith(".py") else import_module(where)
+    if not hasattr(module, name):
+        others = [key for key, value in vars(module).items() if fits(value)]
+        advice = suggest(name, others) if others else f"define a {kind} in it"
+        raise InputError(f"{where} has no {kind} {name!r}; {advice}")
+    return getattr(module, name)
+
+
+def _home_of(code: Any) -> str:
+    name: str = code.__module__
     file = getattr(sys.modules.get(name), "__file__", None)
     if name == "__main__" or name.startswith(_FILE_MODULE):
-        # In a worker the class is a copy without its module, but its methods know their file.
-        scopes = (getattr(value, "__globals__", {}) for value in vars(cls).values())
+        # In a worker it is a copy without its module, but functions know their file.
+        scopes = (getattr(value, "__globals__", {}) for value in (code, *vars(code).values()))
         file = next((scope["__file__"] for scope in scopes if "__file__" in scope), file)
     if (
         file

@@ -6,8 +6,10 @@ import measure  # First, since it limits the threads.  # isort: skip
 import numpy as np
 
 import brica_env
+from brica_agents import Config
 from brica_agents.backends import make_backend
-from brica_agents.backends.base import Backend, Lesson, Optimiser
+from brica_agents.backends.base import Backend, Lesson
+from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
 
 language = brica_env.language("forward-markers")
@@ -26,7 +28,8 @@ for batch_size in (1, 32, 256):
         contenders = {}
         for name in ("torch", "fused"):
             network = build_network(LSTM, len(language.vocabulary), hidden, {}, 0)
-            parts = make_backend(network, language, name), Optimiser(network, 1e-3), batch_size
+            config = Config(language=language, backend=name)
+            parts = make_backend(network, language, config), Optimiser(network, 1e-3), batch_size
             learn(*parts, 1)
             contenders[name] = partial(
                 learn, *parts, max(1, 1024 // hidden // (batch_size // 64 + 1))

@@ -9,11 +9,12 @@ from torch.nn import functional
 from torch.nn.utils import rnn
 
 import brica_env
+from brica_agents import Config
 from brica_agents.backends import make_backend
 from brica_agents.backends.autograd import framed
-from brica_agents.backends.base import Optimiser
+from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
-from brica_agents.training.supervised import lessons
+from brica_agents.training.syllabus import Syllabus
 
 HIDDEN, BATCH, ROUNDS = 20, 32, 7
 language = brica_env.language("forward-markers")
@@ -67,11 +68,13 @@ class PlainLoop:
 def ours(name: str, whole: bool) -> partial[float]:
     """Shuffling, sampling, merging and updating, as `fit` does them."""
     network = new_network()
-    backend, optimiser = make_backend(network, language, name), Optimiser(network, 1e-3)
+    config = Config(language=language, backend=name, batch_size=BATCH)
+    syllabus = Syllabus(corpus, config.rules(language), config)
+    backend, optimiser = make_backend(network, language, config), Optimiser(network, 1e-3)
 
     def work(everything: bool) -> float:
         done = 0
-        for lesson in lessons(corpus, language.samples, BATCH, rng):
+        for lesson in syllabus.lessons(0, rng):
             backend.learn(lesson, optimiser)
             done += len(lesson.meanings)
             if not everything:

@@ -54,6 +54,18 @@ def equal_rows(a: Tokens, b: Tokens) -> Mask:
     return np.asarray((widen(a, width) == widen(b, width)).all(axis=-1))
 
 
+def common_prefixes(a: Tokens, b: Tokens) -> Indices:
+    """How many symbols each pair of rows shares before they first differ."""
+    width = min(a.shape[1], b.shape[1])
+    same = (a[:, :width] == b[:, :width]) & (a[:, :width] != 0)
+    return np.asarray(np.logical_and.accumulate(same, axis=1).sum(axis=1))
+
+
+def spread(count: int, most: int) -> Indices:
+    """All of `count` rows, or `most` of them at even steps."""
+    return np.linspace(0, count - 1, min(count, most), dtype=np.intp)
+
+
 def _scramble(values: Hashes) -> Hashes:
     """The SplitMix64 bijection."""
     values = values + np.uint64(0x9E3779B97F4A7C15)

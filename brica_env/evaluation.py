@@ -9,6 +9,7 @@ from . import metrics
 from .arrays import Tokens, equal_rows
 from .errors import InputError
 from .game.partners import in_vocabulary
+from .game.pressures import Channel
 from .languages import LanguageLike
 from .languages import language as find_language
 from .metrics.order import speech_record
@@ -34,13 +35,19 @@ class Exam:
         self.heard = heard.reshape(len(self.rows) * k, heard.shape[2])
         self.targets = corpus.meanings.repeat(k, axis=0)
 
-    def scores(self, said: Tokens, listener: Agent, prefix: str = "") -> dict[str, Any]:
-        """The accuracy of what was said about the corpus's meanings, and that of a Listener."""
-        followed = equal_rows(listener.listen(self.heard), self.targets)
-        return {
-            f"{prefix}speaker_accuracy": float(self.corpus.accepts(self.rows, said).mean()),
-            f"{prefix}listener_accuracy": float(followed.mean()),
-        }
+    def speaker_accuracy(self, said: Tokens) -> float:
+        """The accuracy of what was said about the corpus's meanings."""
+        return float(self.corpus.accepts(self.rows, said).mean())
+
+    def listener_accuracy(self, listener: Agent) -> float:
+        """The share of the utterances that a Listener follows exactly."""
+        return float(equal_rows(listener.listen(self.heard), self.targets).mean())
+
+
+def as_attributes(language: Language, meanings: Tokens) -> Any:
+    """Meanings as the metrics should see them: a gridworld's by segment, others by action."""
+    on_grid = set(language.vocabulary.names(language.listener.symbols)) <= MOVES.keys()
+    return metrics.attributes(language.vocabulary.decode(meanings)) if on_grid else meanings
 
 
 def evaluate(
@@ -53,11 +60,14 @@ def evaluate(
     samples: int | None = None,
     seed: int | np.random.Generator = 0,
     errors: int = 5,
+    substitution: float = 0.0,
+    deletion: float = 0.0,
 ) -> dict[str, Any]:
     """Each role's accuracy against a language, their success together, and the Speaker's metrics.
 
     The Listener defaults to the Speaker itself, and the language to the Speaker's own. A metric
-    that is undefined is None. docs/metrics.md lists the keys.
+    that is undefined is None. Noise comes between the two agents only.
+    docs/metrics.md lists the keys.
     """
     source = language or getattr(
         speaker, "language", speaker if isinstance(speaker, Language) else None
@@ -69,15 +79,21 @@ def evaluate(
     speaker, listener = (
         in_vocabulary(agent, vocabulary) for agent in (speaker, listener or speaker)
     )
-    exam, meanings = Exam(corpus, samples or spoken.samples, rng), corpus.meanings
+    exam = Exam(corpus, samples or spoken.samples, rng) if spoken.has_teacher else None
+    meanings, channel = corpus.meanings, Channel(spoken.speaker.symbols, substitution, deletion)
     said = speaker.speak(meanings)
-    walked = listener.listen(said)
+    walked = listener.listen(channel(said, rng))
     understood = equal_rows(walked, meanings)
-    report = {"language": spoken.name, "split": split, "trajectories": len(meanings)}
-    report |= exam.scores(said, listener) | {"success": float(understood.mean())}
+    report: dict[str, Any] = {
+        "language": spoken.name,
+        "split": split,
+        "trajectories": len(meanings),
+    }
+    report["speaker_accuracy"] = exam and exam.speaker_accuracy(said)
+    report["listener_accuracy"] = exam and exam.listener_accuracy(listener)
+    report["success"] = float(understood.mean())
 
-    on_grid = set(vocabulary.names(spoken.listener.symbols)) <= MOVES.keys()
-    meant = metrics.attributes(vocabulary.decode(meanings)) if on_grid else meanings
+    meant = as_attributes(spoken, meanings)
     measured = {
         name: getattr(metrics, name)(meant, said, eos=0)
         for name in ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
@@ -90,12 +106,14 @@ def evaluate(
     }.items():
         report |= {f"{mode}_{name}": value for name, value in speech_record(spoken, *pairs).items()}
 
-    followed = listener.listen(exam.heard)
-    mistakes = {
-        "speaker": (corpus.accepts(exam.rows, said) == 0, meanings, said, walked),
-        "listener": (~equal_rows(followed, exam.targets), exam.targets, exam.heard, followed),
-        "together": (~understood, meanings, said, walked),
-    }
+    mistakes = {}
+    if exam:
+        followed = listener.listen(exam.heard)
+        mistakes = {
+            "speaker": (corpus.accepts(exam.rows, said) == 0, meanings, said, walked),
+            "listener": (~equal_rows(followed, exam.targets), exam.targets, exam.heard, followed),
+        }
+    mistakes["together"] = ~understood, meanings, said, walked
     report["errors"] = [
         {"of": who, "trajectory": trajectory, "utterance": utterance, "walk": walk}
         for who, (wrong, *sides) in mistakes.items()

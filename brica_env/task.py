@@ -13,6 +13,8 @@ from .vocabulary import Vocabulary
 SPLITS = ("train", "valid", "test")
 MAX_LENGTH = 256
 """The most symbols in an utterance or a trajectory."""
+MAX_SYMBOLS = 100_000
+"""The most distinct words and actions."""
 
 
 @runtime_checkable
@@ -79,6 +81,8 @@ class Language(ABC):
     """How many utterances a learner gets for a trajectory in an epoch, by default."""
     batch_size: int = 32
     """How many trajectories make an update, by default."""
+    has_teacher: bool = True
+    """False if there are only words and trajectories, for agents to relate as they will."""
 
     @abstractmethod
     def trajectories(self) -> list[str]:

@@ -27,7 +27,24 @@ BUILT_IN = [
 @pytest.mark.parametrize(("arch", "options"), [*BUILT_IN, (f"{CONV}:Conv", {"width": 5})])
 def test_sound_architectures_pass_every_check(arch, options):
     findings = check_architecture(arch, arch_options=options)
-    assert [problem for _, problem in findings] == [None] * 8
+    assert [problem for _, problem in findings] == [None] * (8 if ":" in arch else 9)
+
+
+@pytest.mark.parametrize(
+    ("embed", "message"),
+    [
+        (lambda soft, weight: soft @ weight + 1, "differs from encode"),
+        (lambda soft, weight: weight[soft.argmax(dim=2)], "no gradient reaches soft"),
+    ],
+)
+def test_a_faulty_hook_for_soft_inputs_is_named(embed, message):
+    class Soft(LSTM):
+        def encode_soft(self, source, soft):
+            return self._encode(embed(soft, self.embedding.weight), source == 0)
+
+    (failed,) = [finding for finding in check_architecture(Soft) if finding.problem]
+    assert failed.check == "soft inputs"
+    assert message in failed.problem
 
 
 @pytest.mark.parametrize(("arch", "layers"), [(LSTM, 1), (LSTM, 3), (GRU, 1)])

@@ -4,6 +4,7 @@ import copy
 import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from types import SimpleNamespace
@@ -17,14 +18,20 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import brica_env
+from brica_agents import Config
 from brica_agents.backends import make_backend
-from brica_agents.backends.base import BETAS, Lesson, Optimiser
+from brica_agents.backends.base import Lesson
 from brica_agents.backends.fused import functions
 from brica_agents.backends.fused.vector import load, store
+from brica_agents.backends.optimiser import BETAS, Optimiser
 from brica_agents.networks import GRU, LSTM, build_network
 from brica_env import InputError
 from brica_env.arrays import pad
 from brica_env.task import Role
+
+
+def on(backend, **settings):
+    return Config(language="forward", backend=backend, **settings)
 
 
 class Case:
@@ -38,8 +45,8 @@ class Case:
             speaker=Role(tuple(range(3 + actions, size)), limit + 2),
         )
         network = build_network(LSTM, size, hidden, options, seed)
-        self.fused = make_backend(network, self.language, "fused")
-        self.torch = make_backend(copy.deepcopy(network), self.language, "torch")
+        self.fused = make_backend(network, self.language, on("fused"))
+        self.torch = make_backend(copy.deepcopy(network), self.language, on("torch"))
 
     def sequences(self, role, count):
         lengths = self.rng.integers(role.limit + 1, size=count)
@@ -83,6 +90,36 @@ def test_loss_and_gradients(case, rows, k):
     assert (gradients[0] - gradients[1]).abs().max() <= 1e-5 * gradients[1].abs().max()
 
 
+@given(CASES, st.sampled_from(["speaker", "listener"]), st.sampled_from(["amsgrad", "adam"]))
+def test_one_role_with_signed_weights_and_either_optimiser(case, roles, kind):
+    lesson = case.lesson(21, 3, 7)
+    lesson = replace(lesson, roles=roles, shares=case.rng.normal(size=len(lesson.shares)))
+    losses, changes, before = [], [], flat(case.torch.network.parameters())
+    for backend in (case.fused, case.torch):
+        optimiser = Optimiser(backend.network, 1e-3, kind)
+        losses.append(backend.learn(lesson, optimiser))
+        # No gradient: AMSGrad keeps its old denominator here, and Adam's decays.
+        backend.learn(replace(lesson, shares=0 * lesson.shares), optimiser)
+        changes.append(flat(backend.network.parameters()) - before)
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4, abs=1e-3)
+    assert changes[1].abs().max() > 1e-3
+    sizeable = moment(optimiser, "exp_avg_sq") > 1e-10
+    assert (changes[0] - changes[1])[sizeable].abs().median() < 1e-7
+
+
+@pytest.mark.parametrize("temperature", [0.4, 3.0])
+@pytest.mark.parametrize("backend", ["fused", "torch"])
+def test_a_temperature_divides_the_logits(backend, temperature):
+    case = Case(3, 8, 2, 3, 1)
+    backend, role, source = getattr(case, backend), Role((5, 6, 7), 1), pad([[3]])
+    logs = case.torch.log_probabilities(role, source.repeat(4, 0), pad([[], [5], [6], [7]]))
+    chances = np.linspace(0, 1, 4000, False, dtype=np.float32).reshape(1, -1, 1)
+    said = backend.generate(role, source, chances, temperature).ravel()
+    expected = np.exp(logs / temperature) / np.exp(logs / temperature).sum()
+    assert np.abs(expected - np.exp(logs)).max() > 0.05
+    assert [(said == token).mean() for token in (0, 5, 6, 7)] == pytest.approx(expected, abs=1e-3)
+
+
 def test_both_backends_compute_equation_4_before_clipping():
     case = Case(0, 2, 2, 3, 1)
     meanings, samples = pad([[3], [4]]), np.array([[[5], [5], [6]], [[7], [7], [7]]], np.int32)
@@ -109,7 +146,7 @@ def test_both_backends_compute_equation_4_before_clipping():
 def test_weights_after_several_updates_and_a_change_of_backend(case, batch_size):
     lessons = [case.lesson(2 * batch_size + 1, 3, batch_size) for _ in range(2)]
     before = flat(case.torch.network.parameters())
-    other = make_backend(case.fused.network, case.language, "torch")
+    other = make_backend(case.fused.network, case.language, on("torch"))
     mixed, plain = (Optimiser(b.network, 1e-3) for b in (case.fused, case.torch))
     for backend, lesson in zip(
         (case.fused, other, case.fused), (*lessons, lessons[0]), strict=True
@@ -225,13 +262,16 @@ def test_a_pickled_backend_still_works():
 )
 def test_auto_falls_back_where_asking_is_an_error(arch, options, reason):
     network, lang = build_network(arch, 19, 8, options, 0), brica_env.language("forward")
-    assert make_backend(network, lang).name == "torch"
+    assert make_backend(network, lang, on("auto")).name == "torch"
     with pytest.raises(InputError, match=f"{reason}.*use --backend torch"):
-        make_backend(network, lang, "fused")
+        make_backend(network, lang, on("fused"))
 
 
 def test_auto_takes_the_kernel_for_small_networks_only():
     lang = brica_env.language("forward")
     sizes = (20, 1), (200, 32), (200, 1), (400, 32)
-    names = [make_backend(build_network(LSTM, 19, h, {}, 0), lang, rows=n).name for h, n in sizes]
+    names = [
+        make_backend(build_network(LSTM, 19, h, {}, 0), lang, on("auto", batch_size=n)).name
+        for h, n in sizes
+    ]
     assert names == ["fused", "fused", "torch", "torch"]

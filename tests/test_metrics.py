@@ -132,6 +132,11 @@ def test_order_statistics_of_the_distance_language():
             "local": 1 / 3,
             "long_distance": 2 / 3,
             "ungrammatical": 0,
+            "marker_rate": 2,
+            "forward_marked": 1 / 6,
+            "reordered_marked": 5 / 6,
+            **{f"{o}_{m}marked": 0 for o in ("forward", "reordered") for m in ("partly_", "un")},
+            "incomplete": 0,
         }
     )
 

@@ -27,7 +27,7 @@ WALKS = st.lists(st.sampled_from(list(MOVES)), min_size=1, max_size=15)
 def scene(name, target, utterance, walk):
     lang = brica_env.language(name)
     return Scene.of(
-        lang, *(lang.vocabulary.encode([t])[0] for t in (target, utterance, walk)), 1, 1
+        lang, *(lang.vocabulary.encode([t])[0] for t in (target, utterance, walk, utterance)), 1, 1
     )
 
 

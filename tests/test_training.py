@@ -12,14 +12,13 @@ import numpy as np
 import pytest
 import torch
 
-import brica_env
 from brica_agents import Config, Run, load, train
 from brica_agents.backends.base import Lesson
 from brica_agents.storage import locked
 from brica_agents.training.examiner import Examiner
 from brica_agents.training.parent import taught_by
 from brica_agents.training.stopping import best_epoch, should_stop
-from brica_agents.training.supervised import lessons
+from brica_agents.training.syllabus import Syllabus
 from brica_env import InputError
 
 TINY = Config(language="free-markers", max_segments=2, hidden=8, lr=0.01, epochs=3, generations=1)
@@ -120,8 +119,10 @@ def test_equal_samples_merge_into_weighted_rows():
 
 
 def test_an_epoch_shows_every_trajectory_once():
-    corpus = brica_env.language("free", max_segments=4).task().train
-    parts = list(lessons(corpus, 6, 32, np.random.default_rng(0)))
+    config = Config(language="free", max_segments=4)
+    rules = config.rules(config.founding_language())
+    corpus = rules.corpus
+    parts = list(Syllabus(corpus, rules, config).lessons(0, np.random.default_rng(0)))
     assert len(parts) > 1
     assert all(len(part.meanings) % 32 == 0 for part in parts[:-1])
     seen = np.concatenate([part.meanings for part in parts]).tolist()
@@ -131,7 +132,7 @@ def test_an_epoch_shows_every_trajectory_once():
 
 def test_agreement_is_the_chance_of_being_among_120_samples(tmp_path):
     parent = load(train(replace(TINY, generations=0), tmp_path, **QUIET).path)
-    corpus = taught_by(parent, parent.language.task()).test
+    corpus = taught_by([parent], parent.language.task()).test
     rows, greedy = np.arange(len(corpus.meanings)), parent.speak(corpus.meanings)
     samples = corpus.sample(rows, 120 * 50, np.random.default_rng(0)).reshape(
         len(rows), 50, 120, -1

@@ -29,10 +29,12 @@ class Counted:
     st.sampled_from(["backward", "forward-markers"]),
     st.sampled_from(["sparse", "dense"]),
     st.sampled_from([None, 1, 4]),
+    st.sampled_from([{}, {"word_cost": 0.125, "zipf": 1}, {"word_cost": 0.25, "deletion": 1}]),
     st.integers(0, 2**32),
 )
-def test_it_matches_the_single_game_step_for_step(role, name, reward, max_words, seed):
+def test_it_matches_the_single_game_step_for_step(role, name, reward, max_words, pressures, seed):
     options = {"language": name, "reward": reward, "max_words": max_words, "max_segments": 2}
+    options |= pressures
     envs = gym.make_vec(f"brica/{role}-v0", 5, **options)
     singles = [gym.make(f"brica/{role}-v0", **options) for _ in range(5)]
     lang, rng = envs.language, np.random.default_rng(seed)

@@ -7,6 +7,7 @@ import torch
 from brica_env import Language
 from brica_env.errors import InputError
 
+from ..config import Config
 from ..networks import LSTM, Seq2Seq
 from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
@@ -22,7 +23,7 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"device {name!r} is not available ({cause}); use cpu") from None
 
 
-def _why_not_fused(network: Seq2Seq, device: torch.device) -> str | None:
+def _why_not_fused(network: Seq2Seq, config: Config, device: torch.device) -> str | None:
     if type(network) is not LSTM:
         return f"it runs only the built-in LSTM, not {type(network).__name__}"
     obstacles = {
@@ -30,26 +31,27 @@ def _why_not_fused(network: Seq2Seq, device: torch.device) -> str | None:
         "it has one layer only": network.encoder.num_layers > 1,
         "it has no dropout": network.dropout.p > 0,
         "it has no additive attention": network.attention == "additive",
+        "it has no SGD": config.optimiser == "sgd",
+        "it always forces the teacher's symbols": config.teacher_forcing < 1,
         "numba is not installed": importlib.util.find_spec("numba") is None,
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
 
 
-def make_backend(
-    network: Seq2Seq, language: Language, backend: str = "auto", device: str = "cpu", rows: int = 32
-) -> Backend:
+def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster.
 
-    That depends on `rows`, the batch size for each thread: see benchmarks/backend_choice.py.
+    That depends on the batch size for each thread: see benchmarks/backend_choice.py.
     """
-    place = find_device(device)
+    backend, place = config.backend, find_device(config.device)
+    rows = config.batch_size // config.threads
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != len(
         language.vocabulary
     ):
         raise InputError(
             f"the network is for another vocabulary; use vocab_size={len(language.vocabulary)}"
         )
-    obstacle = _why_not_fused(network, place)
+    obstacle = _why_not_fused(network, config, place)
     if backend == "fused" and obstacle:
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
     if backend != "torch" and not obstacle:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,9 +15,21 @@ from brica_env.task import Language, Role
 from brica_env.vocabulary import EOS, PAD, SOS
 
 from ..networks.base import Seq2Seq
-from .base import BETAS, EPSILON, MAX_NORM, MOMENTS, Chances, Lesson, Optimiser
+from .base import Chances, Lesson
+from .optimiser import Optimiser
 
 ROWS_AT_ONCE = 2048
+FEW_SYMBOLS = 64
+
+
+class Batch(NamedTuple):
+    """The rows of one update."""
+
+    sources: Tensor
+    targets: Tensor
+    barred: Tensor
+    weights: Tensor
+    unforced: Tensor | None
 
 
 def framed(tokens: Tokens, limit: int | None = None) -> Tokens:
@@ -35,71 +49,97 @@ class TorchBackend:
     def __init__(self, network: Seq2Seq, language: Language, device: torch.device) -> None:
         self.network, self.language, self.device = network.to(device), language, device
 
-    def _tensor(self, tokens: Tokens) -> Tensor:
+    def tensor(self, tokens: Tokens) -> Tensor:
         """Ids on the device, without the columns that are all padding."""
         trimmed = tokens[:, : lengths(tokens).max()]
         return torch.as_tensor(trimmed.astype(np.int64), device=self.device)
 
-    def _barred(self, role: Role) -> Tensor:
+    def barred(self, role: Role) -> Tensor:
         """[vocab]: added to logits, it leaves the role's symbols and EOS."""
         barred = torch.full((len(self.language.vocabulary),), -torch.inf, device=self.device)
         barred[[EOS, *role.symbols]] = 0
         return barred
 
-    def _surprisals(self, sources: Tensor, targets: Tensor, barred: Tensor) -> Tensor:
-        """Each framed target's negative log-probability under teacher forcing."""
-        logits, _ = self.network.decode(targets[:, :-1], self.network.encode(sources))
-        # With the vocabulary in the middle, the softmax is vectorised over time.
-        logits = (logits + barred).transpose(1, 2)
-        each = functional.cross_entropy(logits, targets[:, 1:], ignore_index=PAD, reduction="none")
-        return each.sum(dim=1)
+    def surprisals(
+        self, state: Any, targets: Tensor, barred: Tensor, inputs: Tensor | None = None
+    ) -> Tensor:
+        """Each framed target's negative log-probability, by default under teacher forcing."""
+        logits, _ = self.network.decode(targets[:, :-1] if inputs is None else inputs, state)
+        logits, labels = logits + barred, targets[:, 1:]
+        if logits.shape[2] > FEW_SYMBOLS:
+            logits, labels = logits.flatten(0, 1), labels.flatten()
+        else:  # With the vocabulary in the middle, the softmax is vectorised over time.
+            logits = logits.transpose(1, 2)
+        each = functional.cross_entropy(logits, labels, ignore_index=PAD, reduction="none")
+        return each.view(len(targets), -1).sum(dim=1)
 
-    def _batches(self, lesson: Lesson) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-        """Sources, targets, barred symbols and weights. Speaker and Listener rows alternate."""
-        speaker, listener = self.language.speaker, self.language.listener
+    @torch.no_grad()
+    def _inputs(self, sources: Tensor, targets: Tensor, barred: Tensor, free: Tensor) -> Tensor:
+        """What the decoder is fed: the targets, but in the `free` rows its own greedy output."""
+        inputs = targets[:, :-1].clone()
+        if free.any():
+            state, fed, barred = (
+                self.network.encode(sources[free]),
+                [inputs[free, :1]],
+                barred[free],
+            )
+            for _ in range(int((targets[free] != PAD).sum(dim=1).max()) - 2):
+                logits, state = self.network.decode(fed[-1], state)
+                fed.append((logits + barred).argmax(dim=2))
+            inputs[free, : len(fed)] = torch.cat(fed, dim=1)
+        return inputs
+
+    def _batches(self, lesson: Lesson) -> Iterator[Batch]:
+        """With both roles, Speaker and Listener rows alternate."""
         width = max(lesson.meanings.shape[1], lesson.utterances.shape[1])
         walked, said = widen(lesson.meanings, width)[lesson.owners], widen(lesson.utterances, width)
-        sources = np.stack([framed(walked), framed(said)], axis=1)
-        targets = np.stack([framed(said, speaker.limit), framed(walked, listener.limit)], axis=1)
-        weights = torch.as_tensor(lesson.weights.repeat(2).astype(np.float32), device=self.device)
-        barred = torch.stack([self._barred(speaker), self._barred(listener)])[:, None]
+        turns = {
+            "speaker": (self.language.speaker, walked, said),
+            "listener": (self.language.listener, said, walked),
+        }
+        taught = [turn for name, turn in turns.items() if lesson.roles in (name, "both")]
+        sources = np.stack([framed(source) for _, source, _ in taught], axis=1)
+        targets = np.stack([framed(target, role.limit) for role, _, target in taught], axis=1)
+        barred = torch.stack([self.barred(role) for role, _, _ in taught])[:, None]
+        weights = lesson.weights.astype(np.float32)
         edges = np.searchsorted(lesson.batches, np.arange(lesson.batches[-1] + 2))
+
+        def by_role(values: NDArray[Any]) -> Tensor:
+            return torch.as_tensor(values.repeat(len(taught)), device=self.device)
+
         for start, stop in pairwise(edges.tolist()):
-            yield (
-                self._tensor(sources[start:stop].reshape(-1, width + 2)),
-                self._tensor(targets[start:stop].reshape(-1, width + 2)),
+            yield Batch(
+                self.tensor(sources[start:stop].reshape(-1, width + 2)),
+                self.tensor(targets[start:stop].reshape(-1, width + 2)),
                 barred.repeat(stop - start, 1, 1),
-                weights[2 * start : 2 * stop],
+                by_role(weights[start:stop]),
+                None if lesson.unforced is None else by_role(lesson.unforced[start:stop]),
             )
 
     def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
-        trained = {name: w for name, w in self.network.named_parameters() if w.requires_grad}
-        adam = torch.optim.Adam(
-            trained.values(), optimiser.lr, BETAS, EPSILON, amsgrad=True, fused=True
-        )
-        for name, weight in trained.items():
-            adam.state[weight] = {k: optimiser.state[f"{k}/{name}"] for k in ("step", *MOMENTS)}
         self.network.train()
         losses = []
-        for sources, targets, barred, weights in self._batches(lesson):
-            loss = self._surprisals(sources, targets, barred) @ weights
+        for sources, targets, barred, weights, free in self._batches(lesson):
+            inputs = None if free is None else self._inputs(sources, targets, barred, free)
+            loss = self.surprisals(self.network.encode(sources), targets, barred, inputs) @ weights
             self.network.zero_grad()
             torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(trained.values(), MAX_NORM, foreach=True)
-            adam.step()
+            optimiser.step()
             losses.append(loss.detach())
         sizes = np.bincount(np.arange(len(lesson.meanings)) // lesson.batch_size)
         return float(torch.stack(losses).cpu().numpy() @ sizes)
 
     @torch.no_grad()
-    def generate(self, role: Role, sources: Tokens, chances: Chances | None = None) -> Tokens:
+    def generate(
+        self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
+    ) -> Tokens:
         self.network.eval()
         k = 1 if chances is None else chances.shape[1]
         outputs = np.zeros((len(sources) * k, role.limit), np.int32)
         choices = torch.tensor([EOS, *role.symbols], device=self.device)
         for start in range(0, len(outputs), ROWS_AT_ONCE):
             rows = np.arange(start, min(start + ROWS_AT_ONCE, len(outputs)))
-            state = self.network.encode(self._tensor(framed(sources[rows // k])))
+            state = self.network.encode(self.tensor(framed(sources[rows // k])))
             tokens = torch.full((len(rows),), SOS, device=self.device)
             going = torch.ones(len(rows), dtype=torch.bool, device=self.device)
             for step in range(role.limit):
@@ -109,7 +149,7 @@ class TorchBackend:
                     tokens = choices[logits.max(dim=0).indices]
                 else:
                     chance = torch.as_tensor(chances[rows // k, rows % k, step], device=self.device)
-                    edges = logits.softmax(dim=0).cumsum(dim=0)
+                    edges = (logits / temperature).softmax(dim=0).cumsum(dim=0)
                     tokens = choices[(edges[:-1] <= chance * edges[-1]).sum(dim=0)]
                 going &= tokens != EOS
                 if not going.any():
@@ -124,7 +164,7 @@ class TorchBackend:
         for start in range(0, len(sources), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             pair = framed(sources[rows]), framed(targets[rows], role.limit)
-            source, target = map(self._tensor, pair)
-            surprisals = self._surprisals(source, target, self._barred(role))
+            source, target = map(self.tensor, pair)
+            surprisals = self.surprisals(self.network.encode(source), target, self.barred(role))
             logs[rows] = -surprisals.cpu().numpy()
         return logs

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from brica_env.arrays import Floats, Indices, Tokens, distinct_samples
+from brica_env.arrays import Floats, Indices, Mask, Tokens, distinct_samples
 from brica_env.task import Role
 
-BETAS, EPSILON, MAX_NORM = (0.9, 0.999), 1e-8, 5.0
-MOMENTS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+from .optimiser import Optimiser
+
 Chances = NDArray[np.float32]
 
 
@@ -25,15 +23,21 @@ class Lesson:
     owners: Indices
     """The trajectory of each utterance, in rising order."""
     shares: Floats
-    """Each utterance's share of its trajectory's samples."""
+    """Each utterance's share of its trajectory's samples. REINFORCE puts advantages here."""
     batch_size: int
     """Trajectories an update."""
+    roles: str = "both"
+    """Or "speaker" or "listener": who learns."""
+    unforced: Mask | None = None
+    """The pairs in which the decoder is fed its own greedy output instead of the target."""
 
     @classmethod
-    def merged(cls, meanings: Tokens, samples: Tokens, batch_size: int) -> "Lesson":
+    def merged(
+        cls, meanings: Tokens, samples: Tokens, batch_size: int, roles: str = "both"
+    ) -> "Lesson":
         """From [rows, k, length] samples. Equal ones become a single weighted row."""
         utterances, owners, counts = distinct_samples(samples)
-        return cls(meanings, utterances, owners, counts / samples.shape[1], batch_size)
+        return cls(meanings, utterances, owners, counts / samples.shape[1], batch_size, roles)
 
     @property
     def batches(self) -> Indices:
@@ -47,27 +51,17 @@ class Lesson:
         return self.shares / np.minimum(left, self.batch_size)
 
 
-class Optimiser:
-    """AMSGrad's state, keyed "moment/parameter name" so that any backend can take it up."""
-
-    def __init__(self, network: torch.nn.Module, lr: float) -> None:
-        self.lr = lr
-        self.state: dict[str, Tensor] = {}
-        for name, weight in network.named_parameters():
-            if weight.requires_grad:
-                self.state[f"step/{name}"] = weight.new_zeros((), dtype=torch.float32)
-                self.state |= {f"{m}/{name}": torch.zeros_like(weight) for m in MOMENTS}
-
-
 class Backend(Protocol):
     """Runs one network. Token arrays hold no SOS or EOS."""
 
     name: str
 
     def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
-        """Make one update a batch, on both roles. Returns the loss summed over trajectories."""
+        """Make one update a batch. Returns the loss summed over trajectories."""
 
-    def generate(self, role: Role, sources: Tokens, chances: Chances | None = None) -> Tokens:
+    def generate(
+        self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
+    ) -> Tokens:
         """[rows, k, limit] outputs: greedy (k = 1), or sampled with [rows, k, limit] uniforms."""
 
     def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:

@@ -8,6 +8,7 @@ import brica_env
 from brica_env.errors import check_int
 from brica_env.task import SPLITS
 
+from ..config import Config
 from .parsing import (
     Args,
     Commands,
@@ -19,6 +20,9 @@ from .parsing import (
     load_agent,
     require_run_or_language,
 )
+from .tables import evaluation_text
+
+_NOISE = ("substitution", "deletion")
 
 
 def add_commands(commands: Commands) -> None:
@@ -52,7 +56,9 @@ def _add_pairing(parser: Parser) -> None:
     parser.add_argument(
         "--listener-generation", type=int, metavar="N", help="or from this generation"
     )
+    parser.add_argument("--listener-agent", metavar="NAME", help="or this one of several")
     parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
+    add_settings(parser, _NOISE, **dict.fromkeys(_NOISE, "the run's"))
 
 
 def _add_episode(parser: Parser) -> None:
@@ -62,16 +68,27 @@ def _add_episode(parser: Parser) -> None:
 
 
 def _listener(args: Args, otherwise: Any) -> Any:
-    if args.listener is None and (args.listener_generation is None or args.run is None):
+    generation, name = args.listener_generation, args.listener_agent
+    if args.listener is not None:
+        return load_agent(args, args.listener, generation, name)[0]
+    if args.run is None or (generation is None and name is None):
         return otherwise
-    return load_agent(args, args.listener or args.run, args.listener_generation)[0]
+    return load_agent(args, args.run, args.generation if generation is None else generation, name)[
+        0
+    ]
+
+
+def _noise(args: Args, config: Config | None) -> dict[str, Any]:
+    given = given_settings(args)
+    return {name: given.get(name, getattr(config, name, 0.0)) for name in _NOISE}
 
 
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
+    from ..runs import Run
     from ..training.streams import Stream
 
-    speaker, config = load_agent(args, args.run, args.generation)
+    speaker, config = load_agent(args, args.run, args.generation, args.agent)
     if args.attention:
         from ..attention_maps import plot_attention
 
@@ -86,42 +103,16 @@ def evaluate(args: Args) -> None:
         samples=config.samples,
         seed=Stream.EXAM.rng(config.seed, 0),  # The exam that training reported on.
         errors=check_int("errors", args.errors, 0),
+        **_noise(args, config),
     )
-    print(
-        json.dumps(report | {"backend": speaker.backend.name}) if args.json else _readable(report)
-    )
-
-
-def _readable(report: dict[str, Any]) -> str:
-    def number(key: str) -> str:
-        return f"{'undefined' if report[key] is None else format(report[key], '.3f'):>10}"
-
-    lines = ["{language}, {trajectories:,} {split} trajectories\n".format(**report)]
-    rates = {
-        "Speaker accuracy": "speaker_accuracy",
-        "Listener accuracy": "listener_accuracy",
-        "success together": "success",
-    }
-    lines += [f"{name:<20}{report[key]:>10.2%}" for name, key in rates.items()]
-    metrics = ("topsim", "posdis", "bosdis", "message_entropy", "mutual_information", "ambiguity")
-    lines += ["", *(f"{key.replace('_', ' '):<20}{number(key)}" for key in metrics)]
-    lines += ["", f"{'':<20}{'greedy':>10}{'sampled':>10}"]
-    for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
-        lines.append(
-            f"{key.replace('_', ' '):<20}{number('greedy_' + key)}{number('sampled_' + key)}"
-        )
-    titles = {
-        "speaker": "Speaker error",
-        "listener": "Listener error",
-        "together": "Failure together",
-    }
-    for error in report["errors"]:
-        lines += [
-            "",
-            titles[error["of"]],
-            *(f"  {k:<11}{v}" for k, v in error.items() if k != "of"),
-        ]
-    return "\n".join(lines)
+    report["backend"] = speaker.backend.name
+    if config.population and args.agent is None:
+        # The matrices are those that training measured at the end of the generation.
+        for summary in Run(args.run).summaries()[
+            -1 if args.generation is None else args.generation :
+        ][:1]:
+            report |= {key: summary[key] for key in ("members", "understanding", "similarity")}
+    print(json.dumps(report) if args.json else evaluation_text(report))
 
 
 def render(args: Args) -> None:
@@ -129,9 +120,9 @@ def render(args: Args) -> None:
     require_run_or_language(args)
     if args.run is None:
         language, speaker = brica_env.language(args.language, max_segments=args.max_segments), None
-        split_seed = 0
+        config, split_seed = None, 0
     else:
-        speaker, config = load_agent(args, args.run, args.generation)
+        speaker, config = load_agent(args, args.run, args.generation, args.agent)
         language, split_seed = speaker.language, config.split_seed
     scenes = brica_env.render_episodes(
         args.out,
@@ -144,6 +135,7 @@ def render(args: Args) -> None:
         split_seed=split_seed,
         sample=args.sample,
         seed=args.seed or 0,
+        **_noise(args, config),
     )
     for scene in scenes:
         print(f'{" ".join(scene.target)}: "{" ".join(scene.words)}". {scene.status(scene.now)}.')

@@ -77,12 +77,13 @@ def corpus(args: Args) -> None:
     elif args.all:
         raise InputError("an agent's utterances cannot be listed; use --samples N instead of --all")
     else:
-        from ..training.parent import taught_by
+        from ..training.parent import Manner, taught_by
 
-        agent, config = load_agent(args, args.run, args.generation)
+        agent, config = load_agent(args, args.run, args.generation, args.agent)
         language = agent.language
         split_seed = config.split_seed if args.split_seed is None else args.split_seed
-        task = taught_by(agent, language.task(split_seed), greedy=args.samples is None)
+        manner = Manner(temperature=0 if args.samples is None else 1)
+        task = taught_by([agent], language.task(split_seed), manner)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
     counts = write_corpus(task, args.out, partial(all_pairs, language) if args.all else sampled)
     if not (args.all or args.samples or task.train.deterministic):

@@ -61,29 +61,22 @@ def key_value(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def add_settings(parser: Parser, names: Iterable[str], **defaults: Any) -> None:
+def add_settings(parser: Any, names: Iterable[str], **defaults: Any) -> None:
     """A flag for some of `Config`'s fields. One that is not given stays out of `given_settings`."""
     known = {field.name: field for field in fields(Config)}
     for name in names:
-        if name == "arch_options":
-            text = "a keyword for the architecture, such as attention=none; may be repeated"
-            parser.add_argument(
-                "--arch-option",
-                dest=name,
-                action="append",
-                type=key_value,
-                metavar="K=V",
-                help=text,
-            )
-            continue
         default, about = defaults.get(name, known[name].default), known[name].metadata
-        kind = int if about["span"] else float if isinstance(default, float) else str
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            type=kind,
-            metavar={int: "N", float: "X"}.get(kind),
-            help=about["help"] + ("" if default is None else f" (default: {default})"),
-        )
+        flag, kind, text = f"--{name.replace('_', '-')}", about["kind"], about["help"]
+        options = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
+        if kind is str and about["in"]:
+            options["metavar"] = "|".join(about["in"])
+        elif name == "arch_options":
+            flag, options = flag[:-1], {"type": key_value, "metavar": "K=V", "action": "append"}
+        elif name == "founders":
+            options = {"nargs": "+", "metavar": "L"}
+        if default not in (None, ()):
+            text += f" (default: {default})"
+        parser.add_argument(flag, dest=name, help=text, **options)
 
 
 def given_settings(args: Args) -> dict[str, Any]:
@@ -103,6 +96,7 @@ def add_run(parser: Parser, optional: bool = False) -> None:
     """The arguments that pick an agent of a run."""
     parser.add_argument("run", nargs="?" if optional else None, metavar="RUN", help="a run folder")
     parser.add_argument("--generation", type=int, metavar="N", help="default: the last")
+    parser.add_argument("--agent", metavar="NAME", help="one of several, such as member2")
     parser.add_argument(
         "--arch", help="the run's own architecture, as module:Class or file.py:Class"
     )
@@ -110,17 +104,21 @@ def add_run(parser: Parser, optional: bool = False) -> None:
     add_settings(parser, ["backend", "device"])
 
 
-def load_agent(args: Args, path: str, generation: int | None) -> tuple[Any, Config]:
+def load_agent(
+    args: Args, path: str, generation: int | None, name: str | None
+) -> tuple[Any, Config]:
     """An agent of a run, and that run's settings."""
-    from dataclasses import replace
-
     from ..runs import Run
 
     run = Run(path)
-    arch = args.arch if run.has_custom_architecture else None
-    placed: dict[str, Any] = {"backend": args.backend or "auto", "device": args.device or "cpu"}
-    config = replace(run.config(arch, args.trust), **placed)
-    return run.agent(config, generation), config
+    config = run.config(
+        trust=args.trust,
+        arch=args.arch if run.has_custom_architecture else None,
+        backend=args.backend or "auto",
+        device=args.device or "cpu",
+        selection="shortest",  # Only training would need the run's own.
+    )
+    return run.agent(config, generation, name), config
 
 
 def require_run_or_language(args: Args) -> None:

@@ -1,4 +1,4 @@
-"""brica demo, train and evolve."""
+"""brica demo, train, evolve and communicate."""
 
 import json
 import sys
@@ -8,24 +8,31 @@ from typing import Any
 
 import brica_env
 
-from ..config import Config
+from ..config import TOPICS, Config
+from ..progress import headline
 from .parsing import Args, Commands, add_command, add_settings, add_trust, given_settings
+from .tables import matrices_text
 
 CHILDREN = 10
+COMMUNICATION_EPOCHS = 30
+FROM_SCRATCH = {"language": "forward", "vocab_size": 20}
 DEMO = Config(language="forward", epochs=5, generations=1)
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, "run the same command")
     parser.add_argument("--out", type=Path, default=Path("runs/demo"), help="default: runs/demo")
-    for name, function, left_out in (
-        ("train", train, ("generations", "child_seed")),
-        ("evolve", evolve, ()),
+    alone = [topic for topic in TOPICS if topic not in ("transmission", "communication")]
+    talking = {"communication_epochs": f"--epochs if given, or {COMMUNICATION_EPOCHS}"}
+    for function, topics, defaults in (
+        (train, alone, {}),
+        (evolve, TOPICS, {"generations": CHILDREN}),
+        (communicate, TOPICS, FROM_SCRATCH | talking),
     ):
-        parser = add_command(commands, name, function, "add --resume to the same command")
+        parser = add_command(
+            commands, function.__name__, function, "add --resume to the same command"
+        )
         parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-        names = [field.name for field in fields(Config) if field.name not in left_out]
-        add_settings(parser, names, generations=CHILDREN)
         parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
         add_trust(parser)
         parser.add_argument(
@@ -34,17 +41,21 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             "--json", action="store_true", help="print the result as one JSON object"
         )
+        for topic in topics:
+            names = [field.name for field in fields(Config) if field.metadata["topic"] == topic]
+            if function is train and topic == "pressures":
+                names.remove("word_cost")
+            add_settings(parser.add_argument_group(topic), names, **defaults)
 
 
 def demo(args: Args) -> None:
     """Train an agent and its child, and draw the child playing."""
     from ..runs import load
     from ..training.iterated import train
-    from ..training.supervised import accuracies
 
     run = train(DEMO, args.out, resume=True)
     for summary in run.summaries():
-        print(f"Generation {summary['generation']}, held-out accuracy: {accuracies(summary)}")
+        print(f"Generation {summary['generation']}, {headline(summary)}")
     child, gif = load(args.out), args.out / "episodes.gif"
     scenes = brica_env.render_episodes(
         gif, child.language, speaker=child, listener=child, episodes=3
@@ -55,35 +66,44 @@ def demo(args: Args) -> None:
 
 def train(args: Args) -> None:
     """Teach one agent a language."""
-    _run(args, 0)
+    _run(args, given_settings(args), {})
 
 
 def evolve(args: Args) -> None:
     """Pass a language down a lineage: generation 0 and N children."""
-    _run(args, CHILDREN)
+    _run(args, given_settings(args), {"generations": CHILDREN})
 
 
-def _run(args: Args, generations: int) -> None:
+def communicate(args: Args) -> None:
+    """Let agents learn from reward: from scratch, from --start, or from --founders."""
+    given = given_settings(args)
+    if "epochs" in given:
+        given.setdefault("communication_epochs", given["epochs"])
+    defaults: dict[str, Any] = {"communication_epochs": COMMUNICATION_EPOCHS}
+    if not given.keys() & {"start", "founders"}:
+        defaults |= FROM_SCRATCH | ({"language": None} if "data" in given else {})
+    _run(args, given, defaults)
+
+
+def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
     from ..runs import Run
     from ..training.iterated import train
-    from ..training.supervised import accuracies
 
-    given = given_settings(args)
-    settings: dict[str, Any] = {"generations": generations}
     if args.resume and Run.exists(args.out):  # What is not given again is as it was.
-        earlier = Run(args.out)
-        settings = vars(earlier.config(args.arch, args.trust))
-        if given.keys() & {"language", "data"}:
-            settings |= {"language": None, "max_segments": earlier.settings["max_segments"]}
+        config = Run(args.out).config(trust=args.trust, **given)
+    else:
+        if args.trust and "start" in given:
+            defaults = defaults | {"arch": Run(given["start"]).settings["arch"]}
+        config = Config(**(defaults | given))
     on_epoch = None
     if args.tensorboard:
         from ..boards import tensorboard_logger
 
         on_epoch = tensorboard_logger(args.out)
-    run = train(Config(**(settings | given)), args.out, resume=args.resume, on_epoch=on_epoch)
+    run = train(config, args.out, resume=args.resume, on_epoch=on_epoch)
     result = {k: v for k, v in run.summaries()[-1].items() if k != "examples"}
     print(f"The run is in {run.path}, with its curves in curves.png.", file=sys.stderr)
     if args.json:
         print(json.dumps({"run": str(run.path), "language": run.language.name} | result))
     else:
-        print(f"Generation {result['generation']}, held-out accuracy: {accuracies(result)}")
+        print(f"Generation {result['generation']}, {headline(result)}{matrices_text(result)}")

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ import torch
 from brica_env.errors import InputError, check_choice, suggest
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
-from ..usercode import describe_error, home_of, import_file, import_module
+from ..usercode import describe_error, find_code, reference_to
 from .base import Seq2Seq
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
@@ -24,17 +23,11 @@ MAX_WEIGHTS = 500_000_000
 def find_architecture(arch: object) -> type[Seq2Seq]:
     """The class that a name, `module:Class` or `file.py:Class` stands for."""
     if isinstance(arch, str):
-        where, colon, name = arch.rpartition(":")
         if arch.endswith(".py"):
             raise InputError(f"{arch} names no class; write {arch}:ClassName")
-        if not colon:
+        if ":" not in arch:
             return BUILT_IN[check_choice("architecture", arch, BUILT_IN)]
-        module = import_file(Path(where)) if where.endswith(".py") else import_module(where)
-        if not hasattr(module, name):
-            classes = [key for key, value in vars(module).items() if _is_architecture(value)]
-            advice = suggest(name, classes) if classes else "define a Seq2Seq subclass in it"
-            raise InputError(f"{where} has no class {name!r}; {advice}")
-        arch = getattr(module, name)
+        arch = find_code(arch, "Seq2Seq class", _is_architecture)
     if isinstance(arch, Seq2Seq):
         raise InputError(
             f"pass the class {type(arch).__name__} and not an instance:"
@@ -50,12 +43,12 @@ def _is_architecture(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Seq2Seq) and value is not Seq2Seq
 
 
-def reference_to(architecture: type[Seq2Seq]) -> str:
+def name_of(architecture: type[Seq2Seq]) -> str:
     """What a run stores in order to find an architecture again."""
     for name, built_in in BUILT_IN.items():
         if architecture is built_in:
             return name
-    return f"{home_of(architecture)}:{architecture.__name__}"
+    return reference_to(architecture)
 
 
 def build_network(

@@ -24,6 +24,13 @@ class Seq2Seq(torch.nn.Module):
         """
         raise NotImplementedError(f"{type(self).__name__} must define decode(tokens, state)")
 
+    def encode_soft(self, source: Tensor, soft: Tensor) -> Any:
+        """Optional, for Gumbel-softmax: `encode`, with a gradient that reaches `soft`.
+
+        `soft` is `source` as [batch, time, vocab] one-hot vectors: embed it as `soft @ weight`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} defines no encode_soft(source, soft)")
+
     def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
         """Optional, for attention maps: [batch, steps, source time], where each step looks."""
         return None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 import brica_env
 from brica_env.errors import InputError, check_int
@@ -137,6 +138,19 @@ class Probe:
         if torch.equal(self.forced(self.source, self.tokens), other):
             raise FaultError("the logits ignore the source; make decode use the encoder's state")
 
+    def soft_inputs(self) -> None:
+        soft = functional.one_hot(self.source, self.vocab_size).float().requires_grad_()
+        with torch.enable_grad():
+            logits, _ = self.decode(self.tokens, self.network.encode_soft(self.source, soft))
+            total = logits[..., EOS].sum()
+        if _first_difference(logits, self.forced(self.source, self.tokens)) is not None:
+            raise FaultError("encode_soft differs from encode; embed with soft @ embedding.weight")
+        if (
+            not total.requires_grad
+            or torch.autograd.grad(total, soft, allow_unused=True)[0] is None
+        ):
+            raise FaultError("no gradient reaches soft; embed it, and use source for padding only")
+
     def longest(self, language: brica_env.Language) -> None:
         length = max(language.speaker.limit, language.listener.limit)
         try:
@@ -164,6 +178,10 @@ def _first_difference(a: Tensor, b: Tensor) -> int | None:
     """The first step at which two sets of logits differ."""
     steps = (~torch.isclose(a, b, TOLERANCE, TOLERANCE)).any(dim=2).any(dim=0).nonzero()
     return int(steps[0]) if len(steps) else None
+
+
+def _takes_soft_inputs(network: Seq2Seq) -> bool:
+    return type(network).encode_soft is not Seq2Seq.encode_soft
 
 
 def _problem(check: Callable[[], None]) -> str | None:
@@ -203,6 +221,8 @@ def check_architecture(
         "gradients": probe.gradients,
         "saving": lambda: probe.saving(build(1)),
     }
+    if _takes_soft_inputs(probe.network):
+        checks["soft inputs"] = probe.soft_inputs
     findings = []
     for name, check in checks.items():
         findings.append(Finding(name, _problem(check)))
@@ -211,10 +231,16 @@ def check_architecture(
     return findings
 
 
-def require_usable(network: Seq2Seq, language: brica_env.Language) -> None:
-    """Refuse a user's network that could not get through an epoch."""
-    if type(network) not in BUILT_IN.values():
-        probe = Probe(network, len(language.vocabulary))
-        if problem := _problem(probe.shapes) or _problem(lambda: probe.longest(language)):
-            name = type(network).__name__
+def require_usable(network: Seq2Seq, language: brica_env.Language, soft: bool) -> None:
+    """Refuse a user's network that could not get through an epoch, perhaps on soft inputs."""
+    if type(network) in BUILT_IN.values():
+        return
+    name, probe = type(network).__name__, Probe(network, len(language.vocabulary))
+    if soft and not _takes_soft_inputs(network):
+        raise InputError(
+            f"Gumbel-softmax needs {name}.encode_soft(source, soft); define it, or use"
+            " --estimator reinforce"
+        )
+    for check in [probe.shapes, lambda: probe.longest(language), probe.soft_inputs][: 2 + soft]:
+        if problem := _problem(check):
             raise InputError(f"{name} cannot be trained: {problem} (see `brica check-arch`)")

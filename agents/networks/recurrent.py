@@ -63,8 +63,13 @@ class Recurrent(Seq2Seq):
             self.energy = nn.Linear(hidden, 1, bias=False)
 
     def encode(self, source: Tensor) -> State:
-        padded = source == PAD
-        memory, carried = self._read(self.dropout(self.embedding(source)), padded)
+        return self._encode(self.embedding(source), source == PAD)
+
+    def encode_soft(self, source: Tensor, soft: Tensor) -> State:
+        return self._encode(soft @ self.embedding.weight, source == PAD)
+
+    def _encode(self, embedded: Tensor, padded: Tensor) -> State:
+        memory, carried = self._read(self.dropout(embedded), padded)
         keys = self.key(memory) if self.attention == "additive" else memory.transpose(1, 2)
         return State(carried, memory, keys, torch.where(padded, -torch.inf, 0.0)[:, None])
 

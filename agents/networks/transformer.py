@@ -128,8 +128,14 @@ class Transformer(Seq2Seq):
         return [block for block in stack if isinstance(block, Block)]
 
     def encode(self, source: Tensor) -> State:
-        padding = torch.where(source == PAD, -torch.inf, 0.0)[:, None, None]
-        x = self._placed(self.embedding(source), 0)
+        return self._encode(self.embedding(source), source == PAD)
+
+    def encode_soft(self, source: Tensor, soft: Tensor) -> State:
+        return self._encode(soft @ self.embedding.weight, source == PAD)
+
+    def _encode(self, embedded: Tensor, padded: Tensor) -> State:
+        padding = torch.where(padded, -torch.inf, 0.0)[:, None, None]
+        x = self._placed(embedded, 0)
         for block in self._blocks(self.encoder):
             x = block(block.attend_to_self(x, padding, None)[0])
         x = self.encoder_norm(x)

@@ -5,48 +5,71 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from brica_env.arrays import lengths
+from brica_env.arrays import lengths, spread
 
 from ..backends import make_backend
 from ..backends.base import Lesson
 from ..config import Config
 from ..progress import duration
 from ..runs import new_network
+from ..training.communication import updates_an_epoch
+from ..training.syllabus import Syllabus
 from .study import Plan, Study
 
-# Seconds on one core of the machine in docs/performance.md: (an update, a token at hidden 20).
-_PRICES = {"fused": (2e-5, 6.5e-7), "torch": (3.5e-3, 4.5e-6)}
+# Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
+# share of a token).
+_PRICES = {"fused": (2e-5, 2e-7, 5.4e-11), "torch": (3.5e-3, 3.6e-6, 1e-10)}
 _SAMPLING = 0.3
 """The cost of generating a token, as a share of that of learning one."""
+_EXCHANGE = 3e-3
+"""Playing a batch of episodes."""
 _UPDATES_TO_CONVERGE = 60_000
 
 
-def seconds_a_generation(config: Config) -> tuple[float, float]:
-    """The cost of generation 0 and that of a child, on one core."""
-    language = config.founding_language()
-    corpus = language.task(config.split_seed).train
-    size, samples = len(corpus.meanings), config.samples or language.samples
-    rows = np.linspace(0, size - 1, min(size, 64), dtype=np.intp)
-    said = corpus.sample(rows, samples, np.random.default_rng(0))
-    distinct = len(Lesson.merged(corpus.meanings[rows], said, 1).owners) / len(rows)
-    tokens = size * float(lengths(said).mean() + lengths(corpus.meanings[rows]).mean() + 4)
-    backend = make_backend(
-        new_network(config, language, 0), language, config.backend, rows=config.batch_size
-    ).name
-    update, token = _PRICES[backend]
-    token *= 0.3 + 0.7 * (config.hidden / 20) ** (1.8 if backend == "fused" else 1.2)
-    updates = math.ceil(size / config.batch_size)
-    epoch = 0.05 + updates * update + tokens * (distinct + 0.2) * token
-    epochs = config.epochs
-    if config.patience:
-        epochs = min(epochs, math.ceil(_UPDATES_TO_CONVERGE / updates))
-    return epochs * epoch, epochs * (epoch + tokens * samples * token * _SAMPLING / 2)
+def _learners(config: Config, generation: int) -> int:
+    """How many agents learn from a teacher in a generation."""
+    if generation == 0 and (config.start or config.vocab_size):
+        return 0
+    return 1 if generation else config.population or 1
+
+
+def most_epochs(config: Config, generation: int) -> int:
+    """An upper bound on the epochs of a generation."""
+    return max(1, _learners(config, generation) * config.epochs + config.communication_epochs)
 
 
 def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
-    first, child = seconds_a_generation(config)
-    return first + config.generations * child
+    language = config.founding_language()
+    rules, samples = config.rules(language), config.samples or language.samples
+    rows = spread(len(rules.corpus.meanings), 64)
+    meanings, words, distinct = rules.corpus.meanings[rows], language.speaker.limit, 1.0 * samples
+    if language.has_teacher:
+        said = rules.corpus.sample(rows, samples, np.random.default_rng(0))
+        words = lengths(said).mean()
+        distinct = len(Lesson.merged(meanings, said, 1).owners) / len(rows)
+    tokens = float(words + lengths(meanings).mean() + 4)
+    network = new_network(config, language, 0)
+    backend = make_backend(network, language, config).name
+    update, token, weight = _PRICES[backend]
+    token += weight * sum(w.numel() for w in network.parameters())
+    token /= 1 if config.roles == "both" else 2
+
+    def learning(generation: int) -> float:
+        syllabus = Syllabus(rules.corpus, rules, config, generation)
+        epochs, updates = syllabus.epochs, syllabus.updates_an_epoch
+        if config.patience and language.task(config.split_seed).valid:
+            epochs = min(epochs, math.ceil(_UPDATES_TO_CONVERGE / updates))
+        passes = distinct + 0.2 + bool(generation) * samples * config.best_of * _SAMPLING / 2
+        epoch = 0.05 + updates * update + syllabus.size_of(0) * tokens * passes * token
+        return _learners(config, generation) * epochs * epoch
+
+    gradients = _PRICES["torch"] if config.estimator == "gumbel" else (update, token)
+    exchange = (
+        _EXCHANGE + 2 * gradients[0] + config.batch_size * samples * tokens * gradients[1] * 2
+    )
+    talking = config.communication_epochs * updates_an_epoch(config) * exchange
+    return learning(0) + talking + config.generations * (learning(1) + talking)
 
 
 def dry_run(studies: Sequence[Study], plan: Plan, workers: int) -> str:

@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.languages import LanguageLike
 
 from ..catalogue import PRESETS
 from ..config import Config
+from ..opening import inheriting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +81,10 @@ class Plan:
         """The value for this preset."""
         return (quick, standard, paper)[PRESETS.index(self.preset)]
 
+    def without(self, *settings: str) -> "Plan":
+        """This plan, for trials that some of the user's changes must not reach."""
+        return replace(self, settings={k: v for k, v in self.settings.items() if k not in settings})
+
     def trials(
         self,
         languages: Sequence[LanguageLike],
@@ -118,7 +125,7 @@ class Study:
 
     def planned(self, plan: Plan) -> list[Trial]:
         """The trials, which must all have folders of their own."""
-        trials = list(self.trials(plan))
+        trials = [replace(t, config=inheriting(t.config)) for t in self.trials(plan)]
         if not trials:
             raise InputError(f"{self.name} has no runs; make its trials function return some")
         name, count = Counter(trial.name for trial in trials).most_common(1)[0]
@@ -129,7 +136,7 @@ class Study:
         for trial in {trial.condition: trial for trial in trials}.values():
             task = trial.config.founding_language().task(trial.config.split_seed)
             some, name = task.test.meanings[:1], task.language.name
-            if self.needs_segments and task.language.align(some, task.language.speak(some)) is None:
+            if self.needs_segments and task.language.align(some, np.zeros_like(some)) is None:
                 raise InputError(
                     f"{name} has no phrases for {self.name} to measure; use a gridworld language"
                 )

@@ -82,7 +82,8 @@ def is_finished(job: Job) -> bool:
         return False
     run = Run(job.path)
     check_continues(run, job.config, job.config.founding_language())
-    same = all(run.settings[key] == getattr(job.config, key) for key in ("epochs", "generations"))
+    lengths = ("epochs", "communication_epochs", "generations")
+    same = all(run.settings[key] == getattr(job.config, key) for key in lengths)
     return same and run.finished
 
 
@@ -94,6 +95,5 @@ def _share_done(job: Job) -> float:
             row = json.loads(log.read().split(b"\n")[-2])
     except (OSError, IndexError, ValueError):
         return 0.0
-    return float(row["generation"] + row["epoch"] / job.config.epochs) / (
-        job.config.generations + 1
-    )
+    share = min(1, row["epoch"] / cost.most_epochs(job.config, row["generation"]))
+    return float(row["generation"] + share) / (job.config.generations + 1)

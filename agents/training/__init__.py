@@ -1,1 +1,1 @@
-"""Individual and iterated learning."""
+"""Learning from a teacher, from a parent and from reward."""

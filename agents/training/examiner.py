@@ -1,55 +1,72 @@
-"""What each epoch records of a learner."""
+"""What each epoch records of an agent."""
 
 import numpy as np
 
-from brica_env.evaluation import Exam, repeats_for
+from brica_env.arrays import Tokens, equal_rows, spread
+from brica_env.evaluation import EXAM_UTTERANCES, Exam, repeats_for
 from brica_env.metrics.order import speech_record
 from brica_env.task import Task
 
 from ..agent import NeuralAgent
 from ..runs import Row
+from .generation import Generation
 from .streams import Stream
 
 
 class Examiner:
-    """Measures a learner against its teacher and against the founding language."""
+    """Measures an agent against the founding language and, if it has one, against its teacher."""
 
-    def __init__(
-        self, founding: Task, taught: Task, samples: int, seed: int, generation: int
-    ) -> None:
-        self._key = seed, generation
-        self._repeats = repeats_for(founding.test, samples)
-        # Every generation sits the same exam on the founding language.
-        self._test = Exam(founding.test, samples, Stream.EXAM.rng(seed, 0))
-        rng = Stream.EXAM.rng(seed, generation, 1)
-        self._valid = taught.valid and Exam(taught.valid, samples, rng)
-        self._parent = None if taught is founding else Exam(taught.test, samples, rng)
+    def __init__(self, generation: Generation, taught: Task | None = None) -> None:
+        founding, samples, seed = generation.founding, generation.samples, generation.config.seed
+        self._key, self._channel = (seed, generation.number), generation.rules.channel
+        self._speaks = generation.config.roles != "listener"
+        self._listens = generation.config.roles != "speaker"
+        self._meanings, self._repeats = founding.test.meanings, repeats_for(founding.test, samples)
+        self._exams: dict[str, Exam] = {}
+        if founding.language.has_teacher:  # Every generation sits the same exam on it.
+            self._exams[""] = Exam(founding.test, samples, Stream.EXAM.rng(seed, 0))
+        rng = Stream.EXAM.rng(seed, generation.number, 1)
+        if taught and taught.valid:
+            self._exams["valid_"] = Exam(taught.valid, samples, rng)
+        if taught and generation.number:
+            self._exams["parent_"] = Exam(taught.test, samples, rng)
 
     def __call__(self, agent: NeuralAgent) -> Row:
-        """Every figure that an epoch records. docs/training.md defines them."""
-        language, meanings = agent.language, self._test.corpus.meanings
-        greedy = agent.speak(meanings)
-        row = self._test.scores(greedy, agent)
-        if self._valid:
-            row |= self._valid.scores(agent.speak(self._valid.corpus.meanings), agent, "valid_")
-        if self._parent:
-            row |= self._parent.scores(greedy, agent, "parent_")
-        rng = Stream.SPEECH.rng(*self._key)
-        sampled = agent.outputs(language.speaker, meanings, self._repeats, rng)
+        """docs/training.md defines the figures. A role that is not taught is not measured."""
+        row: Row = {"speaker_accuracy": None, "listener_accuracy": None}
+        greedy = agent.speak(self._meanings) if self._speaks else None
+        for prefix, exam in self._exams.items():
+            if greedy is not None:
+                said = agent.speak(exam.corpus.meanings) if prefix == "valid_" else greedy
+                row[f"{prefix}speaker_accuracy"] = exam.speaker_accuracy(said)
+            if self._listens:
+                row[f"{prefix}listener_accuracy"] = exam.listener_accuracy(agent)
+        if greedy is None:
+            return row
+        rng, meanings = Stream.SPEECH.rng(*self._key), self._meanings
+        sampled = agent.outputs(agent.language.speaker, meanings, self._repeats, rng)
         speech = {
             "greedy": (meanings, greedy),
             "sampled": (meanings.repeat(self._repeats, 0), sampled.reshape(-1, sampled.shape[2])),
         }
+        for key, pairs in zip(("success", "sampled_success"), speech.values(), strict=True):
+            row[key] = self.success(agent, *pairs) if self._listens else None
         for mode, pairs in speech.items():
-            row |= {f"{mode}_{k}": v for k, v in speech_record(language, *pairs).items()}
+            row |= {f"{mode}_{k}": v for k, v in speech_record(agent.language, *pairs).items()}
         return row
+
+    def success(self, listener: NeuralAgent, meanings: Tokens, said: Tokens) -> float:
+        """The share of some utterances that lead to their trajectories, through the channel."""
+        rows = spread(len(meanings), EXAM_UTTERANCES)
+        heard = self._channel(said[rows], Stream.CHANNEL.rng(*self._key))
+        return float(equal_rows(listener.listen(heard), meanings[rows]).mean())
 
     def examples(self, agent: NeuralAgent, count: int = 3) -> list[Row]:
         """What the agent says about a few test trajectories, the same ones in every generation."""
-        meanings = self._test.corpus.meanings
-        meanings = meanings[
-            np.unique(np.linspace(0, len(meanings) - 1, count + 2, dtype=int)[1:-1])
-        ]
+        if not self._speaks:
+            return []
+        places = np.linspace(0, len(self._meanings) - 1, count + 2, dtype=int)[1:-1]
+        meanings = self._meanings[np.unique(places)]
         sampled = agent.outputs(agent.language.speaker, meanings, 3, Stream.SPEECH.rng(*self._key))
         decode = agent.vocabulary.decode
         return [

@@ -24,9 +24,10 @@ def should_stop(history: list[Row], patience: int, updates_per_epoch: int) -> bo
     The distance languages have 49 updates an epoch and learn in fits and starts, so short epochs
     count for less, unless both roles are already perfect.
     """
-    if not patience or not history or _KEYS[0] not in history[0]:
+    keys = [key for key in _KEYS if history and key in history[0]]
+    if not patience or not keys:
         return False
-    records = np.maximum.accumulate([[row[key] for key in _KEYS] for row in history])
+    records = np.maximum.accumulate([[row[key] for key in keys] for row in history])
     if records[-1].max() < LEARNING_STARTS_AT:
         return False
     if records[-1].min() < 1:

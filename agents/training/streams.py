@@ -16,6 +16,8 @@ class Stream(IntEnum):
     LAYERS = 2
     EXAM = 3
     SPEECH = 4
+    CHANNEL = 5
+    BOTTLENECK = 6
 
     def rng(self, seed: int, generation: int, epoch: int = 0) -> np.random.Generator:
         return np.random.default_rng([self, generation, epoch, seed])

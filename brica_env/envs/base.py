@@ -54,10 +54,10 @@ class EpisodeEnv(GameEnv):
         episode = self.episode
         if not episode.target:
             raise InputError("there is no episode to draw; call reset() first")
-        target, words, moves = (pad([part])[0] for part in (episode.target, *episode.outputs))
-        return Scene.of(
-            self.language, target, words, moves, episode.turn > SPEAKER, episode.turn == OVER
-        )
+        parts = (pad([part])[0] for part in (episode.target, *episode.outputs, episode.heard))
+        target, words, moves, heard = parts
+        spoken, over = episode.turn > SPEAKER, episode.turn == OVER
+        return Scene.of(self.language, target, words, moves, heard, spoken, over)
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""

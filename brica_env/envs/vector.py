@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ..arrays import Floats, Indices, Mask, Tokens, lengths
+from ..arrays import Floats, Indices, Mask, Tokens, common_prefixes, lengths
 from ..errors import InputError, check_int
 from ..game.partners import Dealer
 from ..game.rules import LISTENER, SPEAKER, Observation, chosen_trajectory
@@ -45,6 +45,8 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         self._turns = turns = Turns(self.rules, self.role, count)
         self._targets: Tokens = np.zeros((count, self.rules.moves.limit), np.int32)
         self._theirs: Tokens = np.zeros((count, self.rules.outputs[1 - self.role].limit), np.int32)
+        self._heard: Tokens = np.zeros((count, self.rules.words.limit), np.int32)
+        self._word_costs, self._started = np.zeros(count), 0
         self._target_lengths = np.zeros(count, np.intp)
         self._right = np.zeros(count, np.intp)  # The length of each walk's correct prefix.
         self._masks = np.stack([self.rules.mask(self.role, active) for active in (False, True)])
@@ -62,6 +64,8 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=None if seed is None else check_int("seed", seed, 0))
+        if seed is not None:
+            self._started = 0
         self._start(np.arange(self.num_envs), chosen_trajectory(options))
         return self._turns.observations.copy(), self._info()
 
@@ -70,7 +74,10 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         targets, said = self._dealer.deal(len(rows), self.np_random, listening, chosen)
         self._targets[rows], self._target_lengths[rows] = targets, lengths(targets)
         self._theirs[rows], self._right[rows] = said if listening else 0, 0
-        self._turns.start(rows, said if listening else targets)
+        self._word_costs[rows] = self.rules.word_cost(self._started + np.arange(len(rows)))
+        self._started += len(rows)
+        self._heard[rows] = heard = self.rules.channel(said, self.np_random)
+        self._turns.start(rows, heard if listening else targets)
 
     def step(self, actions: Any) -> tuple[Observation, Floats, Mask, Mask, dict[str, Any]]:
         turns = self._turns
@@ -79,18 +86,20 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         actions = checked_actions(actions, self.num_envs, turns.block.actions)
         finished, right_before = np.flatnonzero(~turns.active), self._right.copy()
         moved, ended = turns.act(actions)
-        rows, (_, walks) = np.flatnonzero(ended), self._words_and_moves
+        rows, (words, walks) = np.flatnonzero(ended), self._words_and_moves
         if self.role == LISTENER:
             places = turns.lengths[moved] - 1
             matches = walks[moved, places] == self._targets[moved, places]
             self._right[moved] += matches & (self._right[moved] == places)
         elif len(rows):
-            walks[rows] = self._dealer.follow(turns.outputs[rows], self.np_random)
-            matches = (walks[rows] == self._targets[rows]) & (walks[rows] != 0)
-            self._right[rows] = np.logical_and.accumulate(matches, axis=1).sum(axis=1)
+            self._heard[rows] = self.rules.channel(words[rows], self.np_random)
+            walks[rows] = self._dealer.follow(self._heard[rows], self.np_random)
+            self._right[rows] = common_prefixes(walks[rows], self._targets[rows])
         success = np.zeros(self.num_envs, bool)
         success[rows] = (walks[rows] == self._targets[rows]).all(axis=1)
-        rewards = self.rules.payment(self._right - right_before, self._target_lengths, success)
+        fees = ended * self._word_costs * lengths(words) if self.rules.word_cost else 0.0
+        gained = self._right - right_before
+        rewards = self.rules.payment(gained, self._target_lengths, success, fees)
         if len(finished):
             self._start(finished)
         info = self._info() | (self._outcomes(ended, success) if len(rows) else {})
@@ -102,7 +111,10 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
 
     def _outcomes(self, ended: Mask, success: Mask) -> dict[str, Any]:
         info: dict[str, Any] = {"success": success}
-        for key, tokens in (("utterance", self._words_and_moves[0]), ("trajectory", self._targets)):
+        texts = {"utterance": self._words_and_moves[0], "trajectory": self._targets}
+        for key, tokens in (
+            texts | {"heard": self._heard} if self.rules.channel.noisy else texts
+        ).items():
             info[key] = np.empty(self.num_envs, object)
             info[key][ended] = self.language.vocabulary.decode(tokens[ended])
         return info | {f"_{key}": ended.copy() for key in info}
@@ -115,12 +127,12 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         """A frame for each episode."""
         if not self._target_lengths[0]:
             raise InputError("there is no episode to draw; call reset() first")
-        episodes = zip(self._targets, *self._words_and_moves, ~self._turns.active, strict=True)
+        episodes = zip(self._targets, *self._words_and_moves, self._heard, strict=True)
         return tuple(
             self._display.render(
-                partial(Scene.of, self.language, target, words, moves, self.role or over, over), 0
+                partial(Scene.of, self.language, *parts, spoken=self.role or over, over=over), 0
             )
-            for target, words, moves, over in episodes
+            for parts, over in zip(episodes, ~self._turns.active, strict=True)
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import pad
+from ..arrays import Tokens, pad
 from ..errors import InputError
 from .partners import Dealer
 from .rules import END, FIRST_ACTION, LISTENER, MY_TURN, SPEAKER, SPENT, Observation
@@ -13,6 +13,8 @@ from .rules import END, FIRST_ACTION, LISTENER, MY_TURN, SPEAKER, SPENT, Observa
 OVER = 2
 """The turn after the Listener's."""
 LARGEST_DECK = 512
+Deal = tuple[list[int], list[int], list[int], Observation]
+"""A target, the partner's words as said and as heard, and the first observation."""
 
 
 def checked_action(action: Any, count: int) -> int:
@@ -25,6 +27,10 @@ def checked_action(action: Any, count: int) -> int:
     raise InputError(f"action {action!r} is outside the action space; give 0 to {count - 1}")
 
 
+def _unpadded(tokens: Tokens) -> list[list[int]]:
+    return [list(filter(None, row)) for row in tokens.tolist()]
+
+
 class Episode:
     """The state of the game. With `first` as LISTENER, the dealer's partner speaks."""
 
@@ -33,16 +39,17 @@ class Episode:
         self.turn, self.target = OVER, list[int]()
         self.outputs: tuple[list[int], list[int]] = [], []
         """The Speaker's words and the Listener's moves."""
+        self.heard: list[int] = []
         self._views: list[Observation | None] = [None, None]
         self._spent, self._on_track = 0, True
         self._rng: np.random.Generator | None = None
-        self._deck: list[tuple[list[int], list[int], Observation]] = []
-        self._dealt = 0
+        self._deck: list[Deal] = []
+        self._dealt = self._started = 0
 
     def start(self, rng: np.random.Generator, chosen: object = None) -> None:
         """Begin an episode, on a chosen trajectory or on one drawn from the split."""
         if rng is not self._rng:
-            self._rng, self._deck, self._dealt = rng, [], 0
+            self._rng, self._deck, self._dealt, self._started = rng, [], 0, 0
         if chosen is not None:
             self._deck += self._deal(1, rng, chosen)
         elif not self._deck:
@@ -50,24 +57,25 @@ class Episode:
             ahead = self.dealer.is_teacher or self._first == SPEAKER
             self._dealt = min(4 * self._dealt, LARGEST_DECK) if ahead and self._dealt else 1
             self._deck = self._deal(self._dealt, rng, None)
-        self.target, words, view = self._deck.pop()
+        self.target, words, self.heard, view = self._deck.pop()
+        self._started += 1
         self.outputs, self._views = (words, []), [None, None]
         self._views[self._first] = view
         self.turn, self._spent, self._on_track = self._first, 0, True
 
-    def _deal(
-        self, count: int, rng: np.random.Generator, chosen: object
-    ) -> list[tuple[list[int], list[int], Observation]]:
+    def _deal(self, count: int, rng: np.random.Generator, chosen: object) -> list[Deal]:
         targets, said = self.dealer.deal(count, rng, self._first == LISTENER, chosen)
-        views = self.rules.opening(self._first, (targets, said)[self._first])
-        unpadded = ([list(filter(None, row)) for row in part.tolist()] for part in (targets, said))
-        return list(zip(*unpadded, views, strict=True))
+        heard = self.rules.channel(said, rng)
+        views = self.rules.opening(self._first, (targets, heard)[self._first])
+        words = _unpadded(said)
+        as_heard = words if heard is said else _unpadded(heard)
+        return list(zip(_unpadded(targets), words, as_heard, views, strict=True))
 
     def act(self, action: int) -> float:
         """Take the active role's action, and return the reward. A masked action spends a step."""
         if self.turn == OVER:
             raise InputError("there is no episode under way; call reset() first")
-        role, right = self.turn, False
+        role, right, fee = self.turn, False, 0.0
         block, output, view = self.rules.outputs[role], self.outputs[role], self._views[role]
         assert view is not None
         if FIRST_ACTION <= action < block.actions:
@@ -84,8 +92,13 @@ class Episode:
             view[MY_TURN] = 0
             self.turn, self._spent = role + 1, 0
             if role == SPEAKER:
-                self._views[LISTENER] = self.rules.opening(LISTENER, pad([output]))[0]
-        reward: float = self.rules.payment(right, len(self.target), self.success)
+                assert self._rng is not None
+                heard = self.rules.channel(pad([output]), self._rng)
+                self.heard = _unpadded(heard)[0]
+                self._views[LISTENER] = self.rules.opening(LISTENER, heard)[0]
+            else:
+                fee = float(self.rules.word_cost(self._started - 1)) * len(self.outputs[SPEAKER])
+        reward: float = self.rules.payment(right, len(self.target), self.success, fee)
         return reward
 
     def let_partner_walk(self) -> float:
@@ -119,4 +132,4 @@ class Episode:
             "success": self.success,
             "utterance": " ".join(names(self.outputs[SPEAKER])),
             "trajectory": " ".join(names(self.target)),
-        }
+        } | ({"heard": " ".join(names(self.heard))} if self.rules.channel.noisy else {})

@@ -68,7 +68,7 @@ class Dealer:
         """Targets and, if asked, the partner's utterances, each as wide as its role's limit."""
         rules, rows = self.rules, None
         if chosen is None:
-            rows = rng.integers(len(rules.corpus.meanings), size=count)
+            rows = rules.frequencies.draw(count, rng)
             targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
         else:
             texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count

@@ -10,9 +10,11 @@ from ..errors import InputError, check_choice, check_int
 from ..languages import LanguageLike
 from ..languages import language as find_language
 from ..task import MAX_LENGTH, Role
+from .pressures import Channel, CostSchedule, Frequencies
 
 SPEAKER, LISTENER = 0, 1
 ROLE_NAMES = ("speaker", "listener")
+REWARDS = ("sparse", "dense")
 WAIT, END, FIRST_ACTION = 0, 1, 2
 MY_TURN, SPENT, HEADER = 2, 3, 4
 """Places in an observation, after one for each role."""
@@ -85,11 +87,18 @@ class Rules:
         max_words: int | None = None,
         max_segments: int | None = None,
         split_seed: int = 0,
+        vocab_size: int | None = None,
+        word_cost: float | str = 0.0,
+        substitution: float = 0.0,
+        deletion: float = 0.0,
+        zipf: float = 0.0,
     ) -> None:
-        self.language = find_language(language, max_segments=max_segments)
-        self._split = split, split_seed
-        self.corpus = self.language.task(split_seed).corpus(split)
-        self.dense = check_choice("reward", reward, ("sparse", "dense")) == "dense"
+        self.language = find_language(language, max_segments=max_segments, vocab_size=vocab_size)
+        self._split = split, split_seed, zipf
+        self._lay_out_split()
+        self.word_cost = CostSchedule.parse(word_cost)
+        self.channel = Channel(self.language.speaker.symbols, substitution, deletion)
+        self.dense = check_choice("reward", reward, REWARDS) == "dense"
         speaker, size = self.language.speaker, len(self.language.vocabulary)
         if max_words is not None:
             speaker = Role(speaker.symbols, check_int("max_words", max_words, 1, MAX_LENGTH))
@@ -99,13 +108,18 @@ class Rules:
         """By role. What one role outputs is the kind of thing that the other is shown."""
         self.size = self.words.stop
 
+    def _lay_out_split(self) -> None:
+        split, split_seed, zipf = self._split
+        self.corpus = self.language.task(split_seed).corpus(split)
+        self.frequencies = Frequencies(len(self.corpus.meanings), zipf, split_seed)
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the corpus, which is megabytes and follows from the rest."""
-        return {key: value for key, value in vars(self).items() if key != "corpus"}
+        return {k: v for k, v in vars(self).items() if k not in ("corpus", "frequencies")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.corpus = self.language.task(self._split[1]).corpus(self._split[0])
+        self._lay_out_split()
 
     def opening(self, role: int, shown: Tokens) -> Observation:
         """[rows, size]: what a role observes at the start of its turn."""
@@ -125,12 +139,14 @@ class Rules:
         mask[slice(END, self.outputs[role].actions) if active else WAIT] = 1
         return mask
 
-    def payment(self, right_moves: Any, target_length: Any, success: Any) -> Any:
+    def payment(self, right_moves: Any, target_length: Any, success: Any, fee: Any) -> Any:
         """The reward, for numbers or arrays, given the moves that extend a correct prefix.
 
         Dense reward pays half along the way, so only the exact walk earns more than a half.
+        `fee` is the cost of the words, which falls due on an episode's last step.
         """
-        return 0.5 * (right_moves / target_length + success) if self.dense else 1.0 * success
+        earned = 0.5 * (right_moves / target_length + success) if self.dense else 1.0 * success
+        return earned - fee
 
 
 def chosen_trajectory(options: dict[str, Any] | None) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import InputError, check_choice
 from ..task import Language
 from ..textfiles import read_text
+from .blank import BlankLanguage
 from .gridworld import GridLanguage
 from .pairs import read_corpus
 from .paper import PAPER
@@ -58,12 +59,41 @@ def corpus_language(path: str | os.PathLike[str]) -> Language:
     return TableLanguage(Path(path).resolve().stem, read_corpus(Path(path)))
 
 
+def mixture(sources: Sequence[LanguageLike], **settings: Any) -> Language:
+    """Equal shares of gridworld languages that have the same words and trajectories."""
+    members = [language(source, **settings) for source in sources]
+    definitions = [member.definition() for member in members]
+    shared = [{k: v for k, v in data.items() if k not in ("name", "mix")} for data in definitions]
+    for member, own in zip(members, shared, strict=True):
+        if not isinstance(member, GridLanguage) or own != shared[0]:
+            raise InputError(
+                f"cannot mix {member.name} with the others; give gridworld languages that have the"
+                " same words, segments and steps"
+            )
+    mix = [
+        part | {"weight": part["weight"] / sum(other["weight"] for other in data["mix"])}
+        for data in definitions
+        for part in data["mix"]
+    ]
+    name = "+".join(dict.fromkeys(member.name for member in members))
+    return language(shared[0] | {"name": name, "mix": mix})
+
+
 def _is_path(text: str) -> bool:
     return any(mark in text for mark in "./\\") or (0 < len(text) < 200 and Path(text).is_dir())
 
 
 def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Language:
     data = {**definition, **settings}
+    if "max_words" in data and "vocab_size" not in data:
+        raise InputError("a grammar sets its own length; give max_words only with vocab_size")
+    if "vocab_size" in data:
+        definition, settings = (
+            {key: value for key, value in part.items() if key not in ("vocab_size", "max_words")}
+            for part in (definition, settings)
+        )
+        world = _defined(definition, settings)
+        return BlankLanguage(world, data["vocab_size"], data.get("max_words"))
     if "pairs" not in data:
         return _gridworld(parse_spec(definition, **settings))
     for key in data.keys() - {"name", "pairs"}:

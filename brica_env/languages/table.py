@@ -10,13 +10,11 @@ import numpy as np
 
 from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle, pick_per_owner
 from ..errors import InputError, check_choice, check_int, suggest
-from ..task import MAX_LENGTH, SPLITS, Alignment, Language, Role, Task, split_sizes
+from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
 from ..trajectories import MOVES, segment_counts
 from ..vocabulary import Vocabulary
 from .gridworld import PHRASE_SAMPLES, GridLanguage
 from .spec import ORDINALS, parse_spec
-
-MAX_SYMBOLS = 100_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,6 +53,22 @@ def construction_shares(alignment: Alignment) -> dict[str, float]:
     }
 
 
+def type_shares(alignment: Alignment, segments: Indices) -> dict[str, float]:
+    """The shares of utterances by phrase order and by marking. They sum to 1."""
+    orders = phrase_orders(alignment.slots)
+    forward = ((orders == np.arange(1, orders.shape[1] + 1)) | (orders == 0)).all(axis=1)
+    markings = {
+        "marked": alignment.markers >= segments,
+        "partly_marked": (alignment.markers > 0) & (alignment.markers < segments),
+        "unmarked": alignment.markers == 0,
+    }
+    return {
+        f"{order}_{marking}": float((alignment.complete & in_order & so_marked).mean())
+        for order, in_order in (("forward", forward), ("reordered", ~forward))
+        for marking, so_marked in markings.items()
+    } | {"incomplete": float((~alignment.complete).mean())}
+
+
 def speech_record(
     language: Language, meanings: Tokens, utterances: Tokens
 ) -> dict[str, float | None]:
@@ -71,10 +87,12 @@ def speech_record(
     distances = dependency_lengths(alignment.slots[alignment.complete])
     return statistics | {
         "markers": float(alignment.markers.mean()),
+        "marker_rate": float(alignment.markers.sum() / segments.sum()),
         "order_entropy": entropy_of_counts(counts) if len(counts) else None,
         "orders": len(counts),
         "dependency_length": float(distances.mean()) if len(distances) else None,
         **construction_shares(alignment),
+        **type_shares(alignment, segments),
     }
 
 

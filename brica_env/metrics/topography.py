@@ -1,9 +1,11 @@
 """Topographic similarity: do similar meanings get similar messages?"""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Indices, Tokens, lengths
 from ..errors import InputError, check_choice, check_int
@@ -27,6 +29,11 @@ def edit_distances(a: Tokens, b: Tokens) -> Floats:
         done = np.flatnonzero(a_lengths == i + 1)
         distances[done] = costs[b_lengths[done], done]
     return distances
+
+
+def relative_edit_distances(a: Tokens, b: Tokens) -> Floats:
+    """The same as a share of the longer row, from 0 to 1."""
+    return edit_distances(a, b) / np.maximum(np.maximum(lengths(a), lengths(b)), 1)
 
 
 def _cosine(a: Floats, b: Floats) -> Floats:
@@ -70,6 +77,13 @@ def _ranks(values: Floats) -> Floats:
     return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[inverse])
 
 
+def rank_correlation(a: NDArray[Any], b: NDArray[Any]) -> float:
+    """Spearman's correlation, or NaN if either side is constant."""
+    if a.min() == a.max() or b.min() == b.max():
+        return math.nan
+    return round(float(np.asarray(np.corrcoef(_ranks(a), _ranks(b)))[0, 1]), 12)
+
+
 def topsim(
     meanings: Sequences,
     messages: Sequences,
@@ -98,7 +112,7 @@ def topsim(
         rng = np.random.default_rng(seed)
         first = rng.integers(count, size=max_pairs)
         second = (first + rng.integers(1, count, size=max_pairs)) % count
-    ranks = []
+    sides = []
     for what, rows, distance in (
         ("meanings", meant, meaning_distance),
         ("messages", said, message_distance),
@@ -108,5 +122,5 @@ def topsim(
             return undefined("topsim", f"some {what} have no distance, as with a vector of zeros")
         if distances.min() == distances.max():
             return undefined("topsim", f"all {what} are equally far apart")
-        ranks.append(_ranks(distances))
-    return round(float(np.asarray(np.corrcoef(ranks))[0, 1]), 12)
+        sides.append(distances)
+    return rank_correlation(*sides)

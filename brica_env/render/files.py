@@ -31,6 +31,8 @@ def render_episodes(
     split_seed: int = 0,
     sample: bool = False,
     seed: int = 0,
+    substitution: float = 0.0,
+    deletion: float = 0.0,
 ) -> list[Scene]:
     """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
 
@@ -41,13 +43,16 @@ def render_episodes(
         raise InputError(f"cannot tell the format of {path}; end its name in .gif or .png")
     if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
-    rules = Rules(language, split=split, split_seed=split_seed)
+    rules = Rules(
+        language, split=split, split_seed=split_seed, substitution=substitution, deletion=deletion
+    )
     rng = np.random.default_rng(check_int("seed", seed, 0))
     targets, said = Dealer(rules, speaker, sample).deal(episodes, rng, True, trajectory)
-    walked = Dealer(rules, listener).follow(said, rng)
+    heard = rules.channel(said, rng)
+    walked = Dealer(rules, listener).follow(heard, rng)
     scenes = [
         Scene.of(rules.language, *parts, spoken=True, over=True)
-        for parts in zip(targets, said, walked, strict=True)
+        for parts in zip(targets, said, walked, heard, strict=True)
     ]
     _save(scenes, path)
     return scenes

@@ -59,7 +59,12 @@ def draw(scene: Scene, moment: Moment | None = None) -> Image:
         [(scene.words[i], segment_colour(s)) for i, s in run]
         for _, run in groupby(enumerate(known), _phrase)
     ]
-    _pills(painter, (left, 196, width, 160), phrases, moment.words)
+    _pills(
+        painter, (left, 196, width, 160 if scene.misheard is None else 130), phrases, moment.words
+    )
+    if scene.misheard is not None and moment.words == len(scene.words):
+        text = f"Heard as: {' '.join(scene.misheard) or 'silence'}"
+        painter.text(text, (left, 342), _fitting(painter, text, width, 18), BAD)
     _banner(painter, (left, HEIGHT - MARGIN - 52, width, 52), scene, moment)
     return painter.image()
 

@@ -33,6 +33,8 @@ class Scene:
     moves: tuple[str, ...]
     spoken: bool
     over: bool
+    misheard: tuple[str, ...] | None = None
+    """What the Listener heard, if the channel changed the utterance."""
     secret: bool = False
     """Hide all that would give the target away, for a person who plays the Listener."""
     footnote: str = ""
@@ -44,17 +46,21 @@ class Scene:
         target: Tokens,
         words: Tokens,
         moves: Tokens,
+        heard: Tokens,
         spoken: object,
         over: object,
     ) -> "Scene":
-        """From three rows of token ids."""
-        walk, said, walked = (
-            tuple(language.vocabulary.names(row)) for row in (target, words, moves)
+        """From four rows of token ids."""
+        walk, said, walked, received = (
+            tuple(language.vocabulary.names(row)) for row in (target, words, moves, heard)
         )
         segments = [-1] * len(said)
         if said and (alignment := language.align(target[None], words[None])) is not None:
             segments = segment_of(alignment.slots[0, : len(said)]).tolist()
-        return cls(language.name, walk, said, tuple(segments), walked, bool(spoken), bool(over))
+        misheard = received if spoken and received != said else None
+        return cls(
+            language.name, walk, said, tuple(segments), walked, bool(spoken), bool(over), misheard
+        )
 
     @property
     def on_grid(self) -> bool:

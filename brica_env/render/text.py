@@ -21,5 +21,7 @@ def as_text(scene: Scene) -> str:
         xs, ys = (range(min(axis) - 1, max(axis) + 2) for axis in zip(*marks, strict=True))
         lines = [" ".join(marks.get((x, y), ".") for x in xs) for y in reversed(ys)]
     rows = {"Trajectory": scene.target, "Speaker": scene.words, "Listener": scene.moves}
+    if scene.misheard is not None:
+        rows |= {"Heard": scene.misheard, "Listener": rows.pop("Listener")}
     lines += [f"{name + ':':<12}{' '.join(symbols)}".rstrip() for name, symbols in rows.items()]
     return "\n".join([*lines, scene.status(scene.now)]) + "\n"

@@ -1,16 +1,17 @@
 """The fused backend: checks the input, and moves weights between torch and the kernel."""
 
 import threading
+from operator import attrgetter
 
 import numpy as np
-import torch
 
 from brica_env.arrays import Floats, Tokens, check_tokens, lengths
 from brica_env.errors import InputError
 from brica_env.task import MAX_LENGTH, Language, Role
 
 from ...networks.recurrent import LSTM
-from ..base import BETAS, EPSILON, MAX_NORM, MOMENTS, Chances, Lesson, Optimiser
+from ..base import Chances, Lesson
+from ..optimiser import BETAS, EPSILON, MOMENTS, Optimiser
 from . import generation, passes, tiling
 from .optimiser import Settings
 from .vector import Array
@@ -51,22 +52,26 @@ class FusedBackend:
                 raise InputError("a target has a symbol that its role cannot output")
         return tokens
 
-    def _stored(self, optimiser: Optimiser | None) -> list[tuple[Array, str, torch.Tensor]]:
-        """Each torch tensor, with its parameter's name and the flat array that mirrors it."""
-        state, parameters = self._room.state, dict(self.network.named_parameters())
-        stored = [(state.weights, name, weight.detach()) for name, weight in parameters.items()]
+    def _stored(self, optimiser: Optimiser | None) -> list[tuple[Array, str, Array]]:
+        """Each tensor's memory, with its parameter's name and the flat array that mirrors it."""
+        state, names = self._room.state, self._room.places
+        stored = [
+            (state.weights, name, attrgetter(name)(self.network).data.numpy()) for name in names
+        ]
         if optimiser is not None:
             for flat, moment in zip(state[2:], MOMENTS, strict=True):
-                stored += [(flat, name, optimiser.state[f"{moment}/{name}"]) for name in parameters]
+                stored += [
+                    (flat, name, optimiser.state[f"{moment}/{name}"].numpy()) for name in names
+                ]
         return stored
 
     def _take_up(self, optimiser: Optimiser | None = None) -> None:
-        for flat, name, tensor in self._stored(optimiser):
-            flat.ravel()[self._room.places[name]] = tensor.numpy()
+        for flat, name, values in self._stored(optimiser):
+            flat.ravel()[self._room.places[name]] = values
 
     def _hand_back(self, optimiser: Optimiser) -> None:
-        for flat, name, tensor in self._stored(optimiser):
-            tensor.numpy()[...] = flat.ravel()[self._room.places[name]]
+        for flat, name, values in self._stored(optimiser):
+            flat.take(self._room.places[name], out=values, mode="clip")
 
     def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
         with self._busy:
@@ -74,23 +79,37 @@ class FusedBackend:
             walked = self._checked(lesson.meanings, listener)
             said = self._checked(lesson.utterances, speaker)
             weights, batches = lesson.weights, lesson.batches
-            speaking = tiling.plan(walked, said, lesson.owners, weights, batches)
-            listening = tiling.plan(
-                said, walked[lesson.owners], np.arange(len(said)), weights, batches
-            )
-            roles = (self._room.head(speaker), speaking), (self._room.head(listener), listening)
-            settings = Settings(float(optimiser.lr), *BETAS, EPSILON, MAX_NORM)
+            works = []
+            if lesson.roles != "listener":
+                works.append((speaker, tiling.plan(walked, said, lesson.owners, weights, batches)))
+            if lesson.roles != "speaker":
+                pairs = said, walked[lesson.owners], np.arange(len(said))
+                works.append((listener, tiling.plan(*pairs, weights, batches)))
+            peak = float(optimiser.kind == "amsgrad")
+            settings = Settings(float(optimiser.lr), *BETAS, EPSILON, optimiser.max_norm, peak)
             counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
             self._take_up(optimiser)
-            passes.run_batches(
-                self._room.model, roles, self._room.state, settings, int(counters[0]), True
-            )
+            self._run(works, settings, int(counters[0]))
             self._hand_back(optimiser)
             for counter in counters:
-                counter += int(batches[-1]) + 1
-            return float(((speaking.surprisals + listening.surprisals) * lesson.shares).sum())
+                counter.numpy()[...] += int(batches[-1]) + 1
+            return float((sum(work.surprisals for _, work in works) * lesson.shares).sum())
 
-    def generate(self, role: Role, sources: Tokens, chances: Chances | None = None) -> Tokens:
+    def _run(
+        self, works: list[tuple[Role, passes.Work]], settings: Settings | None, updates: int = 0
+    ) -> None:
+        """Score the work of one role or two and, given settings, learn from it."""
+        roles = [(self._room.head(role), work) for role, work in works]
+        if len(roles) == 1:  # The kernel is compiled for two, so the other gets empty batches.
+            head, work = roles[0]
+            roles.append((head, work._replace(batch_edges=np.zeros_like(work.batch_edges))))
+        model, state, unused = self._room.model, self._room.state, Settings(*[0.0] * 6)
+        both = roles[0], roles[1]
+        passes.run_batches(model, both, state, settings or unused, updates, bool(settings))
+
+    def generate(
+        self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
+    ) -> Tokens:
         with self._busy:
             sources = self._checked(sources)
             k = 1 if chances is None else chances.shape[1]
@@ -104,7 +123,7 @@ class FusedBackend:
             if outputs.size:
                 self._make_room(role.limit)
                 self._take_up()
-                counts, head = lengths(sources), self._room.head(role)
+                counts, head = lengths(sources), self._room.head(role, temperature)
                 draws = generation.draws_for(
                     np.require(chances, np.float32, ["C", "W"]), k, role.limit
                 )
@@ -119,8 +138,6 @@ class FusedBackend:
                 raise InputError(f"{len(sources)} sources need as many targets, not {len(targets)}")
             rows = np.arange(len(sources))
             work = tiling.plan(sources, targets, rows, np.zeros(len(rows)), np.zeros_like(rows))
-            head, nothing = self._room.head(role), work._replace(batch_edges=np.zeros(2, np.intp))
             self._take_up()
-            roles, unused = ((head, work), (head, nothing)), Settings(0.0, 0.0, 0.0, 0.0, 0.0)
-            passes.run_batches(self._room.model, roles, self._room.state, unused, 0, False)
+            self._run([(role, work)], None)
             return -work.surprisals

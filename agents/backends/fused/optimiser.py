@@ -1,4 +1,4 @@
-"""Gradient clipping and AMSGrad, as torch does them, on flat [size / 16, 16] arrays."""
+"""Gradient clipping and AMSGrad or Adam, as torch does them, on flat [size / 16, 16] arrays."""
 
 import math
 from typing import NamedTuple
@@ -26,12 +26,13 @@ class Settings(NamedTuple):
     beta2: float
     epsilon: float
     max_norm: float
+    keep_peak: float  # 1 for AMSGrad, and 0 for Adam
 
 
 @compiled
 def update(state: AMSGrad, settings: Settings, number: int) -> None:
     """Make the update with that number, counting from 1, and clear the gradients."""
-    lr, beta1, beta2, epsilon, max_norm = settings
+    lr, beta1, beta2, epsilon, max_norm, keep_peak = settings
     squares = splat(0.0)
     for row in range(state.gradients.shape[0]):
         gradient = flush(load(state.gradients, row, 0), 1e-15)
@@ -49,7 +50,7 @@ def update(state: AMSGrad, settings: Settings, number: int) -> None:
         square = flush(
             load(state.square, row, 0) * beta2 + gradient * gradient * (1 - beta2), 1e-35
         )
-        peak = maximum(load(state.peak_square, row, 0), square)
+        peak = maximum(load(state.peak_square, row, 0) * keep_peak, square)
         change = mean * rate / (sqrt(peak) * unbias + epsilon)
         store(load(state.weights, row, 0) - change, state.weights, row, 0)
         store(mean, state.mean, row, 0)

@@ -19,6 +19,7 @@ class Head(NamedTuple):
     choices: Tokens  # The token of each column
     columns: Tokens  # The column of each token
     limit: int
+    sharpness: float  # 1 / temperature
 
 
 @compiled
@@ -28,8 +29,8 @@ def gather(head: Head, matrix: Array, bias: Array) -> None:
     for column in range(head.choices.shape[0]):
         token = head.choices[column]
         for unit in range(size):
-            weights[unit, column] = element(matrix, unit, token)
-        weights[size, column] = element(bias, 0, token)
+            weights[unit, column] = element(matrix, unit, token) * head.sharpness
+        weights[size, column] = element(bias, 0, token) * head.sharpness
 
 
 @compiled

@@ -69,6 +69,7 @@ class Workspace:
             past_d_scores=zeros(steps, steps + 1, LANES),
             past_d_context=zeros(steps, size, LANES),
         )
+        self._heads: dict[Role, Head] = {}
         output = "encoder embedding" if tied else "output"
         self.model = Model(
             encoder,
@@ -82,15 +83,19 @@ class Workspace:
             spare=zeros(1, LANES),
         )
 
-    def head(self, role: Role) -> Head:
-        """An output layer for a role."""
+    def head(self, role: Role, temperature: float = 1.0) -> Head:
+        """An output layer for a role. It holds nothing between calls, so one is made only once."""
+        if role not in self._heads:
+            self._heads[role] = self._new_head(role)
+        return self._heads[role]._replace(sharpness=1 / temperature)
+
+    def _new_head(self, role: Role) -> Head:
         choices = np.array([EOS, *role.symbols], np.int32)
         columns = np.full(self._vocab, -1, np.int32)
         columns[choices] = np.arange(len(choices))
         shape = self._size + 1, round_up(len(choices), LANES)
-        return Head(
-            _dense(zeros(*shape), zeros(*shape), len(choices)), choices, columns, role.limit
-        )
+        layer = _dense(zeros(*shape), zeros(*shape), len(choices))
+        return Head(layer, choices, columns, role.limit, 1.0)
 
     def _blocks(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """A flat array as views of its matrices."""

@@ -1,0 +1,46 @@
+"""An optimiser whose state any backend can take up."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+BETAS, EPSILON, MAX_NORM = (0.9, 0.999), 1e-8, 5.0
+MOMENTS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+
+
+class Optimiser:
+    """AMSGrad, Adam or plain SGD. The state is keyed "moment/parameter name"."""
+
+    def __init__(
+        self, network: torch.nn.Module, lr: float, kind: str = "amsgrad", max_norm: float = MAX_NORM
+    ) -> None:
+        self.lr, self.kind, self.max_norm = lr, kind, max_norm
+        self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
+        self.state: dict[str, Tensor] = {}
+        for name, weight in self._trained.items() if kind != "sgd" else ():
+            self.state[f"step/{name}"] = weight.new_zeros((), dtype=torch.float32)
+            self.state |= {f"{m}/{name}": torch.zeros_like(weight) for m in MOMENTS}
+
+    @cached_property
+    def _torch(self) -> torch.optim.Optimizer:
+        """It works on the very tensors of `state`."""
+        if self.kind == "sgd":
+            return torch.optim.SGD(self._trained.values(), self.lr)
+        adam = torch.optim.Adam(
+            self._trained.values(),
+            self.lr,
+            BETAS,
+            EPSILON,
+            amsgrad=self.kind == "amsgrad",
+            fused=True,
+        )
+        for name, weight in self._trained.items():
+            adam.state[weight] = {k: self.state[f"{k}/{name}"] for k in ("step", *MOMENTS)}
+        return adam
+
+    def step(self) -> None:
+        """Clip the gradients that autograd has left, and make an update at the current `lr`."""
+        torch.nn.utils.clip_grad_norm_(self._trained.values(), self.max_norm, foreach=True)
+        self._torch.param_groups[0]["lr"] = self.lr
+        self._torch.step()

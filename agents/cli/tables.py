@@ -1,0 +1,49 @@
+"""Results as text for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_RATES = {
+    "Speaker accuracy": "speaker_accuracy",
+    "Listener accuracy": "listener_accuracy",
+    "success together": "success",
+}
+_METRICS = ("topsim", "posdis", "bosdis", "message_entropy", "mutual_information", "ambiguity")
+_ERRORS = {"speaker": "Speaker error", "listener": "Listener error", "together": "Failure together"}
+_MATRICES = {
+    "understanding": "Held-out success, with Speakers as rows and Listeners as columns",
+    "similarity": "Similarity of their utterances",
+}
+
+
+def evaluation_text(report: Mapping[str, Any]) -> str:
+    """What `brica_env.evaluate` returns."""
+
+    def line(name: str, *keys: str) -> str:
+        cells = ("undefined" if report[key] is None else f"{report[key]:.3f}" for key in keys)
+        return f"{name.replace('_', ' '):<24}" + "".join(f"{cell:>10}" for cell in cells)
+
+    lines = ["{language}, {trajectories:,} {split} trajectories\n".format(**report)]
+    lines += [
+        f"{n:<24}{report[key]:>10.2%}" for n, key in _RATES.items() if report[key] is not None
+    ]
+    lines += ["", *(line(key, key) for key in _METRICS)]
+    lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
+    for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
+        lines.append(line(key, f"greedy_{key}", f"sampled_{key}"))
+    for error in report["errors"]:
+        lines += ["", _ERRORS[error["of"]]]
+        lines += [f"  {key:<11}{value}" for key, value in error.items() if key != "of"]
+    return "\n".join(lines) + matrices_text(report)
+
+
+def matrices_text(summary: Mapping[str, Any]) -> str:
+    """A population's matrices, each after a blank line. Nothing for any other run."""
+    text = ""
+    for key, title in _MATRICES.items():
+        if key in summary:
+            names = summary["members"]
+            text += f"\n\n{title}\n{'':<9}" + "".join(f"{n + 1:>6}" for n in range(len(names)))
+            for name, row in zip(names, summary[key], strict=True):
+                text += f"\n{name:<9}" + "".join(f"{value:>6.0%}" for value in row)
+    return text

@@ -1,0 +1,174 @@
+"""What a generation's phases have in common: its settings, its newborns, and saving epochs."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+
+from brica_env.errors import InputError
+from brica_env.game.rules import Rules
+from brica_env.task import Task
+
+from ..agent import NeuralAgent
+from ..backends import find_device
+from ..backends.optimiser import Optimiser
+from ..config import Config
+from ..progress import Meter, headline
+from ..runs import Row, Run, Tensors, new_network, restore, under
+from .stopping import best_epoch
+from .streams import Stream, torch_settings
+
+
+@dataclass
+class Generation:
+    """One generation of a run, while it is being trained. Epochs count on through its phases."""
+
+    number: int
+    config: Config
+    founding: Task
+    rules: Rules
+    run: Run
+    meter: Meter
+    on_epoch: Callable[[Row], object] | None = None
+    epochs_run: int = 0
+    phases_run: int = 0
+
+    @property
+    def seed(self) -> int:
+        return self.config.seed_of(self.number)
+
+    @property
+    def samples(self) -> int:
+        """Utterances for each trajectory of a batch."""
+        return self.config.samples or self.founding.language.samples
+
+    @property
+    def untaught(self) -> bool:
+        """Whether it goes straight to communication: from scratch, or as copies of another run."""
+        return not self.number and bool(self.config.start or not self.founding.language.has_teacher)
+
+    @property
+    def phases(self) -> int:
+        """How many phases of learning and of communication it has."""
+        learners = 1 if self.number else self.config.population or 1
+        return (0 if self.untaught else learners) + bool(self.config.communication_epochs)
+
+    def newborn(self, nth: int = 0) -> NeuralAgent:
+        """An untrained agent. Each `nth` has other weights."""
+        language, seed = (
+            self.founding.language,
+            Stream.WEIGHTS.torch_seed(self.seed, self.number, nth),
+        )
+        return NeuralAgent(new_network(self.config, language, seed), language, self.config)
+
+    def copy_of(self, agent: NeuralAgent) -> NeuralAgent:
+        """An agent that starts with the same weights, and learns on its own."""
+        return NeuralAgent(deepcopy(agent.network), self.founding.language, self.config)
+
+
+class Phase:
+    """Some agents' epochs of one kind. It takes up where its checkpoint left off."""
+
+    def __init__(
+        self,
+        generation: Generation,
+        name: str,
+        agents: Mapping[str, NeuralAgent],
+        lr: float,
+        most_epochs: int,
+    ) -> None:
+        self._generation, self._name, self._most = generation, name, most_epochs
+        self._networks = {key: agent.network for key, agent in agents.items()}
+        kind = generation.config.optimiser
+        self.optimisers = {key: Optimiser(net, lr, kind) for key, net in self._networks.items()}
+        self.history: list[Row] = []
+        self._best: dict[str, Tensors] = {}
+        if checkpoint := generation.run.checkpoint(generation.number, name):
+            tensors, self.history = checkpoint
+            for key, network in self._networks.items():
+                restore(network, under(f"weights/{key}/", tensors), generation.run.path)
+                for moment, values in under(f"optimiser/{key}/", tensors).items():
+                    self.optimisers[key].state[moment].copy_(values)
+                self._best[key] = under(f"best/{key}/", tensors)
+            self._save_agents()
+        generation.meter.skip_to(self._progress(0))
+
+    @property
+    def epoch(self) -> int:
+        """The number of the epoch under way, within its generation."""
+        return self._generation.epochs_run + len(self.history) + 1
+
+    def _progress(self, share: float) -> float:
+        generation = self._generation
+        within = generation.phases_run + (len(self.history) + share) / self._most
+        return generation.number + within / generation.phases
+
+    @contextmanager
+    def randomness(self) -> Iterator[np.random.Generator]:
+        """The generator of the epoch under way, with torch's own seeded for it too."""
+        config, key = (
+            self._generation.config,
+            (self._generation.seed, self._generation.number, self.epoch),
+        )
+        with torch_settings(
+            Stream.LAYERS.torch_seed(*key), config.threads, find_device(config.device)
+        ):
+            yield Stream.LESSONS.rng(*key)
+
+    def show(self, share: float) -> None:
+        """Report that a share of the epoch is done."""
+        latest = f" ({headline(self.history[-1])})" if self.history else ""
+        text = f"generation {self._generation.number}, epoch {self.epoch}{latest}"
+        self._generation.meter.show(self._progress(share), text)
+
+    def require_finite(self, loss: float) -> None:
+        """Stop before a diverged epoch can take the place of a sound one."""
+        weights = (weight for net in self._networks.values() for weight in net.parameters())
+        if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
+            raise InputError(
+                f"training diverged in epoch {self.epoch} (loss {loss:.3g}); earlier epochs"
+                " are saved; start a new run with a lower --lr, or try `brica check-arch`"
+            )
+
+    def save(self, measured: Row) -> None:
+        """End the epoch, with what was measured in it."""
+        generation, epoch = self._generation, self.epoch
+        row = {"generation": generation.number, "epoch": epoch, "phase": self._name} | measured
+        self.history.append(row)
+        improved = best_epoch(self.history) == epoch
+        saved: Tensors = {}
+        for key, network in self._networks.items():
+            weights = dict(network.state_dict())
+            if improved:
+                self._best[key] = {name: weight.clone() for name, weight in weights.items()}
+            groups = {
+                "weights": weights,
+                "optimiser": self.optimisers[key].state,
+                "best": self._best[key],
+            }
+            saved |= {
+                f"{g}/{key}/{k}": v for g, tensors in groups.items() for k, v in tensors.items()
+            }
+        generation.run.save_epoch(
+            generation.number, self._name, saved, self.history, self._networks
+        )
+        if improved:
+            self._save_agents()
+        if generation.on_epoch:
+            generation.on_epoch(dict(row))
+
+    def _save_agents(self) -> None:
+        for key, weights in self._best.items():
+            self._generation.run.save_agent(self._generation.number, key, weights)
+
+    def finish(self) -> Row:
+        """Give the agents the weights of the best epoch, and return its row."""
+        for key, network in self._networks.items():
+            network.load_state_dict(self._best[key])
+        self._generation.epochs_run += len(self.history)
+        self._generation.phases_run += 1
+        kept: Row = self.history[best_epoch(self.history) - self.history[0]["epoch"]]
+        return kept | {"epochs_run": self._generation.epochs_run}

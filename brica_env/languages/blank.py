@@ -1,0 +1,80 @@
+"""A language that is yet to emerge: another's trajectories, some bare words, and no grammar."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..arrays import Indices, Tokens
+from ..errors import InputError, check_int
+from ..task import MAX_LENGTH, MAX_SYMBOLS, Language, Role, Task
+from ..vocabulary import Vocabulary
+
+
+def _no_teacher() -> NoReturn:
+    raise InputError(
+        "with vocab_size there is no grammar, and so no teacher; let an agent play that role"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class BlankCorpus:
+    """Trajectories without utterances."""
+
+    meanings: Tokens
+    deterministic: bool = False
+
+    def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> NoReturn:
+        _no_teacher()
+
+    def accepts(self, rows: Indices, utterances: Tokens) -> NoReturn:
+        _no_teacher()
+
+
+class BlankLanguage(Language):
+    """The words are w1, w2 and so on. Neither `vocab_size` nor `max_words` counts EOS."""
+
+    name = "emergent"
+    has_teacher = False
+
+    def __init__(self, world: Language, vocab_size: int, max_words: int | None = None) -> None:
+        self.world, self.listener, self.samples = world, world.listener, world.samples
+        words = [f"w{n + 1}" for n in range(check_int("vocab_size", vocab_size, 1, MAX_SYMBOLS))]
+        # Every language numbers its actions first, so they keep their ids here.
+        actions = world.vocabulary.names(world.listener.symbols)
+        for clash in set(actions) & set(words):
+            raise InputError(f"{world.name} has an action called {clash}, like a word; rename it")
+        self.vocabulary = Vocabulary((*actions, *words))
+        limit = world.speaker.limit if max_words is None else max_words
+        self.speaker = Role(
+            tuple(self.vocabulary.ids[word] for word in words),
+            check_int("max_words", limit, 1, MAX_LENGTH),
+        )
+
+    def trajectories(self) -> list[str]:
+        return self.world.trajectories()
+
+    def meaning(self, trajectory: str) -> Tokens:
+        return self.world.meaning(trajectory)
+
+    def utterances(self, trajectory: str) -> list[str]:
+        self.meaning(trajectory)
+        return []
+
+    def interpret(self, utterance: str) -> list[str]:
+        return []
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> NoReturn:
+        _no_teacher()
+
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> NoReturn:
+        _no_teacher()
+
+    def task(self, split_seed: int = 0) -> Task:
+        task = self.world.task(split_seed)
+        valid = task.valid and BlankCorpus(task.valid.meanings)
+        return Task(self, BlankCorpus(task.train.meanings), valid, BlankCorpus(task.test.meanings))
+
+    def definition(self) -> dict[str, Any]:
+        sizes = {"vocab_size": len(self.speaker.symbols), "max_words": self.speaker.limit}
+        return self.world.definition() | sizes

@@ -1,0 +1,186 @@
+"""What a learner is told: selection, temperature, bottlenecks, budgets, noise and roles."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from test_training import QUIET, TINY
+
+from brica_agents import Config, Run, load, train
+from brica_agents.backends.autograd import TorchBackend, framed
+from brica_agents.runs import new_network
+from brica_agents.storage import read_tensors
+from brica_agents.training.parent import Manner, taught_by
+from brica_agents.training.syllabus import Syllabus
+from brica_env import InputError
+from brica_env.arrays import lengths
+
+SMALL = Config(language="forward", max_segments=2, epochs=50)
+
+
+@pytest.fixture(scope="module")
+def babbler(tmp_path_factory):
+    """A parent that has hardly learned, so that its utterances vary."""
+    return load(train(replace(TINY, generations=0), tmp_path_factory.mktemp("b"), **QUIET).path)
+
+
+def speech(parent, k=200, **manner):
+    corpus = taught_by([parent], parent.language.task(), Manner(**manner)).test
+    return corpus, corpus.sample(np.arange(12), k, np.random.default_rng(0))
+
+
+def shown(config, generation=0):
+    """Every epoch's lessons."""
+    rules, rng = config.rules(config.founding_language()), np.random.default_rng(0)
+    syllabus = Syllabus(rules.corpus, rules, config, generation)
+    return [list(syllabus.lessons(done, rng)) for done in range(syllabus.epochs)]
+
+
+def trajectories(config, generation=0):
+    return np.concatenate([part.meanings for epoch in shown(config, generation) for part in epoch])
+
+
+def test_the_parent_says_the_shortest_of_k(babbler):
+    plain, chosen = speech(babbler, 800)[1], speech(babbler, 200, best_of=4)[1]
+    assert lengths(chosen).tolist() == lengths(plain).reshape(12, 200, 4).min(axis=2).tolist()
+    assert lengths(chosen).mean() < lengths(plain).mean() - 1
+
+
+def test_a_colder_parent_varies_less_and_at_zero_is_greedy(babbler):
+    corpus, said = speech(babbler, temperature=0)
+    greedy, rows = babbler.speak(corpus.meanings), np.arange(12)
+    warm, cold = (
+        (speech(babbler, temperature=t)[1][..., 0] == greedy[:, :1]).mean() for t in (1, 0.2)
+    )
+    assert warm + 0.2 < cold < 1
+    assert (said[:, 0] == greedy).all()
+    assert corpus.accepts(rows, greedy).all()
+    assert not corpus.accepts(rows, greedy[:, :1]).any()
+
+
+def test_a_child_is_judged_by_what_its_parent_would_select(babbler):
+    def longest(meanings, candidates):
+        return lengths(candidates)
+
+    silence, rows = np.zeros((12, 1), np.int32), np.arange(12)
+    terse, wordy = (speech(babbler, 1, best_of=16, **s)[0] for s in ({}, {"selection": longest}))
+    assert (terse.accepts(rows, silence).all(), wordy.accepts(rows, silence).any()) == (True, False)
+
+
+def test_a_users_selection_shapes_the_child_and_is_not_imported_unasked(brica):
+    Path("pick.py").write_text(
+        "def longest(meanings, candidates):\n    return (candidates != 0).sum(axis=2)\n"
+        "def broken(meanings, candidates):\n    return [0]\n"
+    )
+    flags = (
+        "evolve",
+        "--language",
+        "forward",
+        "--max-segments",
+        2,
+        "--generations",
+        1,
+        "--epochs",
+        4,
+    )
+    flags += "--lr", 0.02, "--best-of", 8
+    brica(*flags, "--out", "short")
+    brica(*flags, "--selection", "pick.py:longest", "--out", "long")
+    short, long = (Run(name).summaries()[1]["sampled_length"] for name in ("short", "long"))
+    assert long > short + 1
+    _, error = brica(*flags, "--selection", "pick.py:broken", "--out", "bad", status=2)
+    assert "returned shape [1]" in error
+    assert "--trust" in brica("evolve", "--resume", "--out", "long", status=2)[1]
+    brica("evolve", "--resume", "--trust", "--generations", 2, "--out", "long")
+    Path("pick.py").unlink()
+    assert load("long").describe("UP")
+
+
+@pytest.mark.parametrize("zipf", [0, 0.5])
+def test_a_bottleneck_gives_each_child_its_own_share_and_spares_generation_0(zipf):
+    config = replace(SMALL, bottleneck_share=0.25, zipf=zipf)
+    seen = [{tuple(row) for row in trajectories(config, generation)} for generation in range(3)]
+    assert [len(rows) for rows in seen] == [96, 24, 24]
+    assert seen[1] != seen[2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "generation", "sizes"),
+    [
+        ({"updates": 7}, 0, [96, 96, 32]),
+        ({"updates": 4, "batch_size": 40}, 0, [96, 40]),
+        ({"examples": 100}, 0, [96, 4]),
+        ({"examples": 500, "epoch_size": 200}, 0, [200, 200, 100]),
+        ({"bottleneck_updates": 2, "updates": 4}, 0, [96, 32]),
+        ({"bottleneck_updates": 2, "updates": 4}, 1, [64]),
+    ],
+)
+def test_a_budget_is_spent_exactly(settings, generation, sizes):
+    epochs = shown(replace(SMALL, **settings), generation)
+    assert [sum(len(part.meanings) for part in epoch) for epoch in epochs] == sizes
+
+
+def test_the_optimiser_counts_the_updates_of_a_budget(tmp_path):
+    config = replace(SMALL, updates=7, generations=1, bottleneck_updates=2)
+    run = train(config, tmp_path / "a", **QUIET)
+    steps = [
+        read_tensors(run.checkpoints(g)[0])[0]["optimiser/agent/step/output_bias"] for g in (0, 1)
+    ]
+    assert steps == [7, 2]
+    with pytest.warns(UserWarning, match="raise --epochs"):
+        train(replace(SMALL, updates=7, epochs=1), tmp_path / "b", **QUIET)
+
+
+def test_lessons_follow_the_frequencies_and_pass_through_the_channel():
+    counts = np.unique(trajectories(replace(SMALL, zipf=1)), axis=0, return_counts=True)[1]
+    assert counts.max() / counts.sum() == pytest.approx(
+        1 / sum(1 / n for n in range(1, 97)), abs=0.02
+    )
+    words = [
+        sum(lengths(part.utterances) @ part.shares for epoch in shown(config) for part in epoch)
+        for config in (SMALL, replace(SMALL, deletion=0.25))
+    ]
+    assert words[1] / words[0] == pytest.approx(0.75, abs=0.01)
+
+
+@pytest.mark.parametrize(("taught", "other"), [("speaker", "listener"), ("listener", "speaker")])
+def test_one_role_learns_alone(tmp_path, taught, other):
+    config = replace(SMALL, max_segments=3, roles=taught, lr=0.01, epochs=20, optimiser="adam")
+    (summary,) = train(config, tmp_path, progress=False).summaries()
+    assert (summary[f"{taught}_accuracy"] > 0.9, summary[f"{other}_accuracy"]) == (True, None)
+    agent = load(tmp_path)
+    right = (
+        agent.describe("LEFT UP UP") == "left 1 up 2",
+        agent.follow("left 1 up 2") == "LEFT UP UP",
+    )
+    assert right == (taught == "speaker", taught == "listener")
+
+
+def test_sgd_steps_along_the_clipped_gradient(tmp_path):
+    config = replace(SMALL, optimiser="sgd", updates=1)
+    runs = [train(replace(config, lr=lr), tmp_path / str(lr), **QUIET) for lr in (1e-12, 0.1)]
+    before, after = (
+        torch.nn.utils.parameters_to_vector(load(r.path).network.parameters()) for r in runs
+    )
+    assert (after - before).norm().item() == pytest.approx(0.1 * 5, rel=1e-3)
+    assert runs[1].summaries()[0]["backend"] == "torch"
+
+
+def test_without_teacher_forcing_the_decoder_is_fed_its_own_output():
+    config = replace(SMALL, roles="listener", teacher_forcing=0.25, epochs=20)
+    parts = [part for epoch in shown(config) for part in epoch]
+    assert np.concatenate([part.unforced for part in parts]).mean() == pytest.approx(0.75, abs=0.03)
+    language = config.founding_language()
+    backend = TorchBackend(new_network(config, language, 0), language, torch.device("cpu"))
+    backend.network.output_bias.data[2] = -99  # It never stops, so that greedy output is whole.
+    sources, targets, barred, _, free = next(backend._batches(parts[0]))
+    inputs = backend._inputs(sources, targets, barred, free)
+    own = framed(backend.generate(language.listener, parts[0].utterances[:32])[:, 0])
+    expected = torch.where(free[:, None], torch.tensor(own[:, : inputs.shape[1]]), targets[:, :-1])
+    counted = targets[:, 1:] != 0
+    assert torch.equal(inputs[counted], expected[counted])
+    assert not torch.equal(inputs[counted], targets[:, :-1][counted])
+    with pytest.raises(InputError, match="always forces"):
+        train(replace(config, backend="fused"), "unused")
