@@ -9,6 +9,7 @@ from .arrays import distinct_samples
 from .atomic import atomic_file
 from .errors import InputError, check_int
 from .languages.pairs import SILENCE
+from .languages.table import TableCorpus
 from .task import SPLITS, Corpus, Language, Task
 
 UTTERANCES_AT_ONCE = 50_000
@@ -30,14 +31,21 @@ def sampled_pairs(
 
 
 def all_pairs(language: Language, corpus: Corpus) -> Pairs:
-    """Every distinct utterance of every trajectory."""
+    """Every distinct utterance of every trajectory, or a table's own lines."""
+    if isinstance(corpus, TableCorpus):  # A trajectory may have other lines in other splits.
+        sides = corpus.language.walked[corpus.lines], corpus.language.said[corpus.lines]
+        yield list(zip(*map(language.vocabulary.decode, sides), strict=True))
+        return
     for trajectory in language.vocabulary.decode(corpus.meanings):
         yield [(trajectory, utterance) for utterance in language.utterances(trajectory)]
 
 
-def write_corpus(task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs]) -> dict[Path, int]:
-    """Write a TSV file for each split, never over an old one. Returns their line counts."""
-    corpora = {out / f"{split}.tsv": getattr(task, split) for split in SPLITS}
+def write_corpus(
+    task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs], form: str = "tsv"
+) -> dict[Path, int]:
+    """Write a file for each split, never over an old one. Returns their line counts."""
+    suffix, line = FORMATS[form]
+    corpora = {out / f"{split}{suffix}": getattr(task, split) for split in SPLITS}
     for path in filter(Path.exists, corpora):
         raise InputError(f"{path} already exists; remove it, or choose another --out")
     counts = {}
@@ -46,7 +54,7 @@ def write_corpus(task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs]) -> 
             counts[path] = 0
             with atomic_file(path) as file:
                 for pairs in pairs_of(corpus):
-                    lines = (f"{_cell(walk)}\t{_cell(text or SILENCE)}\n" for walk, text in pairs)
+                    lines = (line(walk, text or SILENCE) for walk, text in pairs)
                     file.write("".join(lines).encode())
                     counts[path] += len(pairs)
     return counts
@@ -54,3 +62,10 @@ def write_corpus(task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs]) -> 
 
 def _cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+FORMATS: dict[str, tuple[str, Callable[[str, str], str]]] = {
+    "tsv": (".tsv", lambda walk, text: f"{_cell(walk)}\t{_cell(text)}\n"),
+    "scan": (".txt", lambda walk, text: f"IN: {text} OUT: {walk}\n"),
+}
+"""Each format's suffix, and its line for a trajectory and an utterance."""

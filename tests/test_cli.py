@@ -17,7 +17,7 @@ SMALL = ("--language", "free-markers", "--max-segments", "2", "--epochs", "2")
 
 def test_languages(brica):
     lines = brica("languages")[0].splitlines()
-    assert [line.split()[0] for line in lines[1:]] == brica_env.language_names()
+    assert [line.split()[0] for line in lines[1:21] + lines[23:]] == brica_env.language_names()
     assert lines[3].split(None, 3) == ["backward", "88,572", "1", "right 3 up 1 left 2"]
     out, _ = brica("languages", "--language", "free", "--trajectory", "up left")
     assert out.splitlines()[1:] == ["  up 1 left 1", "  left 1 up 1"]

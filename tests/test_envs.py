@@ -21,7 +21,7 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)
     from pettingzoo import test as zoo
 
-NAMES = brica_env.language_names()
+NAMES = [name for name in brica_env.language_names() if not name.startswith("scan")]
 KINDS = ("aec", "parallel", "Listener", "Speaker")
 WAIT, END, LEFT, RIGHT, UP, DOWN = range(6)
 

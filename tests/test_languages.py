@@ -12,7 +12,7 @@ import brica_env
 from brica_env import InputError, language
 from brica_env.arrays import fixed_shuffle
 
-NAMES = brica_env.language_names()
+NAMES = [name for name in brica_env.language_names() if not name.startswith("scan")]
 TWO, THREE = "LEFT DOWN DOWN", "LEFT LEFT LEFT DOWN DOWN UP UP UP"
 FIVE = "DOWN RIGHT RIGHT UP UP UP RIGHT LEFT LEFT"
 DISTANT = "DOWN DOWN DOWN LEFT LEFT LEFT UP"

@@ -8,7 +8,9 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError, check_int
-from brica_env.export import all_pairs, sampled_pairs, write_corpus
+from brica_env.export import FORMATS, all_pairs, sampled_pairs, write_corpus
+from brica_env.languages.paper import PAPER
+from brica_env.languages.scan import SCAN
 
 from .parsing import (
     Args,
@@ -34,6 +36,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="the folder to write"
     )
+    parser.add_argument("--format", choices=FORMATS, default="tsv", help="default: tsv")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the sampling")
     parser.add_argument(
         "--all", action="store_true", help="every pair (free order has 9.7 million)"
@@ -51,7 +54,7 @@ def languages(args: Args) -> None:
         return
     trajectory, rng = args.trajectory or EXAMPLE, np.random.default_rng(0)
     rows = [("language", "trajectories", "utterances", f"one for {trajectory}")]
-    for name in brica_env.language_names():
+    for name in PAPER:
         language = brica_env.language(name)
         try:
             said = language.utterances(trajectory)
@@ -63,10 +66,16 @@ def languages(args: Args) -> None:
         rows.append((name, f"{count:,}", str(len(said)), rng.choice(said) if said else "-"))
     for row in rows:
         print("{:<23}{:>13}{:>12}  {}".format(*row))
+    print(f"\n{'SCAN split':<23}{'train lines':>13}{'test lines':>12}  one to test")
+    for name in SCAN:
+        task = brica_env.language(name).task()
+        train, test = len(task.train.meanings), len(task.test.meanings)
+        (command,) = task.language.vocabulary.decode(task.test.sample(np.array([99]), 1, rng)[0])
+        print(f"{name:<23}{train:>13,}{test:>12,}  {command}")
 
 
 def corpus(args: Args) -> None:
-    """Write a language, or what a trained agent says, as train, valid and test TSV files."""
+    """Write a language, or what a trained agent says, as train, valid and test files."""
     require_run_or_language(args)
     rng = np.random.default_rng(check_int("seed", args.seed, 0))
     if args.samples is not None:
@@ -85,7 +94,8 @@ def corpus(args: Args) -> None:
         manner = Manner(temperature=0 if args.samples is None else 1)
         task = taught_by([agent], language.task(split_seed), manner)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
-    counts = write_corpus(task, args.out, partial(all_pairs, language) if args.all else sampled)
+    pairs_of = partial(all_pairs, language) if args.all else sampled
+    counts = write_corpus(task, args.out, pairs_of, args.format)
     if not (args.all or args.samples or task.train.deterministic):
         print(
             f"Up to {language.samples} utterances a trajectory; --all lists all.", file=sys.stderr

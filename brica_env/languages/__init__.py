@@ -14,6 +14,7 @@ from .blank import BlankLanguage
 from .gridworld import GridLanguage
 from .pairs import read_corpus
 from .paper import PAPER
+from .scan import SCAN, ScanLanguage
 from .spec import Spec, parse_spec
 from .table import TableLanguage
 
@@ -22,7 +23,7 @@ LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 
 def language_names() -> list[str]:
     """The built-in languages."""
-    return list(PAPER)
+    return [*PAPER, *SCAN]
 
 
 def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
@@ -39,8 +40,10 @@ def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"{source!r} is not a language; give a name such as 'forward'")
     path = Path(source)
-    if isinstance(source, str) and (source.strip().lower() in PAPER or not _is_path(source)):
-        return _defined({"base": check_choice("language", source, PAPER)}, settings)
+    if isinstance(source, str) and (
+        source.strip().lower() in language_names() or not _is_path(source)
+    ):
+        return _defined({"base": _built_in(source)}, settings)
     if path.suffix.lower() != ".toml":
         return language(corpus_language(path), **settings)
     text = read_text(path).replace("\xa0", " ")
@@ -79,6 +82,12 @@ def mixture(sources: Sequence[LanguageLike], **settings: Any) -> Language:
     return language(shared[0] | {"name": name, "mix": mix})
 
 
+def _built_in(name: str) -> str:
+    if name.strip().lower().startswith("scan") and name.strip().lower() not in SCAN:
+        raise InputError(f"SCAN has no split {name!r}; choose from {', '.join(SCAN)}")
+    return check_choice("language", name, language_names())
+
+
 def _is_path(text: str) -> bool:
     return any(mark in text for mark in "./\\") or (0 < len(text) < 200 and Path(text).is_dir())
 
@@ -94,11 +103,19 @@ def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Languag
         )
         world = _defined(definition, settings)
         return BlankLanguage(world, data["vocab_size"], data.get("max_words"))
-    if "pairs" not in data:
-        return _gridworld(parse_spec(definition, **settings))
-    for key in data.keys() - {"name", "pairs"}:
-        raise InputError(f"{key} does not apply to a corpus of pairs; leave it out")
-    return TableLanguage(str(data.get("name", "pairs")), data["pairs"])
+    if "pairs" in data:
+        _refuse_others(data, "a corpus of pairs", "pairs", "by_line")
+        name = str(data.get("name", "pairs"))
+        return TableLanguage(name, data["pairs"], data.get("by_line", False))
+    if isinstance(base := data.get("base"), str) and _built_in(base) in SCAN:
+        _refuse_others(data, "SCAN", "base")
+        return ScanLanguage(_built_in(base), str(data.get("name", "")))
+    return _gridworld(parse_spec(definition, **settings))
+
+
+def _refuse_others(data: Mapping[str, Any], kind: str, *keys: str) -> None:
+    for key in sorted(data.keys() - {"name", *keys}):
+        raise InputError(f"{key} does not apply to {kind}; leave it out")
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,5 @@
 """Reading files of (trajectory, utterance) pairs: TSV, CSV, the authors' files and SCAN's lines."""
 
-import csv
 import re
 import warnings
 from collections import Counter
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..task import MAX_LENGTH
-from ..textfiles import read_text
+from ..textfiles import numbered_lines, split_cells
 from ..trajectories import MOVES
 
 SILENCE = "<silence>"
@@ -17,7 +16,6 @@ SILENCE = "<silence>"
 Pair = tuple[str, str]
 
 _SCAN = re.compile(r"\s*IN:(.*?)\bOUT:(.*)", re.IGNORECASE)
-_SEPARATORS = "\t,;|"
 _HEADINGS = (
     {"trajectory", "trajectories", "meaning", "action", "actions", "path"},
     {"utterance", "utterances", "instruction", "command", "commands", "message", "sentence"},
@@ -98,14 +96,12 @@ def read_pairs(path: Path) -> list[Pair]:
 
 def _lines(path: Path) -> list[Line]:
     """The cells of each line that has any, with spaces tidied."""
-    texts = [(n, text) for n, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    texts = list(numbered_lines(path))
     if 2 * sum(bool(_SCAN.match(text)) for _, text in texts) >= len(texts):
         matches = ((n, text, _SCAN.match(text)) for n, text in texts)
         split = [(n, [m[2], m[1]] if m else [text]) for n, text, m in matches]
     else:
-        inner = [text.strip() for _, text in texts[:1000]]
-        separator = max(_SEPARATORS, key=lambda s: sum(s in text for text in inner))
-        split = [(n, _cells(path, n, text, separator)) for n, text in texts]
+        split = split_cells(path, texts)
     lines = [Line(n, [" ".join(cell.split()) for cell in cells]) for n, cells in split]
     for _, cells in lines:
         while cells and not cells[-1]:
@@ -118,20 +114,6 @@ def _lines(path: Path) -> list[Line]:
     ):
         lines = [Line(n, cells[1:] or cells) for n, cells in lines]  # An empty first column.
     return lines
-
-
-def _cells(path: Path, number: int, text: str, separator: str) -> list[str]:
-    if '"' not in text:
-        return text.split(separator)
-    try:
-        reader = csv.reader(
-            [text.strip(" ")], delimiter=separator, skipinitialspace=True, strict=True
-        )
-        return next(reader)
-    except csv.Error:
-        raise InputError(
-            f'{path}, line {number}: a stray quote; put the cell in quotes and write " as ""'
-        ) from None
 
 
 def _without_titles(path: Path, lines: list[Line]) -> list[Line]:

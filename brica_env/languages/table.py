@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle, pick_per_owner
-from ..errors import InputError, check_choice, check_int, suggest
+from ..errors import InputError, check_bool, check_choice, check_int, suggest
 from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
 from ..trajectories import MOVES, segment_counts
 from ..vocabulary import Vocabulary
@@ -19,7 +19,7 @@ from .spec import ORDINALS, parse_spec
 
 @dataclass(frozen=True, eq=False)
 class TableCorpus:
-    """A row for each distinct trajectory. Its lines in the table are its alternative utterances."""
+    """Each row has some lines of the table, which are its alternative utterances."""
 
     language: "TableLanguage"
     meanings: Tokens
@@ -45,10 +45,15 @@ class TableCorpus:
 
 
 class TableLanguage(Language):
-    """Pairs under "train", "test" and perhaps "valid", or under "all" for us to split."""
+    """Pairs under "train", "test" and perhaps "valid", or under "all" for us to split.
 
-    def __init__(self, name: str, pairs: Mapping[str, Sequence[Sequence[str]]]) -> None:
-        self.name, self.pairs = name, _checked(pairs)
+    A corpus has a row for each distinct trajectory or, with `by_line`, for each pair.
+    """
+
+    def __init__(
+        self, name: str, pairs: Mapping[str, Sequence[Sequence[str]]], by_line: bool = False
+    ) -> None:
+        self.name, self.pairs, self.by_line = name, _checked(pairs), check_bool("by_line", by_line)
         walks, texts = zip(*(pair for part in self.pairs.values() for pair in part), strict=True)
         actions, words = ({s for text in side for s in text.split()} for side in (walks, texts))
         if not words or len(actions | words) > MAX_SYMBOLS:
@@ -76,7 +81,8 @@ class TableLanguage(Language):
     def meaning(self, trajectory: str) -> Tokens:
         actions = self.vocabulary.encode([trajectory], self.listener.symbols)
         if not len(self._by_walk.find(actions)[0]):
-            advice = suggest(trajectory, self.trajectories()[:2000])
+            known = self.trajectories()
+            advice = suggest(trajectory, known) if len(known) <= 2000 else f"one is {known[0]!r}"
             raise InputError(f"{self.name} has no trajectory {trajectory!r}; {advice}")
         return actions
 
@@ -124,13 +130,15 @@ class TableLanguage(Language):
         return Task(self, train, valid if len(valid.lines) else None, test)
 
     def _corpus(self, lines: Indices) -> TableCorpus:
-        lines = lines[np.argsort(self._ranks[lines], kind="stable")]
-        firsts = np.flatnonzero(np.diff(self._ranks[lines], prepend=-1))
+        firsts = np.arange(len(lines))
+        if not self.by_line:
+            lines = lines[np.argsort(self._ranks[lines], kind="stable")]
+            firsts = np.flatnonzero(np.diff(self._ranks[lines], prepend=-1))
         return TableCorpus(self, self.walked[lines[firsts]], lines, np.append(firsts, len(lines)))
 
     def definition(self) -> dict[str, Any]:
         pairs = {split: [list(pair) for pair in part] for split, part in self.pairs.items()}
-        return {"name": self.name, "pairs": pairs}
+        return {"name": self.name, "pairs": pairs, "by_line": self.by_line}
 
 
 def _checked(pairs: object) -> dict[str, list[tuple[str, str]]]:

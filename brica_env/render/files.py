@@ -26,6 +26,7 @@ def render_episodes(
     speaker: Agent | None = None,
     listener: Agent | None = None,
     trajectory: str | None = None,
+    utterance: str | None = None,
     episodes: int = 1,
     split: str = "test",
     split_seed: int = 0,
@@ -36,7 +37,8 @@ def render_episodes(
 ) -> list[Scene]:
     """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
 
-    The language's teacher plays any role that is not given.
+    The language's teacher plays any role that is not given. An `utterance` takes the Speaker's
+    place; its target is `trajectory`, or else what it means in the language.
     """
     path = Path(out)
     if path.suffix.lower() not in (".gif", ".png"):
@@ -47,7 +49,16 @@ def render_episodes(
         language, split=split, split_seed=split_seed, substitution=substitution, deletion=deletion
     )
     rng = np.random.default_rng(check_int("seed", seed, 0))
-    targets, said = Dealer(rules, speaker, sample).deal(episodes, rng, True, trajectory)
+    if utterance is not None and trajectory is None:
+        readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
+        trajectory = readings[0] if readings else None
+    targets, said = Dealer(rules, speaker, sample).deal(episodes, rng, not utterance, trajectory)
+    if utterance is not None:
+        said = rules.language.vocabulary.encode([utterance] * episodes, rules.words.symbols)
+        if trajectory is None:
+            raise InputError(
+                f"{utterance!r} means nothing in {rules.language.name}; give its trajectory too"
+            )
     heard = rules.channel(said, rng)
     walked = Dealer(rules, listener).follow(heard, rng)
     scenes = [

@@ -25,17 +25,21 @@ from .painter import (
     segment_colour,
 )
 from .scene import Moment, Scene
+from .stage import COLOURS, SIGNS, Stage
 
 MARGIN, GAP = 24, 7
+_SIGNS = SIGNS | {move: arrow(step) for move, step in MOVES.items()}
 
 
 def draw(scene: Scene, moment: Moment | None = None) -> Image:
     """A scene at some moment, by default the latest, as a [540, 960, 3] array."""
     painter, moment = Painter(), moment or scene.now
     left = MARGIN * 2.0
-    if scene.on_grid:
+    if scene.on_grid or scene.on_stage:
         side = HEIGHT - 2 * MARGIN
-        Board(painter, (MARGIN, MARGIN, side, side), scene).draw(moment)
+        (Board if scene.on_grid else Stage)(painter, (MARGIN, MARGIN, side, side), scene).draw(
+            moment
+        )
         left = HEIGHT + 4
     width = WIDTH - MARGIN - left
     painter.text(scene.language, (left, 42), _fitting(painter, scene.language, width, 26), INK)
@@ -43,7 +47,10 @@ def draw(scene: Scene, moment: Moment | None = None) -> Image:
         painter.text(title, (left, y), 13, FAINT)
 
     segments = scene.step_segments if scene.on_grid else [0] * len(scene.target)
-    colours = [segment_colour(segment) for segment in segments]
+    colours = [
+        COLOURS.get(action) or segment_colour(segment)
+        for action, segment in zip(scene.target, segments, strict=True)
+    ]
     right = 0 if scene.secret else scene.right
     strays = [FAINT if scene.secret or i else BAD for i in range(len(scene.moves) - right)]
     room = len(scene.moves) if scene.secret else max(len(scene.target), len(scene.moves))
@@ -82,8 +89,8 @@ def _fitting(painter: Painter, text: str, width: float, size: float) -> float:
 def _actions(
     painter: Painter, box: Box, actions: Sequence[str], colours: Sequence[str], room: int
 ) -> None:
-    """Moves as a row of arrows, sized for `room` of them; other actions as words."""
-    if not all(action in MOVES for action in actions):
+    """Actions as a row of signs, sized for `room` of them, or as words if they have no signs."""
+    if not all(action in _SIGNS for action in actions):
         _pills(painter, box, [[pair] for pair in zip(actions, colours, strict=False)], len(actions))
         return
     x, y, width, height = box
@@ -94,7 +101,7 @@ def _actions(
         left, top, side = x + i % across * pitch, y + i // across * pitch, pitch * 0.9
         painter.box((left, top, side, side), colour, side * 0.22)
         painter.glyph(
-            arrow(MOVES[action]), (left + side / 2, top + side / 2), side * 0.25, ink_on(colour)
+            _SIGNS[action], (left + side / 2, top + side / 2), side * 0.25, ink_on(colour)
         )
 
 

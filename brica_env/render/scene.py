@@ -9,6 +9,7 @@ from ..arrays import Tokens
 from ..grammar import segment_of
 from ..task import Language
 from ..trajectories import MOVES
+from .poses import DEEDS
 
 FRAMES_A_MOVE = 5
 
@@ -66,6 +67,11 @@ class Scene:
     def on_grid(self) -> bool:
         """Whether the actions are moves that can be drawn on a grid."""
         return all(action in MOVES for action in self.target + self.moves)
+
+    @property
+    def on_stage(self) -> bool:
+        """Whether the actions are SCAN's, for an agent with a heading."""
+        return all(action in DEEDS for action in self.target + self.moves)
 
     @property
     def step_segments(self) -> list[int]:
