@@ -1,7 +1,8 @@
 """Learners for the brica game. torch is imported only when one of these names is first used."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from .extras import lazy_names
 
 if TYPE_CHECKING:
     from .agent import NeuralAgent
@@ -35,10 +36,4 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .extras import naming_the_extra
-
-    with naming_the_extra():
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)

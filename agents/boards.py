@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from .runs import Row
+from .folders import Row
 
 
 def tensorboard_logger(run: str | os.PathLike[str]) -> Callable[[Row], None]:

@@ -3,30 +3,20 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from brica_env import Language, language
-from brica_env.errors import InputError, check_choice, check_float, check_int
+from brica_env.errors import InputError
 from brica_env.game.pressures import MAX_ZIPF, CostSchedule
 from brica_env.game.rules import REWARDS, ROLE_NAMES, Rules
 from brica_env.languages import LanguageLike, corpus_language, mixture
 from brica_env.task import MAX_LENGTH, MAX_SYMBOLS
 
-MAX_SEED, MAX_COUNT = 2**63 - 1, 10**12
+from .settings import MAX_SEED, about, check_settings
+
+MAX_COUNT = 10**12
 TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
-
-
-def about(topic: str) -> Callable[..., Any]:
-    """Makes the fields of one topic, each with its help text and its range or choices."""
-
-    def setting(default: Any, text: str, *allowed: Any) -> Any:
-        kind = type(allowed[0]) if allowed else str
-        return field(
-            default=default, metadata={"help": text, "topic": topic, "kind": kind, "in": allowed}
-        )
-
-    return setting
 
 
 task, network, learning, transmission, communication, pressure, machine = map(about, TOPICS)
@@ -134,16 +124,8 @@ class Config:
             "founders": tuple(self.founders),
             "word_cost": self.word_cost if len(schedule.costs) > 1 else schedule.costs[0],
         }
-        for setting in fields(self):
-            name, value, allowed = setting.name, getattr(self, setting.name), setting.metadata["in"]
-            if not allowed or (value is None and setting.default is None):
-                continue
-            if setting.metadata["kind"] is str:
-                checked[name] = check_choice(name, value, allowed)
-            else:
-                check = check_int if setting.metadata["kind"] is int else check_float
-                checked[name] = check(name, value, *allowed)
         vars(self).update(checked)
+        check_settings(self)
         self._refuse_conflicts()
         if self.batch_size is None and (self.language is not None or not self.start):
             founder = Language if self.data is not None else self.founding_language()

@@ -1,24 +1,22 @@
 """Opening a run folder for writing: starting a run, or making sure that one can go on."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import brica_env
-from brica_env.atomic import PARTIAL_SUFFIX, write_atomically
 from brica_env.errors import InputError
 
 from .config import Config
+from .folders import SUMMARY, Row, restore, under
 from .networks import find_architecture, fingerprint, name_of
-from .runs import FORMAT_VERSION, SUMMARY, Run, new_network, restore, under
+from .runs import Run, new_network
 from .selection import find_selection, name_of_selection
-from .storage import LOCK, locked, read_tensors, write_json
+from .storage import read_tensors
 
 _SOURCES = ("language", "data", "max_segments")
 """Where the language came from. The run has its own copy, which is what a resume compares."""
@@ -70,12 +68,7 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
             new["communication_epochs"] > old["communication_epochs"] > 0 and started <= 1
         ),
     }
-    for key, value in new.items():
-        if value != old[key] and not may_differ.get(key):
-            raise InputError(
-                f"{run.path} was started with {key}={old[key]}, not {value};"
-                " resume with that, or choose another --out"
-            )
+    run.require_same(new, may_differ)
     if started and run.has_custom_architecture:
         path = run.checkpoints(started - 1)[0]
         (tensors, notes), network = read_tensors(path), new_network(config, language, 0)
@@ -106,41 +99,16 @@ def _settings(config: Config, language: brica_env.Language) -> dict[str, Any]:
         raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
 
 
-def _versions() -> dict[str, str]:
-    names = ("brica-env", "numpy", "torch", "numba", "safetensors")
-    found = (d for name in names for d in metadata.distributions(name=name))
-    return {distribution.name: distribution.version for distribution in found}
-
-
-@contextmanager
 def open_run(
     path: Path, config: Config, language: brica_env.Language, resume: bool
-) -> Iterator[Run]:
+) -> AbstractContextManager[Run]:
     """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
     settings = _settings(config, language)
-    if path.is_dir() and not Run.exists(path):
-        ours = (LOCK, "language.json") if (path / LOCK).exists() else ()
-        if any(p.name not in ours and p.suffix != PARTIAL_SUFFIX for p in path.iterdir()):
-            raise InputError(f"{path} holds other files; choose a new or empty folder for --out")
-    with locked(path):
-        if Run.exists(path):
-            if not resume:
-                raise InputError(
-                    f"{path} already holds a run; add --resume, or choose another --out"
-                )
-            earlier = Run(path)
-            check_continues(earlier, config, language)
-            if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
-                (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
-            settings |= {key: earlier.settings[key] for key in _SOURCES}
-        else:
-            write_json(path / "language.json", language.definition())
-        stored = {"format_version": FORMAT_VERSION, "kind": "game", "versions": _versions()}
-        write_json(path / "config.json", stored | {"settings": settings})
-        for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
-            partial.unlink()
-        run = Run(path)
-        write_atomically(
-            path / "metrics.jsonl", "".join(json.dumps(r) + "\n" for r in run.metrics())
-        )
-        yield run
+
+    def go_on(earlier: Run) -> Row:
+        check_continues(earlier, config, language)
+        if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
+            (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
+        return {key: earlier.settings[key] for key in _SOURCES}
+
+    return Run.opened(path, settings, {"language.json": language.definition()}, resume, go_on)

@@ -51,7 +51,7 @@ def percent(ax: Axes, label: str, whole: bool = True) -> None:
 
 def band(ax: Axes, table: pd.DataFrame, x: str, y: str, label: str = "", **style: Any) -> None:
     """The mean of `y` at each `x`, in a band of one standard deviation over the rows."""
-    groups = table[y].astype(float).groupby(table[x])
+    groups = table[y].astype(float).groupby(table[x].astype(float))
     mean, spread = groups.mean(), groups.std().fillna(0)
     style = {"linewidth": 1.7, "marker": "o" if len(mean) <= 12 else "", "markersize": 3} | style
     (line,) = ax.plot(mean.index, mean, label=plain(label), **style)

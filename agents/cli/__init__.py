@@ -10,7 +10,7 @@ from importlib import metadata
 from brica_env import InputError
 
 from ..extras import MissingExtraError, naming_the_extra
-from . import inspecting, languages, studies, training
+from . import agreement, inspecting, languages, studies, training
 from .parsing import Parser
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -22,7 +22,7 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=metadata.version("brica-env"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for group in (training, languages, inspecting, studies):
+    for group in (training, languages, inspecting, studies, agreement):
         group.add_commands(commands)
     parser.set_defaults(command=lambda _: parser.print_help(), resuming=None)
     return parser

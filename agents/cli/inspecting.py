@@ -1,11 +1,13 @@
 """brica evaluate, render, play and check-arch."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 import brica_env
 from brica_env.errors import check_int
+from brica_env.game.rules import ROLE_NAMES
 from brica_env.task import SPLITS
 
 from ..config import Config
@@ -20,7 +22,7 @@ from .parsing import (
     load_agent,
     require_run_or_language,
 )
-from .tables import evaluation_text
+from .texts import evaluation_text
 
 _NOISE = ("substitution", "deletion")
 
@@ -40,6 +42,7 @@ def add_commands(commands: Commands) -> None:
     _add_episode(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .gif or a .png")
     parser.add_argument("--episodes", type=int, default=1, metavar="N", help="how many in a GIF")
+    parser.add_argument("--utterance", help="what the Listener hears, instead of the Speaker's")
     parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
 
     _add_episode(add_command(commands, "play", play))
@@ -78,6 +81,14 @@ def _listener(args: Args, otherwise: Any) -> Any:
     ]
 
 
+def _cast(agent: Any, config: Config) -> tuple[Any, Any]:
+    """A run's Speaker and Listener. None stands for the teacher, in a role that was not taught."""
+    return (
+        None if config.roles == "listener" else agent,
+        None if config.roles == "speaker" else agent,
+    )
+
+
 def _noise(args: Args, config: Config | None) -> dict[str, Any]:
     given = given_settings(args)
     return {name: given.get(name, getattr(config, name, 0.0)) for name in _NOISE}
@@ -95,9 +106,10 @@ def evaluate(args: Args) -> None:
         meanings = speaker.language.task(config.split_seed).corpus(args.split).meanings
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
+    cast = _cast(speaker, config)
+    cast = cast[0], _listener(args, cast[1])
     report = brica_env.evaluate(
-        speaker,
-        _listener(args, speaker),
+        *(agent or speaker.language for agent in cast),
         split=args.split,
         split_seed=config.split_seed,
         samples=config.samples,
@@ -106,6 +118,9 @@ def evaluate(args: Args) -> None:
         **_noise(args, config),
     )
     report["backend"] = speaker.backend.name
+    for role in (role for role, agent in zip(ROLE_NAMES, cast, strict=True) if agent is None):
+        report[f"{role}_accuracy"] = None
+        print(f"The run has no {role}, so the language's teacher plays that role.", file=sys.stderr)
     if config.population and args.agent is None:
         # The matrices are those that training measured at the end of the generation.
         for summary in Run(args.run).summaries()[
@@ -120,16 +135,18 @@ def render(args: Args) -> None:
     require_run_or_language(args)
     if args.run is None:
         language, speaker = brica_env.language(args.language, max_segments=args.max_segments), None
-        config, split_seed = None, 0
+        listener, config, split_seed = None, None, 0
     else:
         speaker, config = load_agent(args, args.run, args.generation, args.agent)
         language, split_seed = speaker.language, config.split_seed
+        speaker, listener = _cast(speaker, config)
     scenes = brica_env.render_episodes(
         args.out,
         language,
         speaker=speaker,
-        listener=_listener(args, speaker),
+        listener=_listener(args, listener),
         trajectory=args.trajectory,
+        utterance=args.utterance,
         episodes=args.episodes,
         split=args.split,
         split_seed=split_seed,
@@ -143,7 +160,7 @@ def render(args: Args) -> None:
 
 
 def play(args: Args) -> None:
-    """Be the Listener yourself, with the arrow keys."""
+    """Be the Listener yourself, at the keyboard."""
     from brica_env.envs.single import ListenerEnv
     from brica_env.play import play
 

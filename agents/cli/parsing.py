@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, NoReturn
 
 from brica_env.errors import InputError, suggest
@@ -61,9 +62,9 @@ def key_value(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def add_settings(parser: Any, names: Iterable[str], **defaults: Any) -> None:
-    """A flag for some of `Config`'s fields. One that is not given stays out of `given_settings`."""
-    known = {field.name: field for field in fields(Config)}
+def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defaults: Any) -> None:
+    """A flag for some settings. One that is not given stays out of `given_settings`."""
+    known = {field.name: field for field in fields(of)}
     for name in names:
         default, about = defaults.get(name, known[name].default), known[name].metadata
         flag, kind, text = f"--{name.replace('_', '-')}", about["kind"], about["help"]
@@ -72,6 +73,8 @@ def add_settings(parser: Any, names: Iterable[str], **defaults: Any) -> None:
             options["metavar"] = "|".join(about["in"])
         elif name == "arch_options":
             flag, options = flag[:-1], {"type": key_value, "metavar": "K=V", "action": "append"}
+        elif kind is bool:
+            options = {"action": argparse.BooleanOptionalAction}
         elif name == "founders":
             options = {"nargs": "+", "metavar": "L"}
         if default not in (None, ()):
@@ -79,11 +82,19 @@ def add_settings(parser: Any, names: Iterable[str], **defaults: Any) -> None:
         parser.add_argument(flag, dest=name, help=text, **options)
 
 
-def given_settings(args: Args) -> dict[str, Any]:
-    """The `Config` fields that the user set."""
-    given = {field.name: getattr(args, field.name, None) for field in fields(Config)}
-    given["arch_options"] = given["arch_options"] and dict(given["arch_options"])
+def given_settings(args: Args, of: type = Config) -> dict[str, Any]:
+    """The settings that the user set."""
+    given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(of)}
+    if given.get("arch_options"):
+        given["arch_options"] = dict(given["arch_options"])
     return {name: value for name, value in given.items() if value is not None}
+
+
+def add_run_folder(parser: Parser) -> None:
+    """The flags of every command that trains one run."""
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def add_trust(parser: Parser) -> None:

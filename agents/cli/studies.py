@@ -30,6 +30,7 @@ def add_commands(commands: Commands) -> None:
             parser.add_argument(
                 "--languages", nargs="+", metavar="L", help="instead of the study's"
             )
+            parser.add_argument("--data", type=Path, dest="file", help="the file that daxy needs")
         parser.add_argument(
             "--out", type=Path, metavar="DIR", help="the folder of runs and results"
         )
@@ -75,7 +76,11 @@ def _run(args: Args, names: Sequence[str]) -> int:
 
     studies = [find_study(name) for name in names]
     plan = Plan(
-        args.preset, getattr(args, "languages", None) or (), args.seeds or (), given_settings(args)
+        args.preset,
+        getattr(args, "languages", None) or (),
+        args.seeds or (),
+        given_settings(args),
+        getattr(args, "file", None),
     )
     sweeper = Sweeper(args.jobs, args.cluster, dict(args.cluster_option or ()))
     if args.dry_run:
@@ -90,6 +95,8 @@ def _run(args: Args, names: Sequence[str]) -> int:
     except SweepError as error:
         print(f"brica: {error}", file=sys.stderr)
         return 1
+    for tabled in (study for study in studies if study.tables):
+        print((args.out / tabled.name / "tables.md").read_text("utf-8"))
     for claim in claims:
         print(f"{claim['id']:>3}  {claim['verdict']:<15} {claim['claim']}")
         print(f"{'':<21}{claim['statistic']}: {effect_text(claim)}")

@@ -10,8 +10,16 @@ import brica_env
 
 from ..config import TOPICS, Config
 from ..progress import headline
-from .parsing import Args, Commands, add_command, add_settings, add_trust, given_settings
-from .tables import matrices_text
+from .parsing import (
+    Args,
+    Commands,
+    add_command,
+    add_run_folder,
+    add_settings,
+    add_trust,
+    given_settings,
+)
+from .texts import matrices_text
 
 CHILDREN = 10
 COMMUNICATION_EPOCHS = 30
@@ -32,14 +40,10 @@ def add_commands(commands: Commands) -> None:
         parser = add_command(
             commands, function.__name__, function, "add --resume to the same command"
         )
-        parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-        parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
+        add_run_folder(parser)
         add_trust(parser)
         parser.add_argument(
             "--tensorboard", action="store_true", help="also log to RUN/tensorboard"
-        )
-        parser.add_argument(
-            "--json", action="store_true", help="print the result as one JSON object"
         )
         for topic in topics:
             names = [field.name for field in fields(Config) if field.metadata["topic"] == topic]

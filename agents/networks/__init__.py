@@ -1,7 +1,7 @@
 """Finding and building architectures."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -51,6 +51,17 @@ def name_of(architecture: type[Seq2Seq]) -> str:
     return reference_to(architecture)
 
 
+def check_weights(build: Callable[[], torch.nn.Module]) -> None:
+    """Refuse a network that is too large, before its weights take any memory."""
+    with torch.device("meta"):
+        count = sum(weight.numel() for weight in build().parameters())
+    if count > MAX_WEIGHTS:
+        raise InputError(
+            f"this network has {count:,} weights, over the limit of {MAX_WEIGHTS:,};"
+            " lower hidden or layers"
+        )
+
+
 def build_network(
     architecture: type[Seq2Seq], vocab_size: int, hidden: int, options: Mapping[str, Any], seed: int
 ) -> Seq2Seq:
@@ -69,13 +80,7 @@ def build_network(
 
     try:
         if architecture in BUILT_IN.values() and hidden > 256:
-            with torch.device("meta"):  # Counts the weights without taking their memory.
-                count = sum(weight.numel() for weight in build().parameters())
-            if count > MAX_WEIGHTS:
-                raise InputError(
-                    f"this network has {count:,} weights, over the limit of {MAX_WEIGHTS:,};"
-                    " lower hidden or layers"
-                )
+            check_weights(build)
         return build()
     except InputError:
         raise

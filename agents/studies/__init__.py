@@ -14,7 +14,7 @@ from ..usercode import import_file
 from .analysis import at_generation, minus, speed
 from .claims import Check, Claim
 from .grid import choose_from_grids, search_jobs
-from .report import Verdict, write_report
+from .report import FORMAT_VERSION, Verdict, write_report
 from .results import collect
 from .study import Plan, Study, Trial
 from .sweep import Sweeper
@@ -37,7 +37,6 @@ __all__ = [
     "speed",
 ]
 
-FORMAT_VERSION = 1
 _OUTPUTS = ("results.csv", "claims.json", "report.html")
 
 
@@ -84,7 +83,7 @@ def run_studies(
         reported = []
         for study in studies:
             folder = root / study.name
-            if collect(study.name, ready[study.name], folder):
+            if collect(study, ready[study.name], folder):
                 ran = {
                     t.name for t in ready[study.name] if folder / "runs" / t.name not in failures
                 }

@@ -35,7 +35,7 @@ def select(
 
 def curves(results: pd.DataFrame, last: int | None = None) -> pd.DataFrame:
     """Every generation's epochs up to `last`. One that stopped early keeps its final values."""
-    if results.empty:
+    if (results := results.dropna(subset="epoch").astype({"epoch": int})).empty:
         return results
     epochs = pd.DataFrame({"wanted": range(1, (last or results["epoch"].max()) + 1)})
     ends = results.groupby(["run", "generation"], as_index=False).agg(end=("epoch", "max"))

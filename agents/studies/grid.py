@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..runs import Run
-from .results import write_table
+from ..tables import write_table
 from .study import Trial
 from .sweep import is_finished
 from .workers import Job

@@ -14,11 +14,12 @@ from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
 
 from ..plots import save_figure
-from ..storage import read_json, write_json
+from ..storage import check_version, read_json, write_json
+from ..tables import Tables, markdown, read_table, write_table
 from .claims import INCONCLUSIVE, NOT_REPLICATED, REPLICATED
-from .results import read_table, write_table
 from .study import Study
 
+FORMAT_VERSION = 1
 NO_EVIDENCE = "Quick preset on reduced data: no evidence for or against any claim."
 Verdict = dict[str, Any]
 
@@ -29,7 +30,9 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
     sections, tables, warnings = [], [], set()
     for study in studies:
         folder = out / study.name
-        about, results = read_json(folder / "study.json"), read_table(folder / "results.csv")
+        about = read_json(folder / "study.json")
+        check_version(about, FORMAT_VERSION, folder / "study.json")
+        results = read_table(folder / "results.csv")
         evidence = about["preset"] != "quick"
         figure = study.figure(results)
         if not evidence:
@@ -46,7 +49,11 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
         verdicts = [claim.evaluate(results) | context for claim in stated]
         claims += verdicts
         tables.append(results)
-        sections.append(_section(study, folder, about, verdicts))
+        summary = study.tables(results) if study.tables else {}
+        if summary:
+            notice = "" if evidence else f"{NO_EVIDENCE}\n\n"
+            write_atomically(folder / "tables.md", notice + markdown(summary))
+        sections.append(_section(study, folder, about, verdicts, summary))
     claims.sort(key=lambda claim: (0, claim["id"]) if isinstance(claim["id"], int) else (1, 0))
     write_table(out / "results.csv", pd.concat(tables, ignore_index=True))
     write_json(out / "claims.json", claims)
@@ -105,7 +112,9 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]], kind: str = "")
     return f'<table class="{kind}"><tr>{head}</tr>\n{body}</table>'
 
 
-def _section(study: Study, folder: Path, about: dict[str, Any], verdicts: list[Verdict]) -> str:
+def _section(
+    study: Study, folder: Path, about: dict[str, Any], verdicts: list[Verdict], summary: Tables
+) -> str:
     picture = base64.b64encode((folder / "figure.png").read_bytes()).decode()
     changes = f", with {about['changes']}" if about["changes"] else ""
     parts = [
@@ -113,6 +122,9 @@ def _section(study: Study, folder: Path, about: dict[str, Any], verdicts: list[V
         f'<p class="about">{about["runs"]} runs, preset {escape(about["preset"] + changes)}.</p>',
         f'<img alt="{escape(study.title)}" src="data:image/png;base64,{picture}">',
     ]
+    for title, table in summary.items():
+        texts = table.map(lambda cell: escape(str(cell)))
+        parts += [f"<h3>{escape(title)}</h3>", _table(map(escape, table.columns), texts.to_numpy())]
     for claim in verdicts:
         rows = [
             [

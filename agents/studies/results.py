@@ -6,33 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from brica_env.atomic import write_atomically
-from brica_env.errors import InputError
 from brica_env.trajectories import segment_counts
 
 from ..runs import Run
-from .study import Trial
+from ..tables import write_table
+from .study import Study, Trial
 
-_FORMULA = r"^([=+\-@'])"
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Write a CSV file. An apostrophe guards text that a spreadsheet would take for a formula."""
-    guarded = table.replace(_FORMULA, r"'\1", regex=True)
-    write_atomically(path, guarded.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+_SPOKEN = ("run", "language", "seed", "generation", "trajectory", "greedy", "sampled")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """Read what `write_table` wrote."""
-    text = dict.fromkeys(("run", "language", "trajectory", "greedy", "sampled"), str)
-    try:
-        table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=text)
-    except (FileNotFoundError, ValueError) as error:
-        raise InputError(f"cannot read {path} ({error}); run the study to write it") from None
-    return table.replace(r"^'", "", regex=True)
-
-
-def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
+def collect(study: Study, trials: Sequence[Trial], folder: Path) -> bool:
     """Write the tables of the finished runs. Returns whether there was any."""
     rows: list[dict[str, Any]] = []
     examples = []
@@ -50,7 +33,7 @@ def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
             "seed": config.seed,
         }
         about = {
-            "study": study,
+            "study": study.name,
             **name,
             "child_seed": config.child_seed,
             "arch": run.settings["arch"].rpartition(":")[2],
@@ -62,6 +45,9 @@ def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
         for row in run.metrics():
             kept = summaries[row["generation"]]["epoch"] == row["epoch"]
             rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
+        if study.probe:
+            probed = {"generation": config.generations, "kept": False, "phase": "probe"}
+            rows += [about | probed | dict(row) for row in study.probe(run.agent(config), trial)]
         examples += [
             name
             | {"generation": summary["generation"]}
@@ -72,5 +58,7 @@ def collect(study: str, trials: Sequence[Trial], folder: Path) -> bool:
         ]
     if rows:
         write_table(folder / "results.csv", pd.DataFrame(rows))
-        write_table(folder / "utterances.csv", pd.DataFrame(examples))
+        write_table(
+            folder / "utterances.csv", pd.DataFrame(examples or {key: [] for key in _SPOKEN})
+        )
     return bool(rows)

@@ -1,5 +1,6 @@
 """What a study is: its runs as data, its figure and its claims."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from ..agent import NeuralAgent
+    from ..tables import Tables
     from .claims import Claim
 
 PAPER_GRID = tuple({"hidden": h, "batch_size": b} for h in (16, 20) for b in (16, 32))
@@ -68,6 +71,8 @@ class Plan:
     seeds: Sequence[int] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """`Config` fields that take the place of the study's own."""
+    data: str | os.PathLike[str] | None = None
+    """The user's file, for a study that needs one."""
 
     def __post_init__(self) -> None:
         vars(self)["preset"] = check_choice("preset", self.preset, PRESETS)
@@ -118,6 +123,12 @@ class Study:
     """Or a function that makes them for the conditions in the results."""
     needs_segments: bool = False
     """Whether it measures word order, which not every corpus allows."""
+    needs_data: str | None = None
+    """What `plan.data` must be, if the study reads a file of the user's."""
+    probe: Callable[["NeuralAgent", Trial], Sequence[Mapping[str, Any]]] | None = None
+    """Measures a run's last agent. Its rows join the results, with the phase "probe"."""
+    tables: Callable[["pd.DataFrame"], "Tables"] | None = None
+    """Makes small tables for people from the results, by title."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name):
@@ -125,6 +136,13 @@ class Study:
 
     def planned(self, plan: Plan) -> list[Trial]:
         """The trials, which must all have folders of their own."""
+        if self.needs_data and (plan.data is None or plan.languages):
+            raise InputError(
+                f"{self.name} makes its corpus from {self.needs_data};"
+                " give that as --data, with no --languages"
+            )
+        if plan.data is not None and not self.needs_data:
+            raise InputError(f"{self.name} reads no --data; give a corpus with --languages")
         trials = [replace(t, config=inheriting(t.config)) for t in self.trials(plan)]
         if not trials:
             raise InputError(f"{self.name} has no runs; make its trials function return some")

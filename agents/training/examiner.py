@@ -8,7 +8,7 @@ from brica_env.metrics.order import speech_record
 from brica_env.task import Task
 
 from ..agent import NeuralAgent
-from ..runs import Row
+from ..folders import Row
 from .generation import Generation
 from .streams import Stream
 

@@ -1,6 +1,5 @@
 """What a generation's phases have in common: its settings, its newborns, and saving epochs."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
@@ -8,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brica_env.errors import InputError
 from brica_env.game.rules import Rules
 from brica_env.task import Task
 
@@ -16,9 +14,11 @@ from ..agent import NeuralAgent
 from ..backends import find_device
 from ..backends.optimiser import Optimiser
 from ..config import Config
+from ..folders import Row, Tensors, restore, under
+from ..networks import fingerprint
 from ..progress import Meter, headline
-from ..runs import Row, Run, Tensors, new_network, restore, under
-from .stopping import best_epoch
+from ..runs import Run, new_network
+from .stopping import best_epoch, require_finite
 from .streams import Stream, torch_settings
 
 
@@ -126,12 +126,7 @@ class Phase:
 
     def require_finite(self, loss: float) -> None:
         """Stop before a diverged epoch can take the place of a sound one."""
-        weights = (weight for net in self._networks.values() for weight in net.parameters())
-        if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
-            raise InputError(
-                f"training diverged in epoch {self.epoch} (loss {loss:.3g}); earlier epochs"
-                " are saved; start a new run with a lower --lr, or try `brica check-arch`"
-            )
+        require_finite(loss, self._networks.values(), self.epoch)
 
     def save(self, measured: Row) -> None:
         """End the epoch, with what was measured in it."""
@@ -152,8 +147,9 @@ class Phase:
             saved |= {
                 f"{g}/{key}/{k}": v for g, tensors in groups.items() for k, v in tensors.items()
             }
+        prints = {key: fingerprint(network) for key, network in self._networks.items()}
         generation.run.save_epoch(
-            generation.number, self._name, saved, self.history, self._networks
+            generation.number, self._name, saved, self.history, fingerprints=prints
         )
         if improved:
             self._save_agents()

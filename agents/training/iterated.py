@@ -11,10 +11,11 @@ from brica_env.task import Task
 from ..agent import NeuralAgent
 from ..config import Config
 from ..curves import plot_run
+from ..folders import Row
 from ..networks.checks import require_usable
 from ..opening import inheriting, open_run
 from ..progress import Meter, headline
-from ..runs import PAIR, Row, Run, member_names, new_network
+from ..runs import PAIR, Run, member_names, new_network
 from ..selection import find_selection
 from .communication import communicate
 from .generation import Generation

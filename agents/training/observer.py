@@ -13,7 +13,7 @@ from brica_env.evaluation import EXAM_UTTERANCES, as_attributes
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
 from ..agent import NeuralAgent
-from ..runs import Row
+from ..folders import Row
 from .examiner import Examiner
 from .generation import Generation
 

@@ -1,16 +1,29 @@
-"""Which epoch is the best, and when to stop. Both follow from the validation history alone."""
+"""Which epoch is the best, and when to stop: on validation, or because training has diverged."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
+from torch import nn
 
-from ..runs import Row
+from brica_env.errors import InputError
+
+from ..folders import Row
 
 LEARNING_STARTS_AT = 0.05
 """Patience does not run until some role's validation accuracy has reached this."""
 PATIENT_UPDATES = 200
 """An epoch with fewer updates than this uses up only its share of an epoch's patience."""
 _KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy")
+
+
+def require_finite(loss: float, networks: Iterable[nn.Module], epoch: int) -> None:
+    weights = (weight for network in networks for weight in network.parameters())
+    if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
+        raise InputError(
+            f"training diverged in epoch {epoch} (loss {loss:.3g}); earlier epochs are saved;"
+            " start a new run with a lower --lr, or try a network of your own in `brica check-arch`"
+        )
 
 
 def best_epoch(history: list[Row]) -> int:
