@@ -60,7 +60,7 @@ def test_kill_9(trainer, brica, tmp_path):
 
 
 def test_kill_9_in_a_sweep(brica, tmp_path):
-    flags = "--preset quick --languages local --seeds 0 --hidden 4 --epochs 12 --max-segments 2 --jobs 1 --out"
+    flags = "--preset quick --languages local --seeds 0 --hidden 4 --epochs 12 --jobs 1 --out"
     command = ["study", "distance", *flags.split()]
     kill([*command, "run"], tmp_path / "run", 3)
     (run,) = (tmp_path / "run/distance/runs").iterdir()

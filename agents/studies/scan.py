@@ -54,14 +54,17 @@ def protocol(plan: Plan, **standard: Any) -> dict[str, Any]:
 
 
 def trials(plan: Plan) -> list[Trial]:
+    def seeds(split: object) -> int:
+        return int(plan.pick(1, 3 if split in HEADLINES else 2, 5))
+
     splits = {LARGE: [*BY_SHARE, *HEADLINES[1:]], SMALL: list(BY_EXAMPLES)}
     if plan.preset == "quick":
         splits = {LARGE: list(HEADLINES), SMALL: ["scan-jump-8"]}
     found = []
     for model, (hidden, options) in MODELS.items():
         settings: dict[str, Any] = {"hidden": hidden} | protocol(plan, batch_size=32, lr=0.003)
-        labels, seeds = {"model": model}, plan.pick(1, 3, 5)
-        found += plan.trials(splits[model], seeds, labels, arch_options=options, **settings)
+        settings["arch_options"] = options
+        found += plan.trials(splits[model], seeds, {"model": model}, **settings)
     # Each run draws its own random split, so that the spread over seeds includes that choice.
     return [replace(t, config=replace(t.config, split_seed=t.config.seed)) for t in found]
 

@@ -1,0 +1,78 @@
+"""Lists the public names, signatures and flags. `python tests/surface.py` prints them."""
+
+import argparse
+import importlib
+import inspect
+from dataclasses import is_dataclass
+
+import gymnasium
+
+import brica_env
+from brica_agents.cli import make_parser
+from brica_env.game.rules import Rules
+
+PACKAGES = (
+    "brica_env",
+    "brica_env.metrics",
+    "brica_agents",
+    "brica_agents.studies",
+    "brica_agents.agreement",
+)
+MEMBERS = {
+    "Agent": "speak listen",
+    "Language": "trajectories utterances interpret speak listen definition",
+    "PolicyAgent": "speak listen",
+    "NeuralAgent": "speak listen describe follow",
+    "Run": "metrics summaries finished language",
+    "Seq2Seq": "encode decode encode_soft attention_weights",
+    "Plan": "pick trials",
+    "ModelConfig": "preset",
+    "Scorer": "log_probabilities",
+}
+MADE_BY_US = ("Agent", "Language", "NeuralAgent", "Scorer", "Seq2Seq")
+
+
+def parameters(name, function):
+    """A line for each, so that a new keyword only adds one."""
+    for place, p in enumerate(inspect.signature(function).parameters.values()):
+        kind = p.kind.name.lower() + (f" {place}" if "POSITIONAL_O" in p.kind.name else "")
+        yield f"{name}({p.name}) {kind}" + ("" if p.default is p.empty else f" = {p.default!r}")
+
+
+def names():
+    for package in map(importlib.import_module, PACKAGES):
+        for name in package.__all__:
+            value, full = getattr(package, name), f"{package.__name__}.{name}"
+            yield full
+            built = inspect.isclass(value) and not issubclass(value, BaseException)
+            if (
+                inspect.isfunction(value)
+                or is_dataclass(value)
+                or (built and name not in MADE_BY_US)
+            ):
+                yield from parameters(full, value)
+            for member in MEMBERS.get(name, "").split():
+                yield f"{full}.{member}"
+                if callable(method := getattr(value, member)):
+                    yield from parameters(f"{full}.{member}", method)
+
+
+def flags(parser):
+    yield parser.prog
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in action.choices.values():
+                yield from flags(command)
+        elif action.dest != "help":
+            for flag in action.option_strings or [action.dest.upper()]:
+                yield f"{parser.prog} {flag}" + " (required)" * action.required
+
+
+def surface():
+    ids = sorted(key for key in gymnasium.registry if key.startswith("brica/"))
+    languages = [f"language {name}" for name in brica_env.language_names()]
+    return [*names(), *ids, *parameters("environment", Rules), *languages, *flags(make_parser())]
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

@@ -1,0 +1,46 @@
+"""Programs and stored runs keep working. Never rewrite tests/stored: add to it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from surface import surface
+
+import brica_agents
+from brica_agents import agreement
+
+HERE = Path(__file__).parent
+STORED = HERE / "stored/version-1"
+EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
+
+
+def test_the_public_surface_is_the_pinned_one():
+    pinned, found = set((HERE / "surface.txt").read_text("utf-8").splitlines()), set(surface())
+    assert sorted(pinned - found) == [], "these were public, and must keep working"
+    assert sorted(found - pinned) == [], "if these are meant to be public, add them to surface.txt"
+
+
+@pytest.mark.parametrize("kind", ["lineage", "corpus", "pair", "population"])
+def test_a_stored_run_loads_and_resumes(kind, brica):
+    """Each stopped in mid-run. The expected figures are those of an unbroken run."""
+    expected = EXPECTED[kind]
+    shutil.copytree(STORED / kind, "run")
+    agent = brica_agents.load("run")
+    assert {t: agent.describe(t) for t in expected["says"]} == expected["says"]
+    assert {u: agent.follow(u) for u in expected["does"]} == expected["does"]
+    assert not brica_agents.Run("run").finished
+    brica("evolve", "--resume", "--out", "run")
+    rows = brica_agents.Run("run").metrics()
+    assert len(rows) == expected["epochs"]
+    assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=0.25)
+
+
+def test_a_stored_language_model_loads_and_resumes(brica):
+    expected = EXPECTED["language-model"]
+    shutil.copytree(STORED / "language-model", "run")
+    scores = agreement.load("run").log_probabilities(["The", "dog"], ["right", "barks"])
+    assert scores == pytest.approx(expected["scores"], abs=1e-4)
+    flags = "--resume", "--epochs", 2, "--json", "--out", "run"
+    result = json.loads(brica("agreement", "train", STORED / "text.txt", *flags)[0])
+    assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=1e-3)
