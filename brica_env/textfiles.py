@@ -69,15 +69,17 @@ def decoded_lines(
                         f"{path}, line {number + 1}: a million characters or more; break it up"
                     )
                 for line in re.split(r"\r+\n?|\n", piece.rstrip("\r\n\x1a")):
-                    line = _tidy(line, f"{path}, line {(number := number + 1)}", encoding)
+                    number += 1
+                    line = _tidy(line, path, number, encoding)
                     if blank or line.strip():
                         yield number, line
         except UnicodeError:
             raise InputError(f"{path} is not {encoding.upper()} text; save it as UTF-8") from None
 
 
-def _tidy(line: str, where: str, encoding: str) -> str:
+def _tidy(line: str, path: Path, number: int, encoding: str) -> str:
     if found := _UNREADABLE.search(line):
+        where = f"{path}, line {number}"
         if found[0] < " ":
             raise InputError(f"{where}: a control character; save it as plain text")
         raise InputError(f"{where}: not {encoding.upper()} text; save it as UTF-8")

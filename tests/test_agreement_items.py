@@ -210,6 +210,12 @@ def test_a_malformed_table_names_its_line(text, message, tmp_path):
         agreement.score(tmp_path / "a.tab", {"m": "mine"})
 
 
+def test_a_thousands_point_is_not_taken_for_a_fraction(tmp_path):
+    (tmp_path / "a.tab").write_text(HEADER.replace("mine", "freq") + scored(("2.152", 900)))
+    with pytest.raises(InputError, match="line 2: freq is"):
+        agreement.score(tmp_path / "a.tab", {"f": "freq"})
+
+
 def test_a_users_scorer(brica, tmp_path):
     (tmp_path / "bank.conllu").write_text(treebank())
     command = "agreement", "extract", "bank.conllu", "--language", "en", "--out", "a.tab"

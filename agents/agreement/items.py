@@ -37,6 +37,8 @@ class Line(NamedTuple):
             raise InputError(
                 f"{self.where}: {column} is {text!r}; write a number such as -1.5, or nothing"
             ) from None
+        if column == "freq" and value >= 1 and not value.is_integer():
+            raise InputError(f"{self.where}: freq is {text!r}; write a count, with no separators")
         return None if math.isnan(value) else value
 
     def choice(self, column: str, valid: Iterable[str]) -> str:
@@ -73,7 +75,7 @@ def read_items(path: Path) -> list[Item]:
     """Every item of a table, whose two rows may stand anywhere in it."""
     pairs: dict[tuple[str, ...], dict[str, Line]] = defaultdict(dict)
     for line in _lines(path):
-        for column in (c for c in _NEEDED if c != "prefix" and not line.cells[c]):
+        for column in (c for c in _NEEDED if not line.cells[c]):
             raise InputError(f"{line.where}: no {column}; fill it in")
         line.cells["type"] = _TYPES[line.choice("type", _TYPES)]
         pair, kind = pairs[tuple(line.cells[c] for c in _KEY)], line.choice("class", _CLASSES)
