@@ -64,8 +64,11 @@ def plot_run(run: Run) -> Path:
     figure.suptitle(plain(run.language.name))
     for paint, ax in zip(painters, axes, strict=False):
         paint(ax)
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend(frameon=False, fontsize="small", handlelength=3)
+        if entries := len(ax.get_legend_handles_labels()[0]):
+            ncols = 3 if entries == 3 else 2
+            ax.legend(
+                loc="lower center", bbox_to_anchor=(0.5, 1), ncols=ncols, frameon=False, fontsize=8
+            )
     for ax in axes[len(painters) :]:
         ax.remove()
     save_figure(figure, [run.path / "curves.png"])

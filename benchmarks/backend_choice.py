@@ -1,6 +1,7 @@
 """Where the fused backend stops being the faster, which is what `--backend auto` must know."""
 
 from functools import partial
+from itertools import product
 
 import measure  # First, since it limits the threads.  # isort: skip
 import numpy as np
@@ -11,28 +12,42 @@ from brica_agents.backends import make_backend
 from brica_agents.backends.base import Backend, Lesson
 from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
+from brica_env.task import Corpus
 
-language = brica_env.language("forward-markers")
-corpus, rng = language.task().train, np.random.default_rng(0)
+rng = np.random.default_rng(0)
 
 
-def learn(backend: Backend, optimiser: Optimiser, batch_size: int, updates: int) -> float:
-    rows = rng.integers(len(corpus.meanings), size=batch_size * updates)
-    lesson = Lesson.merged(corpus.meanings[rows], corpus.sample(rows, 1, rng), batch_size)
-    backend.learn(lesson, optimiser)
+def translation(words: int) -> brica_env.Language:
+    """Random sentences of 6 words. With 7,000 words in all it has the size of daxy."""
+    ids = rng.integers(words // 2, size=(8000, 2, 6))
+    pairs = [
+        [" ".join(f"{s}{i}" for i in side) for s, side in zip("fe", p, strict=True)] for p in ids
+    ]
+    return brica_env.language({"name": f"{words} words", "pairs": {"all": pairs}})
+
+
+def learn(corpus: Corpus, backend: Backend, optimiser: Optimiser, size: int, updates: int) -> float:
+    rows = rng.integers(len(corpus.meanings), size=size * updates)
+    backend.learn(
+        Lesson.merged(corpus.meanings[rows], corpus.sample(rows, 1, rng), size), optimiser
+    )
     return updates
 
 
-for batch_size in (1, 32, 256):
-    for hidden in (64, 128, 256):
-        contenders = {}
-        for name in ("torch", "fused"):
-            network = build_network(LSTM, len(language.vocabulary), hidden, {}, 0)
-            config = Config(language=language, backend=name)
-            parts = make_backend(network, language, config), Optimiser(network, 1e-3), batch_size
-            learn(*parts, 1)
-            contenders[name] = partial(
-                learn, *parts, max(1, 1024 // hidden // (batch_size // 64 + 1))
-            )
-        timings = measure.seconds_per_unit(contenders)
-        measure.report(f"An update: hidden {hidden}, batch {batch_size}", timings, "ms", 1e3)
+for language, batch_size, hidden in (
+    *product([brica_env.language("forward-markers")], (1, 32), (20, 64, 200, 400)),
+    *product([brica_env.language("scan-simple")], (1, 32), (20, 64, 200, 400)),
+    *product(map(translation, (2000, 7000)), (1, 32), (20, 64, 200, 400)),
+):
+    contenders = {}
+    for name in ("auto", "torch", "fused"):
+        network = build_network(LSTM, len(language.vocabulary), hidden, {}, 0)
+        config = Config(language=language, backend=name, batch_size=batch_size)
+        backend = make_backend(network, language, config)
+        if name == "auto":
+            title = f"{language.name}, hidden {hidden}, batch {batch_size}: auto is {backend.name}"
+            continue
+        parts = language.task().train, backend, Optimiser(network, 1e-3), batch_size
+        learn(*parts, 1)
+        contenders[name] = partial(learn, *parts, 1024 // hidden)
+    measure.report(title, measure.seconds_per_unit(contenders), "ms", 1e3)

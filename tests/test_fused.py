@@ -269,9 +269,12 @@ def test_auto_falls_back_where_asking_is_an_error(arch, options, reason):
 
 def test_auto_takes_the_kernel_for_small_networks_only():
     lang = brica_env.language("forward")
-    sizes = (20, 1), (200, 32), (200, 1), (400, 32)
+    sizes = (20, 1), (200, 32), (200, 1), (500, 32)
     names = [
         make_backend(build_network(LSTM, 19, h, {}, 0), lang, on("auto", batch_size=n)).name
         for h, n in sizes
     ]
     assert names == ["fused", "fused", "torch", "torch"]
+    wordy = brica_env.language("forward", max_segments=1, vocab_size=7000)
+    network = build_network(LSTM, len(wordy.vocabulary), 200, {}, 0)
+    assert make_backend(network, wordy, on("auto", batch_size=32)).name == "torch"

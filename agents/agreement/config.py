@@ -31,8 +31,8 @@ class ModelConfig:
     dropout: float = network(0.2, "on the embedding, between layers and on the output", 0.0, 0.99)
     tied: bool = network(True, "the embedding is also the output matrix", False, True)
 
-    epochs: int = learning(8, "passes over the training text", 1, 10**6)
-    batch_size: int = learning(32, "streams of text read side by side", 1, 4096)
+    epochs: int = learning(6, "passes over the training text", 1, 10**6)
+    batch_size: int = learning(20, "streams of text read side by side", 1, 4096)
     steps: int = learning(35, "words of backpropagation through time", 1, 1024)
     lr: float = learning(20.0, "SGD's first learning rate", 1e-12, math.inf)
     seed: int = learning(0, "seed of the initial weights and of dropout", 0, MAX_SEED)

@@ -38,13 +38,16 @@ def _why_not_fused(network: Seq2Seq, config: Config, device: torch.device) -> st
     return next((reason for reason, applies in obstacles.items() if applies), None)
 
 
-def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
-    """The backend asked for. `auto` takes the fused one wherever it applies and is the faster.
+def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
+    """The bounds are from benchmarks/backend_choice.py."""
+    words, hidden = network.embedding.weight.shape
+    size = hidden * (hidden + words)
+    return size <= 200_000 if rows_a_thread >= 16 else hidden <= 100 and size <= 60_000
 
-    That depends on the batch size for each thread: see benchmarks/backend_choice.py.
-    """
+
+def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
+    """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
     backend, place = config.backend, find_device(config.device)
-    rows = config.batch_size // config.threads
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != len(
         language.vocabulary
     ):
@@ -56,7 +59,7 @@ def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backen
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
     if backend != "torch" and not obstacle:
         assert isinstance(network, LSTM)
-        if backend == "fused" or network.encoder.hidden_size <= (256 if rows >= 16 else 100):
+        if backend == "fused" or _fused_is_faster(network, config.batch_size // config.threads):
             from .fused.driver import FusedBackend
 
             return FusedBackend(network, language)
