@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +25,9 @@ from brica_agents.studies import (
     run_studies,
     speed,
 )
-from brica_agents.studies.results import read_table, write_table
+from brica_agents.studies.report import effect_text
 from brica_agents.studies.workers import Job
+from brica_agents.tables import read_table, write_table
 from brica_env import InputError
 
 ROOT = Path(__file__).parents[1]
@@ -250,8 +252,31 @@ def test_a_grid_is_chosen_on_validation(tmp_path):
     assert set(read_table(tmp_path / "results.csv")["hidden"]) == {24}
 
 
+def test_the_published_verdicts_follow_from_the_published_tables(brica, tmp_path):
+    shutil.copytree(ROOT / "docs/replication", "r")
+    published = json.loads((tmp_path / "r/claims.json").read_text())
+    (tmp_path / "r/claims.json").unlink()
+    out, _ = brica("reproduce", "--redraw", "--out", "r")
+    redrawn = json.loads((tmp_path / "r/claims.json").read_text())
+    page = (ROOT / "docs/replication.md").read_text("utf-8")
+    for old, new in zip(published, redrawn, strict=True):
+        assert (old["verdict"], old["effect"]) == (new["verdict"], pytest.approx(new["effect"]))
+        assert re.search(rf"^\| {new['id']} \|.*\| \**{new['verdict']}\** \|", page, re.M)
+    assert out.splitlines()[-2] in (ROOT / "README.md").read_text("utf-8")
+
+
 def test_words_stay_text_in_a_spreadsheet(tmp_path):
     table = pd.DataFrame({"greedy": ["=1+1", "'a", "-", "NA", "1"], "x": [-1.5, 0, 1, 2, 3]})
     write_table(tmp_path / "a.csv", table)
     assert (tmp_path / "a.csv").read_text().splitlines()[1] == "'=1+1,-1.5"
     assert read_table(tmp_path / "a.csv").to_dict() == table.to_dict()
+
+
+@pytest.mark.parametrize("name", ["architectures", "effort", "emergence"])
+def test_the_published_findings_follow_from_the_published_tables(name, brica, tmp_path):
+    shutil.copytree(ROOT / "docs/findings" / name, tmp_path / name)
+    brica("study", name, "--redraw", "--out", tmp_path)
+    page = (ROOT / "docs/findings.md").read_text("utf-8").replace("\u2212", "-")
+    claims = json.loads((tmp_path / "claims.json").read_text())
+    assert len(claims) >= 3
+    assert [claim["id"] for claim in claims if effect_text(claim) not in page] == []

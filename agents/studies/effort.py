@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MultipleLocator
 
 from brica_env.palette import PALETTE
 
@@ -83,9 +83,9 @@ def figure(results: pd.DataFrame) -> Figure:
                     color=colour,
                     ls=dashes,
                 )
-        trade_off.set(title=plain(language), xlabel="phrases with a marker", xlim=(-0.05, 1.08))
-        trade_off.set_xticks(np.linspace(0, 1, 5))
-        trade_off.xaxis.set_major_formatter(PercentFormatter(1))
+        trade_off.set(title=plain(language), xlabel="markers for each segment")
+        trade_off.set_xlim(-0.05, max(1, kept["sampled_marker_rate"].max()) + 0.05)
+        trade_off.xaxis.set_major_locator(MultipleLocator(0.25))
         trade_off.set_ylabel("" if column else "phrase-order entropy (bits)")
         percent(success, "" if column else "success of sampled utterances")
         success.set_xlabel("generation")
