@@ -43,7 +43,7 @@ def trials(plan: Plan) -> list[Trial]:
             bare = question == "order" and network in ("LSTM", "GRU")
             found += plan.trials(
                 languages,
-                plan.pick(2, 4, 5),
+                plan.pick(2, 3, 5),
                 labels={"question": question, "network": network},
                 arch_options={"attention": "none"} if bare else {},
                 batch_size=32 if question == "order" else 16,
