@@ -170,6 +170,11 @@ class RunFolder:
         write_json(self.folder(generation) / SUMMARY, summary)
 
 
+def grouped(groups: Mapping[str, Tensors]) -> Tensors:
+    """Groups of tensors as one checkpoint, each under its prefix."""
+    return {prefix + k: v for prefix, tensors in groups.items() for k, v in tensors.items()}
+
+
 def under(prefix: str, tensors: Tensors) -> Tensors:
     """One group of a checkpoint's tensors."""
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

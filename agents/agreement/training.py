@@ -17,7 +17,7 @@ from brica_env.palette import PALETTE
 
 from ..backends import find_device
 from ..backends.optimiser import Optimiser
-from ..folders import SOLE_AGENT, SUMMARY, Row, restore, under
+from ..folders import SOLE_AGENT, SUMMARY, Row, grouped, restore, under
 from ..networks import check_weights
 from ..plots import band, panels, save_figure
 from ..progress import Meter
@@ -89,9 +89,7 @@ def train(
             weights = dict(network.state_dict())
             if _best(history) is history[-1]:
                 best = {name: weight.clone() for name, weight in weights.items()}
-            groups = {"weights": weights, "best": best}
-            tensors = {f"{g}/{k}": v for g, group in groups.items() for k, v in group.items()}
-            run.save_epoch(0, PHASE, tensors, history)
+            run.save_epoch(0, PHASE, grouped({"weights/": weights, "best/": best}), history)
             run.save_agent(0, SOLE_AGENT, best)
             meter.note(
                 f"epoch {epoch}: validation perplexity {history[-1]['valid_perplexity']:.1f}"

@@ -14,7 +14,7 @@ from ..agent import NeuralAgent
 from ..backends import find_device
 from ..backends.optimiser import Optimiser
 from ..config import Config
-from ..folders import Row, Tensors, restore, under
+from ..folders import Row, Tensors, grouped, restore, under
 from ..networks import fingerprint
 from ..progress import Meter, headline
 from ..runs import Run, new_network
@@ -139,14 +139,13 @@ class Phase:
             weights = dict(network.state_dict())
             if improved:
                 self._best[key] = {name: weight.clone() for name, weight in weights.items()}
-            groups = {
-                "weights": weights,
-                "optimiser": self.optimisers[key].state,
-                "best": self._best[key],
-            }
-            saved |= {
-                f"{g}/{key}/{k}": v for g, tensors in groups.items() for k, v in tensors.items()
-            }
+            saved |= grouped(
+                {
+                    f"weights/{key}/": weights,
+                    f"optimiser/{key}/": self.optimisers[key].state,
+                    f"best/{key}/": self._best[key],
+                }
+            )
         prints = {key: fingerprint(network) for key, network in self._networks.items()}
         generation.run.save_epoch(
             generation.number, self._name, saved, self.history, fingerprints=prints
