@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from treebanks import corpus, treebank
@@ -15,7 +16,7 @@ import brica_agents
 from brica_agents import agreement
 from brica_agents.agreement.baselines import KneserNey
 from brica_agents.agreement.corpus import read_corpus, tokenised
-from brica_agents.agreement.training import learning_rate
+from brica_agents.agreement.training import learning_rate, summed_loss
 from brica_env import InputError
 
 
@@ -144,3 +145,14 @@ def test_the_hugging_face_example_scores_whole_words(tmp_path):
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples/hugging_face_scorer.py"))
     scores = example["CausalModel"](str(tmp_path)).log_probabilities(["a"], ["a", "as"])
     assert np.exp(scores) == pytest.approx([1 / 4**2 / 2, 1 / 4**3 / 2])
+
+
+def test_a_loss_taken_in_parts_has_the_gradient_of_the_whole():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        output, inputs = torch.nn.Linear(4, 7), torch.randn(500, 4, requires_grad=True)
+        targets = torch.randint(7, (500,))
+    whole = torch.nn.functional.cross_entropy(output(inputs.tanh()), targets)
+    expected = torch.autograd.grad(whole, [inputs, output.weight])
+    assert summed_loss(output, inputs.tanh(), targets) == pytest.approx(500 * whole.item())
+    torch.testing.assert_close((inputs.grad, output.weight.grad), expected)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from brica_env.arrays import Tokens
@@ -30,6 +30,7 @@ from .model import ModelRun, WordLSTM
 
 MAX_NORM, DECAY, VALID_STREAMS = 0.25, 4, 10
 PHASE = "learning"
+ROWS_AT_ONCE = 240
 
 
 def train(
@@ -113,20 +114,35 @@ def _shown(meter: Meter, epoch: int) -> Callable[[float], None]:
     return lambda share: meter.show(epoch - 1 + share, f"epoch {epoch}, {share:.0%}")
 
 
-def _losses(
+def _pieces(
     network: WordLSTM, tokens: Tokens, streams: int, steps: int
-) -> Iterator[tuple[Tensor, int]]:
-    """Reads the text as some streams side by side. Yields each piece's mean loss and its size."""
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Reads the text as some streams side by side. Yields each piece's features and next words."""
     rows, state = tokens[: len(tokens) // streams * streams].reshape(streams, -1), None
     for start in range(0, rows.shape[1] - 1, steps):
         piece = torch.as_tensor(rows[:, start : start + steps + 1].astype(np.int64))
         piece = piece.to(network.output.bias.device)
         features, (hidden, cell) = network(piece[:, :-1], state)
-        state, targets = (hidden.detach(), cell.detach()), piece[:, 1:].flatten()
-        yield (
-            functional.cross_entropy(network.output(features.flatten(0, 1)), targets),
-            len(targets),
-        )
+        state = hidden.detach(), cell.detach()
+        yield features.flatten(0, 1), piece[:, 1:].flatten()
+
+
+def summed_loss(output: nn.Linear, features: Tensor, targets: Tensor) -> float:
+    """In nats. If the features have a graph, the gradient of the mean goes back through it.
+
+    A CPU takes a few rows at a time: fresh memory for all the logits costs as much as their sums.
+    """
+    rows = ROWS_AT_ONCE if features.is_cpu else len(features)
+    learning, total = features.requires_grad, 0.0
+    parts = [part.requires_grad_(learning) for part in features.detach().split(rows)]
+    for part, words in zip(parts, targets.split(rows), strict=True):
+        loss = functional.cross_entropy(output(part), words, reduction="sum")
+        total += loss.item()
+        if learning:
+            torch.autograd.backward(loss / len(targets))
+    if learning:
+        torch.autograd.backward(features, torch.cat([p.grad for p in parts if p.grad is not None]))
+    return total
 
 
 def _learn(
@@ -137,11 +153,10 @@ def _learn(
     show: Callable[[float], None],
 ) -> float:
     total, seen = 0.0, 0
-    for loss, size in _losses(network.train(), tokens, config.batch_size, config.steps):
+    for features, targets in _pieces(network.train(), tokens, config.batch_size, config.steps):
         network.zero_grad()
-        torch.autograd.backward(loss)
+        total, seen = total + summed_loss(network.output, features, targets), seen + len(targets)
         optimiser.step()
-        total, seen = total + loss.item() * size, seen + size
         if not math.isfinite(total):
             break
         show(seen / len(tokens))
@@ -152,9 +167,10 @@ def _learn(
 def mean_loss(network: WordLSTM, tokens: Tokens, steps: int) -> float:
     """In nats a word."""
     streams = max(1, min(VALID_STREAMS, len(tokens) // steps))
-    pieces = [(loss.item(), n) for loss, n in _losses(network.eval(), tokens, streams, steps)]
-    losses, sizes = zip(*pieces or [(math.nan, 1)], strict=True)
-    return float(np.average(losses, weights=sizes))
+    total, seen = 0.0, 0
+    for features, targets in _pieces(network.eval(), tokens, streams, steps):
+        total, seen = total + summed_loss(network.output, features, targets), seen + len(targets)
+    return total / seen if seen else math.nan
 
 
 def _plot(history: list[Row], path: Path) -> None:
