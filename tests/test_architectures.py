@@ -60,6 +60,26 @@ def test_the_unpacked_encoder_equals_the_packed_one(arch, layers):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.parametrize("arch", [LSTM, GRU])
+@pytest.mark.parametrize("steps", [1, 30])
+def test_a_wide_decoder_skips_padding_and_changes_nothing(arch, steps, monkeypatch):
+    network = build_network(arch, 9, 64, {"layers": 2}, 0)
+    live = torch.arange(30) < torch.tensor([[5], [29], [12], [13]])
+    tokens = torch.randint(3, 9, (4, 30), generator=torch.Generator().manual_seed(0)) * live
+    results, widths = [], []
+    network.decoder_embedding.register_forward_hook(lambda _, x, y: widths.append(x[0].numel()))
+    for wide in (64, 65):
+        monkeypatch.setattr("brica_agents.networks.recurrent.WIDE", wide)
+        state, parts = network.encode(tokens[:, :5]), []
+        for part in tokens.split(steps, dim=1):
+            logits, state = network.decode(part, state)
+            parts.append(logits)
+        logits = torch.cat(parts, dim=1)[live]
+        results.append((logits, torch.autograd.grad(logits.square().sum(), network.parameters())))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+    assert sum(widths) == 4 * 30 + (live.sum() if steps == 1 else 4 * 12 + 2 * 12 + 6)
+
+
 class Bag(Seq2Seq):
     """A small network with one fault of your choosing."""
 

@@ -83,9 +83,10 @@ class TorchBackend:
                 [inputs[free, :1]],
                 barred[free],
             )
-            for _ in range(int((targets[free] != PAD).sum(dim=1).max()) - 2):
+            needed = targets[free, 2:] != PAD
+            for step in range(int(needed.sum(dim=1).max())):
                 logits, state = self.network.decode(fed[-1], state)
-                fed.append((logits + barred).argmax(dim=2))
+                fed.append((logits + barred).argmax(dim=2).where(needed[:, step, None], PAD))
             inputs[free, : len(fed)] = torch.cat(fed, dim=1)
         return inputs
 
@@ -154,7 +155,8 @@ class TorchBackend:
                 going &= tokens != EOS
                 if not going.any():
                     break
-                outputs[rows, step] = (tokens * going).cpu().numpy()
+                tokens = tokens.where(going, PAD)
+                outputs[rows, step] = tokens.cpu().numpy()
         return outputs.reshape(len(sources), k, role.limit)
 
     @torch.no_grad()

@@ -13,12 +13,15 @@ from .base import Seq2Seq
 
 SHUT = 1e4
 """A pre-activation that saturates a gate exactly."""
+WIDE, STRETCH = 64, 12
+"""From this hidden size on, a CPU decoder drops the rows that have ended, every so many steps."""
+Carried = Tensor | tuple[Tensor, Tensor]
 
 
 class State(NamedTuple):
     """What the decoder carries from step to step."""
 
-    carried: Tensor | tuple[Tensor, Tensor]
+    carried: Carried
     memory: Tensor
     """[batch, source time, hidden]: the encoder's outputs."""
     keys: Tensor
@@ -73,9 +76,7 @@ class Recurrent(Seq2Seq):
         keys = self.key(memory) if self.attention == "additive" else memory.transpose(1, 2)
         return State(carried, memory, keys, torch.where(padded, -torch.inf, 0.0)[:, None])
 
-    def _read(
-        self, inputs: Tensor, padded: Tensor
-    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Carried]:
         """The encoder's outputs, and its state at the end of each row."""
         lengths = (~padded).sum(dim=1).cpu()
         packed = nn.utils.rnn.pack_padded_sequence(inputs, lengths, True, enforce_sorted=False)
@@ -97,8 +98,30 @@ class Recurrent(Seq2Seq):
         state = self.encode(source)
         return self._attend(self._write(tokens, state)[0], state)
 
-    def _write(self, tokens: Tensor, state: State) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
-        outputs, carried = self.decoder(self.dropout(self.decoder_embedding(tokens)), state.carried)
+    def _write(self, tokens: Tensor, state: State) -> tuple[Tensor, Carried]:
+        hidden, carried, pieces = self.decoder.hidden_size, state.carried, []
+        if not self._sparing(tokens) or (tokens[:, -1] != PAD).all():
+            return self._advance(tokens, carried)
+        for stretch in tokens.split(STRETCH, dim=1):
+            live = (stretch[:, 0] != PAD).nonzero()[:, 0]
+            outputs = state.memory.new_zeros(*stretch.shape, hidden)
+            if len(live) == len(tokens):
+                outputs, carried = self._advance(stretch, carried)
+            elif len(live):
+                parts = [part.index_select(1, live) for part in _parts(carried)]
+                written, after = self._advance(stretch[live], _whole(parts))
+                outputs = outputs.index_copy(0, live, written)
+                pairs = zip(_parts(carried), _parts(after), strict=True)
+                carried = _whole([old.index_copy(1, live, new) for old, new in pairs])
+            pieces.append(outputs)
+        return torch.cat(pieces, dim=1), carried
+
+    def _sparing(self, tokens: Tensor) -> bool:
+        """Whether arithmetic, and not the number of calls, is what takes the time."""
+        return tokens.is_cpu and self.decoder.hidden_size >= WIDE
+
+    def _advance(self, tokens: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
+        outputs, carried = self.decoder(self.dropout(self.decoder_embedding(tokens)), carried)
         return outputs.contiguous(), carried
 
     def _attend(self, outputs: Tensor, state: State) -> Tensor:
@@ -107,6 +130,14 @@ class Recurrent(Seq2Seq):
         pairs = torch.tanh(self.query(outputs)[:, :, None] + state.keys[:, None])
         scores: Tensor = self.energy(pairs)[..., 0] + state.padding
         return scores.softmax(dim=2)
+
+
+def _parts(carried: Carried) -> tuple[Tensor, ...]:
+    return carried if isinstance(carried, tuple) else (carried,)
+
+
+def _whole(parts: list[Tensor]) -> Carried:
+    return parts[0] if len(parts) == 1 else (parts[0], parts[1])
 
 
 def _last(outputs: Tensor, padded: Tensor) -> Tensor:
@@ -119,9 +150,18 @@ class LSTM(Recurrent):
 
     cell = nn.LSTM
 
-    def _read(
-        self, inputs: Tensor, padded: Tensor
-    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _advance(self, tokens: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
+        """For a single step, the CPU's layer spends longer arranging weights than using them."""
+        if tokens.shape[1] > 1 or not self._sparing(tokens):
+            return super()._advance(tokens, carried)
+        inputs, states, cells = self.decoder_embedding(tokens[:, 0]), [], []
+        for state, cell, weights in zip(*carried, self.decoder.all_weights, strict=True):
+            inputs, cell = torch.lstm_cell(self.dropout(inputs), (state, cell), *weights)
+            states.append(inputs)
+            cells.append(cell)
+        return inputs[:, None], (torch.stack(states), torch.stack(cells))
+
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Carried]:
         """On a CPU, packing costs more than the LSTM itself, so padding is made harmless instead.
 
         One more input, on at padding, shuts the input gate and opens the forget gate. The cell
@@ -153,9 +193,7 @@ class GRU(Recurrent):
 
     cell = nn.GRU
 
-    def _read(
-        self, inputs: Tensor, padded: Tensor
-    ) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
+    def _read(self, inputs: Tensor, padded: Tensor) -> tuple[Tensor, Carried]:
         """One layer's state is its output, so it needs no packing."""
         if self.encoder.num_layers > 1:
             return super()._read(inputs, padded)
