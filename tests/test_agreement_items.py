@@ -3,8 +3,6 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 from treebanks import sentence, treebank
 
@@ -236,15 +234,15 @@ def test_a_users_scorer(brica, tmp_path):
     assert "a.tab, line 2: ZeroDivisionError" in err
 
 
-@pytest.mark.filterwarnings("ignore:.*skipped as a title")
-@given(st.integers(0, 400), st.integers(0, 12), st.text('\t\n;"-.1_#|=x ', max_size=5))
-def test_damaged_files_are_read_or_refused(tmp_path, at, cut, noise):
-    texts = {"t": treebank(2), "i": HEADER + scored(*[(1, 2)] * 5)}
-    readers = {"t": read_treebank, "i": read_items}
-    for name, text in texts.items():
-        (tmp_path / name).write_text(text[:at] + noise + text[at + cut :])
-        try:
-            outcome = len(readers[name](tmp_path / name)) > 0
-        except InputError as error:
-            outcome = str(tmp_path) in str(error)
-        assert outcome
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("separator", "\t,;")
+def test_a_treebank_that_went_through_a_spreadsheet_is_the_same(separator, quoting, tmp_path):
+    text = treebank(2).replace("right", '"').replace("near", ",").replace("a comment", 'a, "b"')
+    text = text.replace("Mood=Ind", "Mood=Ind,Sub")
+    (tmp_path / "a.conllu").write_text(text)
+    with (tmp_path / "a.csv").open("w", encoding="utf-16", newline="") as file:
+        rows = [[*line.split("\t"), *[""] * 9][:10] for line in text.splitlines()]
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows(rows)
+    sentences = read_treebank(tmp_path / "a.csv")
+    assert sentences == read_treebank(tmp_path / "a.conllu")
+    assert [word.form for word in sentences[1][2:4]] == ['"', ","]

@@ -1,8 +1,11 @@
 """Reading a Universal Dependencies treebank."""
 
+import csv
+import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +20,7 @@ MAX_BYTES = 2**30
 SINGULAR, PLURAL = "Sing", "Plur"
 OTHER = {SINGULAR: PLURAL, PLURAL: SINGULAR}
 _COLUMNS = 10
+_SPREADSHEET, _QUOTED = re.compile(r'"?[\d.-]+"? *([,;])'), re.compile(r'"(?:[^"]|"")+"')
 
 
 class Word(NamedTuple):
@@ -98,17 +102,27 @@ def read_treebank(path: Path, english: bool = False) -> list[Sentence]:
 def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     started = False
     for number, line in numbered_lines(path, MAX_BYTES):
-        if (line := line.strip()).startswith("#"):
+        if (line := line.strip()).startswith(("#", '"#')) or not line.strip('",;\t'):
             continue
-        where = f"{path}, line {number}"
-        cells = [cell.strip() for cell in (line.split("\t") if "\t" in line else line.split())]
-        if not (started or (cells[0][0].isdigit() and len(cells) > 2)):
+        where, cells = f"{path}, line {number}", _cells(line)
+        if not (started or (cells[0][:1].isdigit() and len(cells) > 2)):
             warnings.warn(f"{where}: skipped as a title", stacklevel=2)
         elif len(cells) != _COLUMNS:
             raise InputError(f"{where}: {len(cells)} columns; CoNLL-U has {_COLUMNS}, between tabs")
         else:
             yield where, cells
         started = True
+
+
+def _cells(line: str) -> list[str]:
+    """Between tabs or spaces or, as a spreadsheet saves them, quoted or between commas."""
+    if "\t" not in line and (found := _SPREADSHEET.match(line)):
+        with suppress(csv.Error):
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=found[1]))]
+    cells = [cell.strip() for cell in (line.split("\t") if "\t" in line else line.split())]
+    if '"' not in line:
+        return cells
+    return [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in cells]
 
 
 @lru_cache(maxsize=2**16)
