@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint installs benchmarks
+.PHONY: demo test lint installs fuzz benchmarks
 
 demo: .venv/.train
 	$(BIN)/brica demo
@@ -18,6 +18,9 @@ lint: .venv/.dev
 
 installs: .venv/.dev
 	.ci/installs
+
+fuzz: .venv/.dev
+	$(BIN)/pytest -n auto --hypothesis-profile long tests/test_fuzz.py
 
 benchmarks: .venv/.bench
 	for name in training sampling environments backend_choice scaling; do \

@@ -55,6 +55,9 @@ class RunFolder:
         for key in stored["settings"].keys() - defaults.keys():
             raise InputError(f"{path} has the unknown setting {key}; upgrade brica-env")
         self.settings: Row = defaults | stored["settings"]
+        for key, value in self.settings.items():
+            if isinstance(defaults[key], str) and not isinstance(value, str):
+                raise InputError(f"{path} has {key}={value} in its config.json; make that text")
 
     @staticmethod
     def exists(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from numbers import Integral, Real
 
 
@@ -42,9 +43,9 @@ def check_int(what: str, given: object, low: int, high: int | None = None) -> in
 def check_float(what: str, given: object, low: float, high: float = math.inf) -> float:
     """`given` as a finite number from `low` to `high`."""
     if isinstance(given, Real) and not isinstance(given, bool):
-        value = float(given)
-        if math.isfinite(value) and low <= value <= high:
-            return value
+        with suppress(OverflowError):
+            if math.isfinite(value := float(given)) and low <= value <= high:
+                return value
     span = f"of at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
     raise InputError(f"{what} must be a number {span}, not {given!r}")
 

@@ -16,6 +16,12 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile(
+    "long",
+    settings.get_profile("quick"),
+    max_examples=5000,
+    derandomize=False,
+)
 settings.load_profile("quick")
 
 

@@ -1,12 +1,8 @@
 import json
-import warnings
-from contextlib import suppress
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import brica_env
 from brica_agents import load
@@ -83,13 +79,6 @@ def test_an_unclear_file_names_its_line(tmp_path, content, message):
     (tmp_path / "a.tsv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         corpus_language(tmp_path / "a.tsv")
-
-
-@given(st.lists(st.sampled_from([*'\t\n\n,;" ', "UP", "up 1", "IN:", "OUT:", "utterance", "path"])))
-def test_any_text_is_read_or_refused(tmp_path, pieces):
-    (tmp_path / "a.txt").write_text("".join(pieces) + text(), "utf-8")
-    with suppress(InputError), warnings.catch_warnings(action="ignore"):
-        assert corpus_language(tmp_path / "a.txt").trajectories()
 
 
 def test_alternatives_share_a_row_and_a_split_whatever_the_order_of_lines():

@@ -128,7 +128,7 @@ def _words(
     if len(words) < needed and [*words] == [*default[: len(words)]]:
         words = default  # The usual words go on as far as they are needed.
     for word in words:
-        if not isinstance(word, str) or word.split() != [word]:
+        if not isinstance(word, str) or word.split() != [word] or "\0" in word:
             raise InputError(f"{key} has {word!r}; each must be one word in quotes, without spaces")
     if len(words) < needed:
         raise InputError(f"{key} has {len(words)} words but needs {needed}; add the rest")
