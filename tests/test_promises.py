@@ -1,5 +1,6 @@
 """Programs and stored runs keep working. Never rewrite tests/stored: add to it."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from surface import surface
 
 import brica_agents
+import brica_env
 from brica_agents import agreement
 
 HERE = Path(__file__).parent
@@ -44,3 +46,19 @@ def test_a_stored_language_model_loads_and_resumes(brica):
     flags = "--resume", "--epochs", 2, "--json", "--out", "run"
     result = json.loads(brica("agreement", "train", STORED / "text.txt", *flags)[0])
     assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=1e-3)
+
+
+def test_a_stored_study_is_redrawn_and_resumed(brica, tmp_path):
+    """One run has ended, and is in the tables. The other stopped after its first epoch."""
+    shutil.copytree(STORED / "study", "out")
+    for flags, key in ((["--redraw"], "stored"), (["--jobs", 1], "whole")):
+        brica("study", STORED / "study.py", "--out", "out", *flags)
+        (claim,) = json.loads((tmp_path / "out/claims.json").read_text())
+        assert claim["effect"] == pytest.approx(EXPECTED["study"][key], rel=1e-3)
+
+
+def test_a_stored_language_file_keeps_its_utterances_and_its_split():
+    language, expected = brica_env.language(STORED / "language.toml"), EXPECTED["language"]
+    said = sorted(language.utterances("UP LEFT LEFT DOWN"))
+    assert hashlib.sha256("\n".join(said).encode()).hexdigest() == expected["sha256"]
+    assert language.vocabulary.decode(language.task().test.meanings)[:4] == expected["test"]

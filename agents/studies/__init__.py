@@ -70,7 +70,8 @@ def run_studies(
     """Train what is not yet trained, write the tables and the report, and return the verdicts."""
     root, plan, sweeper = Path(out).resolve(), plan or Plan(), sweeper or Sweeper()
     planned = {study.name: study.planned(plan) for study in studies}
-    if not (root / LOCK).exists() and any((root / n).exists() for n in _OUTPUTS):
+    swept = (root / LOCK).exists() or any(root.glob("*/runs/*/config.json"))
+    if not swept and any((root / name).exists() for name in _OUTPUTS):
         raise InputError(
             f"{out} holds results that no sweep made there; use --redraw, or another --out"
         )
