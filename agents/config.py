@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -15,7 +15,7 @@ from brica_env.task import MAX_LENGTH, MAX_SYMBOLS
 
 from .settings import MAX_SEED, about, check_settings
 
-MAX_COUNT = 10**12
+MAX_COUNT, MAX_UTTERANCES_A_BATCH = 10**12, 500_000
 TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
 
 
@@ -116,8 +116,10 @@ class Config:
     threads: int = machine(1, "CPU threads of the torch backend", 1, 1024)
 
     def __post_init__(self) -> None:
-        if isinstance(self.founders, str):
+        if isinstance(self.founders, str) or not isinstance(self.founders, Iterable):
             raise InputError(f"founders must be a list, such as [{self.founders!r}]")
+        if not isinstance(self.arch_options or {}, Mapping):
+            raise InputError(f"arch_options must be a dict, not {self.arch_options!r}")
         schedule = CostSchedule.parse(self.word_cost)
         checked: dict[str, Any] = {
             "arch_options": dict(self.arch_options or {}),
@@ -159,6 +161,9 @@ class Config:
             ),
             "a greedy parent has one utterance to choose from; raise --temperature above 0": (
                 self.best_of > 1 and not self.temperature
+            ),
+            f"batch_size times samples is over {MAX_UTTERANCES_A_BATCH:,}; lower one of them": (
+                (self.batch_size or 1) * (self.samples or 1) > MAX_UTTERANCES_A_BATCH
             ),
             "the fused backend has no Gumbel-softmax; use --backend auto": (
                 self.estimator == "gumbel" and self.backend == "fused"

@@ -41,7 +41,11 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
-    return InputError(f"{path} is missing or damaged ({error}); restore it from a copy")
+    advice = "restore it from a copy"
+    for folder in path.parents[:2]:
+        if folder.name.startswith("generation-"):
+            advice += f", or remove {folder} and resume, which trains that generation again"
+    return InputError(f"{path} is missing or damaged ({error}); {advice}")
 
 
 def write_json(path: Path, data: object) -> None:

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+import torch
 from treebanks import corpus
 
 import brica_agents
@@ -103,8 +105,12 @@ def test_a_full_disk_a_cut_log_a_second_process_and_a_cut_checkpoint(
     (checkpoint,) = (tmp_path / "cut").rglob("checkpoints/*")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     before = contents(tmp_path / "cut")
-    assert f"{checkpoint.name} is missing or damaged" in brica(*command, "cut", status=2)[1]
+    refusal = brica(*command, "cut", status=2)[1]
+    assert f"{checkpoint.name} is missing or damaged" in refusal
     assert contents(tmp_path / "cut") == before
+    shutil.rmtree(re.search(r"remove (.*) and resume", refusal)[1])
+    brica(*command, "cut")
+    assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
 
 
 def test_a_language_model_that_diverges_saves_nothing_of_it(brica, tmp_path):
@@ -126,3 +132,12 @@ def test_a_run_from_the_future_is_refused(lineage, tmp_path, change, message):
     (tmp_path / "config.json").write_text(json.dumps(stored | change))
     with pytest.raises(ValueError, match=message):
         brica_agents.load(tmp_path)
+
+
+def test_too_much_is_refused_at_once_and_no_memory_is_no_traceback(brica, tmp_path, monkeypatch):
+    command = *TRAINERS["evolve"].split(), "--out", "r"
+    for flags in ("--batch-size 9000 --samples 900", "--hidden 4096 --arch-option layers=16"):
+        assert "over " in brica(*command, *flags.split(), status=2)[1]
+    assert not (tmp_path / "r").exists()
+    monkeypatch.setattr("brica_agents.training.iterated.fit", lambda *_: torch.empty(2**50))
+    assert "out of memory" in brica(*command, status=2)[1]

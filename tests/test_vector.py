@@ -96,3 +96,10 @@ def test_bad_actions_raise(actions):
     envs.reset(seed=0)
     with pytest.raises(InputError, match="action"):
         envs.step(np.array(actions))
+
+
+def test_observations_beyond_the_limit_are_refused():
+    with pytest.raises(ValueError, match=r"num_envs must be a whole number from 1 to 3,9\d\d,"):
+        gym.make_vec(
+            "brica/Speaker-v0", num_envs=4000, vocab_size=1000, max_words=256, max_segments=1
+        )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from . import agreement, inspecting, languages, studies, training
 from .parsing import Parser
 
 BAD_INPUT, INTERRUPTED = 2, 130
+_NO_MEMORY = re.compile("can't allocate memory|out of memory")
+"""How torch words it, on a CPU and on a GPU."""
 
 
 def make_parser() -> Parser:
@@ -31,9 +34,8 @@ def make_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     resuming = None
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # Users' words may not fit the terminal's encoding.
+    # Users' words may not fit the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), naming_the_extra():
@@ -52,6 +54,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         where = f"{error.filename}: " if error.filename else ""
         advice = "check the path, its permissions and the free space"
         print(f"brica: error: {where}{error.strerror or error}; {advice}", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            raise
+        print("brica: error: out of memory; lower --batch-size or --hidden", file=sys.stderr)
     except KeyboardInterrupt:
         advice = f" Finished epochs are saved; {resuming} to go on." if resuming else ""
         print(f"\nbrica: interrupted.{advice}", file=sys.stderr)

@@ -18,6 +18,8 @@ from ..render.scene import Scene
 from ..task import Agent
 from .base import METADATA, GameEnv, unit_box
 
+MAX_ENVS, MAX_OBSERVED = 1_000_000, 1_000_000_000
+
 
 class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
     """An episode that ends is reset by the next step, which ignores its action."""
@@ -40,7 +42,8 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         super().__init__(language, render_mode, options)
         if self.render_mode == "human":
             raise InputError("a vector environment has no window; use render_mode='rgb_array'")
-        self.num_envs = count = check_int("num_envs", num_envs, 1, 1_000_000)
+        most = min(MAX_ENVS, MAX_OBSERVED // self.rules.size)
+        self.num_envs = count = check_int("num_envs", num_envs, 1, most)
         self._dealer = Dealer(self.rules, partner, sample_partner)
         self._turns = turns = Turns(self.rules, self.role, count)
         self._targets: Tokens = np.zeros((count, self.rules.moves.limit), np.int32)
@@ -112,9 +115,8 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
     def _outcomes(self, ended: Mask, success: Mask) -> dict[str, Any]:
         info: dict[str, Any] = {"success": success}
         texts = {"utterance": self._words_and_moves[0], "trajectory": self._targets}
-        for key, tokens in (
-            texts | {"heard": self._heard} if self.rules.channel.noisy else texts
-        ).items():
+        texts |= {"heard": self._heard} if self.rules.channel.noisy else {}
+        for key, tokens in texts.items():
             info[key] = np.empty(self.num_envs, object)
             info[key][ended] = self.language.vocabulary.decode(tokens[ended])
         return info | {f"_{key}": ended.copy() for key in info}
