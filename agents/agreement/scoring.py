@@ -56,34 +56,29 @@ def judge(path: Path, scorers: Mapping[str, Scorer | str], progress: bool = Fals
     }
     with Meter(len(items) * len(scorers), progress) as meter:
         for name, scorer in checked.items():
-            known = getattr(scorer, "vocabulary", None)
             for item in items:
-                correct, wrong = _scores(name, scorer, item)
-                unknown = [
-                    f for f, s in zip(item.forms, (correct, wrong), strict=True) if s is None
-                ]
-                rows.append(
-                    {"scorer": name}
-                    | {
-                        k: getattr(item, k)
-                        for k in ("type", "construction", "source", "attractors")
-                    }
-                    | {
-                        "prefix": " ".join(item.prefix),
-                        "correct": item.forms[0],
-                        "wrong": item.forms[1],
-                        "correct_score": correct,
-                        "wrong_score": wrong,
-                        "right": math.nan
-                        if correct is None or wrong is None
-                        else float(correct > wrong),
-                        "unknown_forms": " ".join(unknown),
-                        "unknown_in_prefix": isinstance(known, Container)
-                        and any(word not in known for word in item.prefix),
-                    }
-                )
+                rows.append(_judged(name, scorer, item))
                 meter.show(len(rows), f"scoring with {name}")
     return pd.DataFrame(rows)
+
+
+def _judged(name: str, scorer: Scorer | str, item: Item) -> dict[str, Any]:
+    correct, wrong = scores = _scores(name, scorer, item)
+    unknown = [form for form, score in zip(item.forms, scores, strict=True) if score is None]
+    known = getattr(scorer, "vocabulary", None)
+    blurred = isinstance(known, Container) and any(word not in known for word in item.prefix)
+    return {
+        "scorer": name,
+        **{key: getattr(item, key) for key in ("type", "construction", "source", "attractors")},
+        "prefix": " ".join(item.prefix),
+        "correct": item.forms[0],
+        "wrong": item.forms[1],
+        "correct_score": correct,
+        "wrong_score": wrong,
+        "right": math.nan if correct is None or wrong is None else float(correct > wrong),
+        "unknown_forms": " ".join(unknown),
+        "unknown_in_prefix": blurred,
+    }
 
 
 def _scores(name: str, scorer: Scorer | str, item: Item) -> list[float | None]:
@@ -113,10 +108,8 @@ def accuracy(judged: pd.DataFrame) -> dict[str, Any]:
     }
     if scored.empty:
         return {"accuracy": None, "low": None, "high": None} | counts
-    share, groups = (
-        float(scored["right"].mean()),
-        scored.groupby(["construction", "source"])["right"],
-    )
+    share = float(scored["right"].mean())
+    groups = scored.groupby(["construction", "source"])["right"]
     variance = float(((groups.sum() - share * groups.size()) ** 2).sum()) / len(scored) ** 2
     n = share * (1 - share) / variance if variance > 1e-12 else groups.ngroups
     n = min(n, len(scored))

@@ -134,8 +134,8 @@ def summed_loss(output: nn.Linear, features: Tensor, targets: Tensor) -> float:
     """
     rows = ROWS_AT_ONCE if features.is_cpu else len(features)
     learning, total = features.requires_grad, 0.0
-    parts = [part.requires_grad_(learning) for part in features.detach().split(rows)]
-    for part, words in zip(parts, targets.split(rows), strict=True):
+    parts = [part.requires_grad_(learning) for part in torch.split(features.detach(), rows)]
+    for part, words in zip(parts, torch.split(targets, rows), strict=True):
         loss = functional.cross_entropy(output(part), words, reduction="sum")
         total += loss.item()
         if learning:

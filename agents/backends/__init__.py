@@ -48,12 +48,9 @@ def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
 def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
     backend, place = config.backend, find_device(config.device)
-    if isinstance(network, Recurrent) and network.embedding.num_embeddings != len(
-        language.vocabulary
-    ):
-        raise InputError(
-            f"the network is for another vocabulary; use vocab_size={len(language.vocabulary)}"
-        )
+    size = len(language.vocabulary)
+    if isinstance(network, Recurrent) and network.embedding.num_embeddings != size:
+        raise InputError(f"the network is for another vocabulary; use vocab_size={size}")
     obstacle = _why_not_fused(network, config, place)
     if backend == "fused" and obstacle:
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")

@@ -78,12 +78,8 @@ class TorchBackend:
         """What the decoder is fed: the targets, but in the `free` rows its own greedy output."""
         inputs = targets[:, :-1].clone()
         if free.any():
-            state, fed, barred = (
-                self.network.encode(sources[free]),
-                [inputs[free, :1]],
-                barred[free],
-            )
-            needed = targets[free, 2:] != PAD
+            state, fed = self.network.encode(sources[free]), [inputs[free, :1]]
+            barred, needed = barred[free], targets[free, 2:] != PAD
             for step in range(int(needed.sum(dim=1).max())):
                 logits, state = self.network.decode(fed[-1], state)
                 fed.append((logits + barred).argmax(dim=2).where(needed[:, step, None], PAD))

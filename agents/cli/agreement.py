@@ -67,14 +67,10 @@ def extract(args: Args) -> None:
 
     options = {key: getattr(args, key) for key in ("language", "vocabulary", "seed")}
     table = pd.DataFrame(extract(args.treebank, args.out, **options))
-    print(
-        markdown(
-            {"Constructions": table.rename(columns=lambda c: c.replace("_", " ").capitalize())}
-        )
-    )
-    print(
-        f"Wrote {(n := table['items'].sum())} original and {n * NONCES} nonce items to {args.out}"
-    )
+    shown = table.rename(columns=lambda name: name.replace("_", " ").capitalize())
+    count = table["items"].sum()
+    print(markdown({"Constructions": shown}))
+    print(f"Wrote {count} original and {count * NONCES} nonce items to {args.out}")
 
 
 def train(args: Args) -> None:

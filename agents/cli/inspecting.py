@@ -76,9 +76,8 @@ def _listener(args: Args, otherwise: Any) -> Any:
         return load_agent(args, args.listener, generation, name)[0]
     if args.run is None or (generation is None and name is None):
         return otherwise
-    return load_agent(args, args.run, args.generation if generation is None else generation, name)[
-        0
-    ]
+    generation = args.generation if generation is None else generation
+    return load_agent(args, args.run, generation, name)[0]
 
 
 def _cast(agent: Any, config: Config) -> tuple[Any, Any]:
@@ -94,9 +93,20 @@ def _noise(args: Args, config: Config | None) -> dict[str, Any]:
     return {name: given.get(name, getattr(config, name, 0.0)) for name in _NOISE}
 
 
+def _matrices(path: str, generation: int | None) -> dict[str, Any]:
+    """What training measured of a population, if the generation has ended."""
+    from ..runs import Run
+
+    run = Run(path)
+    summaries = run.summaries()
+    generation = run.generations_started - 1 if generation is None else generation
+    if generation >= len(summaries):
+        return {}
+    return {key: summaries[generation][key] for key in ("members", "understanding", "similarity")}
+
+
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
-    from ..runs import Run
     from ..training.streams import Stream
 
     speaker, config = load_agent(args, args.run, args.generation, args.agent)
@@ -122,11 +132,7 @@ def evaluate(args: Args) -> None:
         report[f"{role}_accuracy"] = None
         print(f"The run has no {role}, so the language's teacher plays that role.", file=sys.stderr)
     if config.population and args.agent is None:
-        # The matrices are those that training measured at the end of the generation.
-        for summary in Run(args.run).summaries()[
-            -1 if args.generation is None else args.generation :
-        ][:1]:
-            report |= {key: summary[key] for key in ("members", "understanding", "similarity")}
+        report |= _matrices(args.run, args.generation)
     print(json.dumps(report) if args.json else evaluation_text(report))
 
 

@@ -102,7 +102,7 @@ class Recurrent(Seq2Seq):
         hidden, carried, pieces = self.decoder.hidden_size, state.carried, []
         if not self._sparing(tokens) or (tokens[:, -1] != PAD).all():
             return self._advance(tokens, carried)
-        for stretch in tokens.split(STRETCH, dim=1):
+        for stretch in torch.split(tokens, STRETCH, dim=1):
             live = (stretch[:, 0] != PAD).nonzero()[:, 0]
             outputs = state.memory.new_zeros(*stretch.shape, hidden)
             if len(live) == len(tokens):

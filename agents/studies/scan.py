@@ -57,7 +57,7 @@ def trials(plan: Plan) -> list[Trial]:
     def seeds(split: object) -> int:
         return int(plan.pick(1, 3 if split in HEADLINES else 2, 5))
 
-    splits = {LARGE: [*BY_SHARE, *HEADLINES[1:]], SMALL: list(BY_EXAMPLES)}
+    splits = {LARGE: [*dict.fromkeys([*HEADLINES, *BY_SHARE])], SMALL: list(BY_EXAMPLES)}
     if plan.preset == "quick":
         splits = {LARGE: list(HEADLINES), SMALL: ["scan-jump-8"]}
     found = []

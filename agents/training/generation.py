@@ -58,10 +58,8 @@ class Generation:
 
     def newborn(self, nth: int = 0) -> NeuralAgent:
         """An untrained agent. Each `nth` has other weights."""
-        language, seed = (
-            self.founding.language,
-            Stream.WEIGHTS.torch_seed(self.seed, self.number, nth),
-        )
+        language = self.founding.language
+        seed = Stream.WEIGHTS.torch_seed(self.seed, self.number, nth)
         return NeuralAgent(new_network(self.config, language, seed), language, self.config)
 
     def copy_of(self, agent: NeuralAgent) -> NeuralAgent:
@@ -109,13 +107,10 @@ class Phase:
     @contextmanager
     def randomness(self) -> Iterator[np.random.Generator]:
         """The generator of the epoch under way, with torch's own seeded for it too."""
-        config, key = (
-            self._generation.config,
-            (self._generation.seed, self._generation.number, self.epoch),
-        )
-        with torch_settings(
-            Stream.LAYERS.torch_seed(*key), config.threads, find_device(config.device)
-        ):
+        config = self._generation.config
+        key = self._generation.seed, self._generation.number, self.epoch
+        seed, device = Stream.LAYERS.torch_seed(*key), find_device(config.device)
+        with torch_settings(seed, config.threads, device):
             yield Stream.LESSONS.rng(*key)
 
     def show(self, share: float) -> None:

@@ -72,9 +72,8 @@ def _part_layouts(part: Part, count: int) -> Weighted:
             if part.syntax == "long-distance":
                 for at in range(0, len(chunks) - 2, 2):
                     head, tail, *inner = chunks[at : at + 4]
-                    split[tuple(chain(*chunks[:at], head, *inner, tail, *chunks[at + 4 :]))] = (
-                        weight
-                    )
+                    wrapped = chain(*chunks[:at], head, *inner, tail, *chunks[at + 4 :])
+                    split[tuple(wrapped)] = weight
     if part.control is not None:
         # Every control has half as many layouts as the local language, in its language's ratio.
         size = len(local) // 2
