@@ -34,7 +34,7 @@ class Window:
             if not self._poll():
                 return
             picture = pygame.image.frombytes(draw(scene, moment).tobytes(), (WIDTH, HEIGHT), "RGB")
-            self._window.get_surface().blit(picture)
+            self._window.get_surface().blit(picture, (0, 0))
             self._window.flip()
             if not (self._played and self._keys):  # A player who types ahead does not wait.
                 time.sleep(max(0, due - time.monotonic()))
