@@ -8,7 +8,7 @@ import numpy as np
 from . import metrics
 from .arrays import Tokens, equal_rows
 from .errors import InputError
-from .game.partners import in_vocabulary
+from .game.partners import in_vocabulary, language_of
 from .game.pressures import Channel
 from .languages import LanguageLike
 from .languages import language as find_language
@@ -69,9 +69,7 @@ def evaluate(
     that is undefined is None. Noise comes between the two agents only.
     docs/metrics.md lists the keys.
     """
-    source = language or getattr(
-        speaker, "language", speaker if isinstance(speaker, Language) else None
-    )
+    source = language or language_of(speaker, listener)
     if source is None:
         raise InputError("this agent names no language; pass language=")
     spoken, rng = find_language(source), np.random.default_rng(seed)

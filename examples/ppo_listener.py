@@ -26,4 +26,4 @@ agent = brica_env.PolicyAgent(
 )
 for split in ("train", "test"):
     print(f"{split}: {brica_env.evaluate(agent, split=split)['listener_accuracy']:.0%}")
-brica_env.render_episodes("runs/ppo-listener.gif", language, listener=agent, split="train")
+brica_env.render_episodes("runs/ppo-listener.gif", listener=agent, split="train")

@@ -136,3 +136,9 @@ def test_a_person_plays_with_the_keys(monkeypatch):
 def test_playing_without_a_display_is_refused():
     with pytest.raises(InputError, match="no display"):
         play(ListenerEnv())
+
+
+def test_episodes_are_in_the_agents_own_language(tmp_path):
+    still = brica_env.PolicyAgent("backward", max_segments=1, listener=lambda o: [1] * len(o))
+    (scene,) = brica_env.render_episodes(tmp_path / "a.png", listener=still)
+    assert (len(scene.words), len(set(scene.target)), scene.moves) == (2, 1, ())

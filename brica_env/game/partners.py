@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Tokens, widen
 from ..errors import InputError
-from ..task import Agent
+from ..task import Agent, Language
 from ..vocabulary import Vocabulary
 from .rules import Rules
 
@@ -45,6 +45,12 @@ def in_vocabulary(agent: Agent, vocabulary: Vocabulary) -> Agent:
     if theirs == vocabulary or not isinstance(theirs, Vocabulary):
         return agent
     return Translated(agent, theirs, vocabulary)
+
+
+def language_of(*agents: Agent | None) -> Language | None:
+    """The language of the first agent that names one. A teacher is its own."""
+    named = (a if isinstance(a, Language) else getattr(a, "language", None) for a in agents)
+    return next((language for language in named if language is not None), None)
 
 
 class Dealer:

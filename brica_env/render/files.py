@@ -9,7 +9,7 @@ from PIL import Image
 
 from ..atomic import atomic_file
 from ..errors import InputError, check_int
-from ..game.partners import Dealer
+from ..game.partners import Dealer, language_of
 from ..game.rules import Rules
 from ..languages import LanguageLike
 from ..task import Agent
@@ -21,7 +21,7 @@ MILLISECONDS_A_MOVE = 300
 
 def render_episodes(
     out: str | os.PathLike[str],
-    language: LanguageLike = "forward",
+    language: LanguageLike | None = None,
     *,
     speaker: Agent | None = None,
     listener: Agent | None = None,
@@ -37,14 +37,16 @@ def render_episodes(
 ) -> list[Scene]:
     """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
 
-    The language's teacher plays any role that is not given. An `utterance` takes the Speaker's
-    place; its target is `trajectory`, or else what it means in the language.
+    The language is by default the agents' own, or else "forward". Its teacher plays any role that
+    is not given. An `utterance` takes the Speaker's place; its target is `trajectory`, or else what
+    it means in the language.
     """
     path = Path(out)
     if path.suffix.lower() not in (".gif", ".png"):
         raise InputError(f"cannot tell the format of {path}; end its name in .gif or .png")
     if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
+    language = language or language_of(speaker, listener) or "forward"
     rules = Rules(
         language, split=split, split_seed=split_seed, substitution=substitution, deletion=deletion
     )
