@@ -18,9 +18,11 @@ from .study import Plan, Study
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
 # share of a token).
-_PRICES = {"fused": (2e-5, 2e-7, 5.4e-11), "torch": (3.5e-3, 3.6e-6, 1e-10)}
+_PRICES = {"fused": (2e-5, 2e-7, 5.4e-11), "torch": (8e-3, 3.6e-6, 1e-10)}
 _SAMPLING = 0.3
 """The cost of generating a token, as a share of that of learning one."""
+_STEP = 1e-3
+"""A position of the longest output in a batch, when the decoder must hear itself."""
 _EXCHANGE = 3e-3
 """Playing a batch of episodes."""
 _UPDATES_TO_CONVERGE = 60_000
@@ -54,6 +56,8 @@ def seconds(config: Config) -> float:
     update, token, weight = _PRICES[backend]
     token += weight * sum(w.numel() for w in network.parameters())
     token /= 1 if config.roles == "both" else 2
+    if config.teacher_forcing < 1:
+        update += _STEP * lengths(meanings).max()
 
     def learning(generation: int) -> float:
         syllabus = Syllabus(rules.corpus, rules, config, generation)
