@@ -29,9 +29,7 @@ WORDS = ("daxy", "tired")
 def trials(plan: Plan) -> list[Trial]:
     assert plan.data is not None
     sentences, found = read_sentences(plan.data), []
-    settings: dict[str, Any] = {"hidden": 400, "arch_options": MODEL} | protocol(
-        plan, batch_size=32
-    )
+    settings: dict[str, Any] = {"hidden": 400, "arch_options": MODEL} | protocol(plan)
     for seed in plan.seeds or range(plan.pick(1, 3, 5)):  # Each has its own split.
         alone = replace(plan, seeds=[seed], languages=())
         found += alone.trials([daxy_language(sentences, seed)], 1, **settings)

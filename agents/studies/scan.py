@@ -37,11 +37,11 @@ PUBLISHED = {
 """Exact matches in per cent, each a mean of 5 runs. The first three are approximate."""
 
 
-def protocol(plan: Plan, **standard: Any) -> dict[str, Any]:
+def protocol(plan: Plan) -> dict[str, Any]:
     """The published training: 100,000 examples, one an update unless the preset batches them."""
     sizes = plan.pick(
         quick={"examples": 512, "epoch_size": 512, "batch_size": 32, "lr": 0.01, "hidden": 16},
-        standard={"examples": 100_000, "epoch_size": 50_000, **standard},
+        standard={"examples": 100_000, "epoch_size": 50_000, "batch_size": 32, "lr": 0.003},
         paper={"examples": 100_000, "epoch_size": 10_000, "batch_size": 1},
     )
     return {
@@ -62,7 +62,7 @@ def trials(plan: Plan) -> list[Trial]:
         splits = {LARGE: list(HEADLINES), SMALL: ["scan-jump-8"]}
     found = []
     for model, (hidden, options) in MODELS.items():
-        settings: dict[str, Any] = {"hidden": hidden} | protocol(plan, batch_size=32, lr=0.003)
+        settings: dict[str, Any] = {"hidden": hidden} | protocol(plan)
         settings["arch_options"] = options
         found += plan.trials(splits[model], seeds, {"model": model}, **settings)
     # Each run draws its own random split, so that the spread over seeds includes that choice.
