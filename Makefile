@@ -8,7 +8,7 @@ demo: .venv/.train
 	$(BIN)/brica demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import os
+import sys
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -39,6 +40,7 @@ def lineage(tmp_path_factory):
 def brica(capsys, tmp_path, monkeypatch):
     """Runs a command in an empty folder, checks its status, and returns stdout and stderr."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # Users' files add their folders to it.
 
     def run(*args, status=0):
         got = main([str(arg) for arg in args])
