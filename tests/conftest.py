@@ -20,7 +20,7 @@ settings.register_profile(
 settings.register_profile(
     "long",
     settings.get_profile("quick"),
-    max_examples=5000,
+    max_examples=30_000,
     derandomize=False,
 )
 settings.load_profile("quick")
