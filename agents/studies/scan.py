@@ -1,6 +1,7 @@
 """SCAN: which kinds of new command can a Listener follow? (Lake and Baroni 2018)"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,8 @@ def protocol(plan: Plan) -> dict[str, Any]:
 
 
 def trials(plan: Plan) -> list[Trial]:
-    def seeds(split: object) -> int:
-        return int(plan.pick(1, 3 if split in HEADLINES else 2, 5))
+    def seeds(model: str, split: object) -> int:
+        return int(plan.pick(1, 3 if model == LARGE and split in HEADLINES else 1, 5))
 
     splits = {LARGE: [*dict.fromkeys([*HEADLINES, *BY_SHARE])], SMALL: list(BY_EXAMPLES)}
     if plan.preset == "quick":
@@ -64,7 +65,7 @@ def trials(plan: Plan) -> list[Trial]:
     for model, (hidden, options) in MODELS.items():
         settings: dict[str, Any] = {"hidden": hidden} | protocol(plan)
         settings["arch_options"] = options
-        found += plan.trials(splits[model], seeds, {"model": model}, **settings)
+        found += plan.trials(splits[model], partial(seeds, model), {"model": model}, **settings)
     # Each run draws its own random split, so that the spread over seeds includes that choice.
     return [replace(t, config=replace(t.config, split_seed=t.config.seed)) for t in found]
 
