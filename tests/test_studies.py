@@ -280,3 +280,15 @@ def test_the_published_findings_follow_from_the_published_tables(name, brica, tm
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert len(claims) >= 3
     assert [claim["id"] for claim in claims if effect_text(claim) not in page] == []
+
+
+@pytest.mark.parametrize(("name", "figures"), [("scan", 4), ("daxy", 3)])
+def test_the_published_probes_follow_from_the_published_tables(name, figures, brica, tmp_path):
+    shutil.copytree(ROOT / "docs/probes" / name, tmp_path / name)
+    (tmp_path / name / "tables.md").unlink()
+    brica("study", name, "--redraw", "--out", tmp_path)
+    tables = (tmp_path / name / "tables.md").read_text("utf-8")
+    assert tables == (ROOT / "docs/probes" / name / "tables.md").read_text("utf-8")
+    page = (ROOT / "docs/probes.md").read_text("utf-8")
+    headlines = re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", tables)[:figures]
+    assert [figure in page for figure in headlines] == [True] * figures
