@@ -32,7 +32,7 @@ from brica_env import InputError
 
 ROOT = Path(__file__).parents[1]
 SIZE = find_study(ROOT / "examples/size_study.py")
-QUICK = Plan("quick", seeds=[0])
+QUICK = Plan("quick")
 
 
 def given(*values):
@@ -245,7 +245,7 @@ def test_failed_runs_are_reported_and_the_rest_go_on(tmp_path):
 def test_a_grid_is_chosen_on_validation(tmp_path):
     def trials(plan):
         grid = [{"hidden": 1}, {"hidden": 24}, {"hidden": 2}]
-        return plan.trials(["forward"], 1, {"size": 0}, grid, max_segments=3, epochs=6, lr=0.01)
+        return plan.trials(["forward"], 2, {"size": 0}, grid, max_segments=3, epochs=6, lr=0.01)
 
     run_studies([replace(SIZE, trials=trials)], tmp_path, QUICK, Sweeper(1, progress=False))
     assert read_table(tmp_path / "size/search.csv")["chosen"].tolist() == [False, True, False]
