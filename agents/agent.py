@@ -4,11 +4,15 @@ import numpy as np
 
 from brica_env import Language
 from brica_env.arrays import Tokens, check_tokens
+from brica_env.errors import check_rng
+from brica_env.evaluation import EvalSampling
+from brica_env.game.rules import ROLE_NAMES
 from brica_env.task import Role
 
 from .backends import make_backend
 from .config import Config
 from .networks import Seq2Seq
+from .streams import Stream
 
 
 class NeuralAgent:
@@ -26,7 +30,11 @@ class NeuralAgent:
     ) -> None:
         self.network, self.language = network, language
         self.vocabulary = language.vocabulary
-        self.backend = make_backend(network, language, config or Config(language=language))
+        config = config or Config(language=language)
+        self.game = config.game(language)
+        self.roles: tuple[str, ...] = ROLE_NAMES if config.roles == "both" else (config.roles,)
+        self.eval_sampling = EvalSampling(config.samples, Stream.EXAM.key(config.seed, 0))
+        self.backend = make_backend(network, language, config)
         self._listener = listener
 
     @property
@@ -43,7 +51,8 @@ class NeuralAgent:
         temperature: float = 1.0,
     ) -> Tokens:
         """[rows, k, limit] samples, or [rows, 1, limit] greedy outputs without `rng`."""
-        sources = np.asarray(sources)
+        check_rng(rng)
+        sources = self.vocabulary.checked(sources)
         check_tokens(sources, len(self.vocabulary))
         chances = None if rng is None else rng.random((len(sources), k, role.limit), np.float32)
         return self.backend.generate(role, sources, chances, temperature)

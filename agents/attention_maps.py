@@ -11,24 +11,28 @@ from brica_env.errors import InputError
 
 from .agent import NeuralAgent
 from .backends.autograd import framed
+from .networks import evaluating
 from .plots import plain, save_figure
 
 
-@torch.no_grad()
 def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[str]) -> None:
     """Save two maps: the agent describing a trajectory, and following its own description."""
+    if not isinstance(agent, NeuralAgent):
+        raise InputError(f"{agent!r:.80} is not a trained agent; give brica_agents.load(run)")
     if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot tell the format of {out}; end its name in .png, .pdf or .svg")
     meaning = agent.language.meaning(trajectory)
-    said = agent.speak(meaning)
+    said = (agent if "speaker" in agent.roles else agent.language).speak(meaning)
     names, device = agent.vocabulary.names, next(agent.network.parameters()).device
-    figure = Figure(figsize=(10, 5), layout="constrained")
-    turns = {"Speaker": (meaning, said), "Listener": (said, agent.listen(said))}
-    for ax, (role, sides) in zip(figure.subplots(1, 2), turns.items(), strict=True):
-        network = (agent if role == "Speaker" else agent.listener).network.eval()
+    turns = {"speaker": (meaning, said), "listener": (said, agent.listen(said))}
+    figure = Figure(figsize=(5 * len(agent.roles), 5), layout="constrained")
+    axes = figure.subplots(1, len(agent.roles), squeeze=False)[0]
+    for ax, role in zip(axes, agent.roles, strict=True):
+        network, sides = (agent if role == "speaker" else agent.listener).network, turns[role]
         source, target = (framed(side[:, : lengths(side)[0]]) for side in sides)
         ids = (torch.as_tensor(frame, device=device).long() for frame in (source, target[:, :-1]))
-        weights = network.attention_weights(*ids)
+        with evaluating(network):
+            weights = network.attention_weights(*ids)
         if weights is None:
             raise InputError(
                 f"this {type(network).__name__} has no attention to show; train one with attention,"
@@ -38,6 +42,6 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
         read, written = ["SOS", *names(source[0]), "EOS"], [*names(target[0]), "EOS"]
         ax.set_xticks(range(len(read)), map(plain, read), rotation=90)
         ax.set_yticks(range(len(written)), map(plain, written))
-        ax.set(title=role, xlabel="input", ylabel="output")
+        ax.set(title=role.title(), xlabel="input", ylabel="output")
     figure.colorbar(image, ax=figure.axes, shrink=0.6, label="attention")
     save_figure(figure, [Path(out)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from .folders import Row
+from .runs.folder import Row
 
 
 def tensorboard_logger(run: str | os.PathLike[str]) -> Callable[[Row], None]:

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from brica_env import Language, language
+from brica_env import GameSpec, Language, language
 from brica_env.errors import InputError
 from brica_env.game.pressures import MAX_ZIPF, CostSchedule
-from brica_env.game.rules import REWARDS, ROLE_NAMES, Rules
-from brica_env.languages import LanguageLike, corpus_language, mixture
+from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import MAX_SEED, REWARDS
+from brica_env.languages import LanguageLike, mixture
+from brica_env.languages.registry import CORPUS_KEYS
 from brica_env.task import MAX_LENGTH, MAX_SYMBOLS
 
-from .settings import MAX_SEED, about, check_settings
+from .settings import Default, DefaultInt, DefaultText, about, check_settings
 
 MAX_COUNT, MAX_UTTERANCES_A_BATCH = 10**12, 500_000
 TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
@@ -28,14 +30,26 @@ class Config:
 
     language: LanguageLike | None = task(None, "a language's name, or a .toml file")
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
+    columns: Sequence[int | str] | None = task(
+        None, "a corpus's trajectory column and then its utterances', by heading or number from 1"
+    )
+    header: bool | None = task(
+        None, "a corpus's first row is a header; or not, and every row is a pair", False, True
+    )
+    splits: Mapping[str, str] | None = task(None, "the file of each split in a corpus's folder")
+    repeats: bool | None = task(
+        None, "every line of a corpus is seen once an epoch (in SCAN's format it is)", False, True
+    )
     max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
-    split_seed: int = task(0, "seed of the train/valid/test split", 0, MAX_SEED)
+    split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
-    arch: str | type = network("lstm", "lstm, gru, transformer, module:Class or file.py:Class")
+    arch: str | type = network(
+        DefaultText("lstm"), "lstm, gru, transformer, module:Class or file.py:Class"
+    )
     arch_options: Mapping[str, Any] = network(
         None, "a keyword for the architecture, such as attention=none; may be repeated"
     )
-    hidden: int = network(20, "hidden and embedding size", 1, 4096)
+    hidden: int = network(DefaultInt(20), "hidden and embedding size", 1, 4096)
 
     epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
     patience: int = learning(5, "epochs without a gain before stopping; 0 never stops", 0, 10**6)
@@ -120,72 +134,71 @@ class Config:
             raise InputError(f"founders must be a list, such as [{self.founders!r}]")
         if not isinstance(self.arch_options or {}, Mapping):
             raise InputError(f"arch_options must be a dict, not {self.arch_options!r}")
-        schedule = CostSchedule.parse(self.word_cost)
         checked: dict[str, Any] = {
             "arch_options": dict(self.arch_options or {}),
             "founders": tuple(self.founders),
-            "word_cost": self.word_cost if len(schedule.costs) > 1 else schedule.costs[0],
+            "word_cost": CostSchedule.plain(self.word_cost),
         }
         vars(self).update(checked)
         check_settings(self)
         self._refuse_conflicts()
-        if self.batch_size is None and (self.language is not None or not self.start):
+        unset = self.batch_size is None or isinstance(self.batch_size, Default)
+        if unset and (self.language is not None or not self.start):
             founder = Language if self.data is not None else self.founding_language()
-            vars(self)["batch_size"] = founder.batch_size
+            vars(self)["batch_size"] = DefaultInt(founder.batch_size)
 
     def _refuse_conflicts(self) -> None:
         named = (self.language is not None) + (self.data is not None)
         if named > 1 or not (named or self.start or self.founders):
             raise InputError("give either a language (--language) or a corpus (--data)")
-        changed = [s for s in fields(self) if getattr(self, s.name) != s.default]
-        for setting in changed if not self.communication_epochs else ():
-            if setting.metadata["topic"] == "communication" or setting.name == "word_cost":
+        for setting in fields(self):
+            needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
+            changed = getattr(self, setting.name) != setting.default
+            if needs_talk and changed and not self.communication_epochs:
                 raise InputError(
                     f"{setting.name} acts when agents communicate; add --communication-epochs N"
                 )
         origins = [name for name in ("vocab_size", "start", "founders") if getattr(self, name)]
-        conflicts = {
-            f"{' and '.join(origins)} are different ways to start; give one": len(origins) > 1,
-            "max_words is for starting from scratch; add --vocab-size N": (
-                self.max_words and not self.vocab_size
-            ),
-            f"{len(self.founders)} founders need as many members; give a larger --population": (
-                len(self.founders) > (self.population or 0)
-            ),
-            "a parent must speak and a pair must listen; leave out --roles": (
-                (self.roles == "listener" and self.generations)
-                or (self.roles != "both" and self.communication_epochs)
-            ),
-            "a selection needs samples to choose from; add --best-of K": (
-                self.selection != "shortest" and self.best_of == 1
-            ),
-            "a greedy parent has one utterance to choose from; raise --temperature above 0": (
-                self.best_of > 1 and not self.temperature
-            ),
-            f"batch_size times samples is over {MAX_UTTERANCES_A_BATCH:,}; lower one of them": (
-                (self.batch_size or 1) * (self.samples or 1) > MAX_UTTERANCES_A_BATCH
-            ),
-            "the fused backend has no Gumbel-softmax; use --backend auto": (
-                self.estimator == "gumbel" and self.backend == "fused"
-            ),
-        }
-        for message in filter(conflicts.get, conflicts):
-            raise InputError(message)
+        if len(origins) > 1:
+            raise InputError(f"{' and '.join(origins)} are different ways to start; give one")
+        if self.max_words and not self.vocab_size:
+            raise InputError("max_words is for starting from scratch; add --vocab-size N")
+        if len(self.founders) > (self.population or 0):
+            raise InputError(
+                f"{len(self.founders)} founders need as many members; give a larger --population"
+            )
+        if self.roles == "listener" and self.generations:
+            raise InputError("a parent must speak; leave out --roles")
+        if self.roles != "both" and self.communication_epochs:
+            raise InputError("a pair must speak and listen; leave out --roles")
+        if self.selection != "shortest" and self.best_of == 1:
+            raise InputError("a selection needs samples to choose from; add --best-of K")
+        if self.best_of > 1 and not self.temperature:
+            raise InputError(
+                "a greedy parent has one utterance to choose from; raise --temperature above 0"
+            )
+        if (self.batch_size or 1) * (self.samples or 1) > MAX_UTTERANCES_A_BATCH:
+            raise InputError(
+                f"batch_size times samples is over {MAX_UTTERANCES_A_BATCH:,}; lower one of them"
+            )
+        if self.estimator == "gumbel" and self.backend == "fused":
+            raise InputError("the fused backend has no Gumbel-softmax; use --backend auto")
 
     def founding_language(self) -> Language:
         """The language of generation 0. For several founders, it is their mixture."""
         if self.founders and self.language is None and self.data is None:
             return mixture(self.founders, max_segments=self.max_segments)
-        source = self.language if self.data is None else corpus_language(self.data)
+        source = self.language if self.data is None else {"data": self.data}
         if source is None:
             raise InputError(f"the language is that of {self.start}; use Run(start).language")
-        sizes = {"vocab_size": self.vocab_size, "max_words": self.max_words}
-        return language(source, max_segments=self.max_segments, **sizes)
+        keys = ("max_segments", "vocab_size", "max_words", *CORPUS_KEYS)
+        return language(source, **{key: getattr(self, key) for key in keys})
 
-    def rules(self, founding: Language) -> Rules:
-        """The game on the training split, just as an environment would set it up."""
+    def game(self, founding: Language | None = None) -> GameSpec:
+        """The game that the agents learn. `founding` saves building the language again."""
         shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
-        return Rules(founding, **{name: getattr(self, name) for name in shared})
+        options = {name: getattr(self, name) for name in shared}
+        return GameSpec(founding or self.founding_language(), **options)
 
     def seed_of(self, generation: int) -> int:
         """The seed from which a generation's random streams are made."""

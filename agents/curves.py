@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from brica_env.palette import PALETTE
 
-from .folders import Row
 from .plots import CONSTRUCTIONS, ROLES, band, panels, percent, plain, save_figure
-from .runs import Run
+from .runs.folder import Row
+from .runs.run import Run
 
 Curves = Mapping[str, tuple[str, str]]
 """Each column's label and colour."""

@@ -1,11 +1,22 @@
 """Turning a missing optional package into the line that installs it."""
 
-import importlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_TRAIN = ("torch", "numba", "scipy", "safetensors", "matplotlib", "pandas", "filelock", "loky")
+import lazy_loader
+
+_TRAIN: tuple[str, ...] = (
+    "torch",
+    "numba",
+    "scipy",
+    "safetensors",
+    "matplotlib",
+    "pandas",
+    "filelock",
+    "loky",
+)
+_TRAIN += ("psutil", "jinja2", "tabulate")
 _EXTRAS = dict.fromkeys(_TRAIN, "train") | {"submitit": "slurm", "tensorboard": "tensorboard"}
 _EXTRAS |= {"sacrebleu": "daxy", "conllu": "agreement"}
 
@@ -28,13 +39,12 @@ def naming_the_extra() -> Iterator[None]:
         ) from error
 
 
-def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A package's `__getattr__`, which imports the module of a name when that is first used."""
+def attach(
+    package: str, file: str
+) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """A package's `__getattr__`, `__dir__` and `__all__`, from the imports in its `__init__.pyi`.
 
-    def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        with naming_the_extra():
-            return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
-
-    return find
+    A name's module is imported when the name is first used.
+    """
+    find, names, public = lazy_loader.attach_stub(package, file)
+    return naming_the_extra()(find), names, public

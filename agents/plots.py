@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from brica_env.atomic import atomic_file
+from brica_env.io.atomic import atomic_file
 from brica_env.palette import PALETTE
 
 GREY = "#777777"

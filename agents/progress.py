@@ -1,5 +1,7 @@
 """Progress on stderr: a live bar in a terminal, and plain lines in a log."""
 
+import math
+import statistics
 import time
 from collections.abc import Mapping
 from datetime import timedelta
@@ -31,10 +33,18 @@ def headline(row: Mapping[str, Any]) -> str:
 
 
 class Meter:
-    """Shows how much of some work is done, and how long the rest should take."""
+    """Shows how much of some work is done, and how long the rest should take.
 
-    def __init__(self, total: float, shown: bool = True, upper_bound: bool = False) -> None:
-        self._total, self._shown, self._upper_bound = total, shown, upper_bound
+    With `whole_units`, a unit may end at any time, as a generation that stops early does. The time
+    left then comes from the units that have ended, and is not given before one has.
+    """
+
+    def __init__(self, total: float, shown: bool = True, whole_units: bool = False) -> None:
+        self._total = total
+        self._shown = shown
+        self._whole_units = whole_units
+        self._unit_seconds: list[float] = []
+        self._unit_start = time.monotonic()
         self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
         columns = BarColumn(24), TextColumn("{task.description}", markup=False)
         live = shown and self._console.is_terminal
@@ -58,13 +68,26 @@ class Meter:
         self._skipped += done - self._done
         self._done = done
 
+    def end_unit(self, done: int) -> None:
+        """Report that a whole unit has ended."""
+        now = time.monotonic()
+        self._unit_seconds.append(now - self._unit_start)
+        self._unit_start = now
+        self.skip_to(done)
+
     def show(self, done: float, text: str) -> None:
         """Report progress. The pace is measured from the first report, after any warming up."""
         now, self._done = time.monotonic(), done
         self._start = self._start or (now, done - self._skipped)
-        if (worked := done - self._skipped - self._start[1]) > 0:
+        worked = done - self._skipped - self._start[1]
+        if self._whole_units and self._unit_seconds:
+            mean = statistics.fmean(self._unit_seconds)
+            this_unit = max(0, mean - (now - self._unit_start))
+            left = this_unit + mean * max(0, self._total - math.floor(done) - 1)
+            text += f", about {duration(left)} left"
+        elif not self._whole_units and worked > 0:
             left = (self._total - done) * (now - self._start[0]) / worked
-            text += f", {'at most' if self._upper_bound else 'about'} {duration(left)} left"
+            text += f", about {duration(left)} left"
         self._bar.update(self._task, completed=done, description=text)
         if self._bar.disable and now - self._logged > LOG_EVERY:
             self._logged = now

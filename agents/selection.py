@@ -7,8 +7,7 @@ import numpy as np
 
 from brica_env.arrays import Tokens, lengths
 from brica_env.errors import InputError, check_choice
-
-from .usercode import describe_error, find_code, reference_to
+from brica_env.io.usercode import describe_error, find_code, reference_to
 
 Selection = Callable[[Tokens, Tokens], Any]
 """[rows, length] trajectories and [rows, k, length] utterances to [rows, k] scores."""

@@ -6,7 +6,17 @@ from typing import Any
 
 from brica_env.errors import check_bool, check_choice, check_float, check_int
 
-MAX_SEED = 2**63 - 1
+
+class Default:
+    """Marks a value that the user did not set, so that it can give way to a better default."""
+
+
+class DefaultInt(int, Default):
+    """A whole number that the user did not set."""
+
+
+class DefaultText(str, Default):
+    """Text that the user did not set."""
 
 
 def about(topic: str) -> Callable[..., Any]:
@@ -26,7 +36,7 @@ def check_settings(settings: Any) -> None:
     for setting in fields(settings):
         name, kind, allowed = setting.name, setting.metadata["kind"], setting.metadata["in"]
         value = getattr(settings, name)
-        if not allowed or (value is None and setting.default is None):
+        if not allowed or isinstance(value, Default) or (value is None and setting.default is None):
             continue
         if kind is bool:
             check_bool(name, value)

@@ -11,14 +11,21 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
+from brica_env.io.atomic import write_atomically
 
 LOCK = ".lock"
+_UNREADABLE = (FileNotFoundError, safetensors.SafetensorError, TypeError, KeyError, ValueError)
 
 
-class BusyError(InputError):
-    """Another process is writing to the folder."""
+class DamagedError(InputError):
+    """A file of a run or a study is missing, or cannot be read."""
+
+    def __init__(self, path: Path, cause: object, advice: str = "restore it from a copy") -> None:
+        super().__init__(f"{path} is missing or damaged ({cause}); {advice}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args
 
 
 @contextmanager
@@ -31,21 +38,14 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise BusyError(
-            f"another process is using {folder}; wait, or choose another --out"
+        raise InputError(
+            f"another process is using {folder}; wait, or choose another --out. If none is, the"
+            f" file system has no locks: remove {folder / LOCK}"
         ) from None
     try:
         yield
     finally:
         lock.release()
-
-
-def _damaged(path: Path, error: Exception) -> InputError:
-    advice = "restore it from a copy"
-    for folder in path.parents[:2]:
-        if folder.name.startswith("generation-"):
-            advice += f", or remove {folder} and resume, which trains that generation again"
-    return InputError(f"{path} is missing or damaged ({error}); {advice}")
 
 
 def write_json(path: Path, data: object) -> None:
@@ -55,8 +55,10 @@ def write_json(path: Path, data: object) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError) as error:
-        raise _damaged(path, error) from None
+    except FileNotFoundError:
+        raise DamagedError(path, "no such file") from None
+    except ValueError as error:
+        raise DamagedError(path, error) from None
 
 
 def check_version(stored: Any, newest: int, path: Path) -> None:
@@ -77,17 +79,21 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: object = Non
     write_atomically(path, safetensors.torch.save(copies, {"notes": json.dumps(notes)}))
 
 
-def read_notes(path: Path) -> Any:
-    """The notes of a file of tensors, without reading those."""
-    return read_tensors(path, notes_only=True)[1]
+def read_header(path: Path) -> tuple[list[str], Any] | None:
+    """The names of a file's tensors, and its notes. None if the file is missing or damaged."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return file.keys(), json.loads(file.metadata()["notes"])
+    except _UNREADABLE:
+        return None
 
 
-def read_tensors(path: Path, notes_only: bool = False) -> tuple[dict[str, Tensor], Any]:
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     """The tensors in a file, and its notes."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            names = [] if notes_only else file.keys()
+            names = file.keys()
             tensors = {name: file.get_tensor(name).clone() for name in names}
             return tensors, json.loads(file.metadata()["notes"])
-    except (FileNotFoundError, safetensors.SafetensorError, TypeError, KeyError) as error:
-        raise _damaged(path, error) from None
+    except _UNREADABLE as error:
+        raise DamagedError(path, error) from None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
+from brica_env.io.atomic import write_atomically
 
 Tables = Mapping[str, pd.DataFrame]
 """By title."""
@@ -14,9 +14,14 @@ _FORMULA = r"^([=+\-@'])"
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Write a CSV file. An apostrophe guards text that a spreadsheet would take for a formula."""
+    """Write a CSV file."""
+    write_atomically(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """A table as CSV. An apostrophe guards text that a spreadsheet would take for a formula."""
     guarded = table.replace(_FORMULA, r"'\1", regex=True)
-    write_atomically(path, guarded.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    return guarded.to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
 def read_table(path: Path) -> pd.DataFrame:

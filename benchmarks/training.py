@@ -15,6 +15,7 @@ from brica_agents.backends.autograd import framed
 from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
 from brica_agents.training.syllabus import Syllabus
+from brica_env.game.rules import Rules
 
 HIDDEN, BATCH, ROUNDS = 20, 32, 7
 language = brica_env.language("forward-markers")
@@ -69,7 +70,7 @@ def ours(name: str, whole: bool) -> partial[float]:
     """Shuffling, sampling, merging and updating, as `fit` does them."""
     network = new_network()
     config = Config(language=language, backend=name, batch_size=BATCH)
-    syllabus = Syllabus(corpus, config.rules(language), config)
+    syllabus = Syllabus(corpus, Rules(config.game()), config)
     backend, optimiser = make_backend(network, language, config), Optimiser(network, 1e-3)
 
     def work(everything: bool) -> float:

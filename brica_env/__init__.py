@@ -1,10 +1,13 @@
 """A Speaker describes a path through a gridworld, and a Listener walks it. Never imports torch."""
 
+from importlib import metadata
+
 from . import envs, metrics
 from .envs.aec import env
 from .envs.parallel import parallel_env
 from .errors import InputError
 from .evaluation import evaluate
+from .game.spec import GameSpec
 from .languages import language, language_names
 from .policy import PolicyAgent
 from .render.files import render_episodes
@@ -12,6 +15,7 @@ from .task import Agent, Language
 
 __all__ = [
     "Agent",
+    "GameSpec",
     "InputError",
     "Language",
     "PolicyAgent",
@@ -23,5 +27,7 @@ __all__ = [
     "parallel_env",
     "render_episodes",
 ]
+
+__version__ = metadata.version("brica-env")
 
 envs.register()

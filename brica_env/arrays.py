@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .errors import InputError, check_rng
 
 Tokens = NDArray[np.int32]
 Indices = NDArray[np.intp]
@@ -136,6 +136,7 @@ class RowIndex:
 
 def pick_per_owner(owners: Indices, weights: Floats, rng: np.random.Generator | None) -> Indices:
     """One position for each distinct owner: drawn by weight, or the first heaviest without rng."""
+    check_rng(rng)
     scores = weights if rng is None else weights / rng.exponential(size=len(weights))
     order = np.lexsort((-scores, owners))
     return order[np.flatnonzero(np.diff(owners[order], prepend=-1))]

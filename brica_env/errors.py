@@ -6,9 +6,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral, Real
 
+import numpy as np
+
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the fix."""
+
+
+class UnknownOptionError(InputError, TypeError):
+    """A keyword that is no option. Libraries that try keywords, as TorchRL does, catch this."""
 
 
 def suggest(given: object, valid: Iterable[str]) -> str:
@@ -55,3 +61,21 @@ def check_bool(what: str, given: object) -> bool:
     if not isinstance(given, bool):
         raise InputError(f"{what} must be true or false, not {given!r}")
     return given
+
+
+def check_rng(given: object) -> None:
+    """Refuse what is neither a NumPy generator nor None."""
+    if given is not None and not isinstance(given, np.random.Generator):
+        raise InputError(
+            f"rng must be a NumPy generator, such as numpy.random.default_rng(0), not {given!r}"
+        )
+
+
+def check_option(given: str, valid: Iterable[str]) -> str:
+    """The option that a keyword spells, in any letter case."""
+    try:
+        return check_choice("option", given, valid)
+    except InputError:
+        raise UnknownOptionError(
+            f"unexpected keyword argument {given!r}; {suggest(given, valid)}"
+        ) from None

@@ -1,35 +1,47 @@
 """The paper's evaluation, for any `Agent`: greedy, on whole sequences, in both roles."""
 
 import math
-from typing import Any
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import metrics
-from .arrays import Tokens, equal_rows
-from .errors import InputError
-from .game.partners import in_vocabulary, language_of
-from .game.pressures import Channel
+from .arrays import Mask, Tokens, equal_rows, lengths, widen
+from .errors import InputError, check_int
+from .game.partners import game_of, in_vocabulary, player
+from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Rules
+from .game.spec import GameSpec
 from .languages import LanguageLike
-from .languages import language as find_language
+from .languages.table import TableCorpus
 from .metrics.order import speech_record
 from .task import Agent, Corpus, Language
 from .trajectories import MOVES
 
-EXAM_UTTERANCES = 2000
+EVAL_UTTERANCES = 2000
 """A small corpus is sampled several times a trajectory, up to about this many utterances."""
+_PAIR_METRICS = ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
+
+
+class EvalSampling(NamedTuple):
+    """How a run drew the utterances on which it measured its agents."""
+
+    samples: int | None = None
+    seed: int | Sequence[int] = 0
 
 
 def repeats_for(corpus: Corpus, samples: int) -> int:
-    """How many utterances to examine for each row."""
-    return max(1, min(samples, EXAM_UTTERANCES // len(corpus.meanings)))
+    """How many utterances to evaluate for each row."""
+    return max(1, min(samples, EVAL_UTTERANCES // len(corpus.meanings)))
 
 
-class Exam:
+class EvalSet:
     """One corpus, with the utterances that a Listener is to hear drawn once and for all."""
 
     def __init__(self, corpus: Corpus, samples: int, rng: np.random.Generator) -> None:
-        self.corpus, self.rows = corpus, np.arange(len(corpus.meanings))
+        self.corpus = corpus
+        self.rows = np.arange(len(corpus.meanings))
         k = 1 if corpus.deterministic else repeats_for(corpus, samples)
         heard = corpus.sample(self.rows, k, rng)
         self.heard = heard.reshape(len(self.rows) * k, heard.shape[2])
@@ -47,7 +59,7 @@ class Exam:
 def as_attributes(language: Language, meanings: Tokens) -> Any:
     """Meanings as the metrics should see them: a gridworld's by segment, others by action."""
     on_grid = set(language.vocabulary.names(language.listener.symbols)) <= MOVES.keys()
-    return metrics.attributes(language.vocabulary.decode(meanings)) if on_grid else meanings
+    return metrics.attributes(meanings, language=language) if on_grid else meanings
 
 
 def evaluate(
@@ -56,67 +68,184 @@ def evaluate(
     *,
     language: LanguageLike | None = None,
     split: str = "test",
-    split_seed: int = 0,
+    split_seed: int | None = None,
     samples: int | None = None,
-    seed: int | np.random.Generator = 0,
+    seed: int | np.random.Generator | None = None,
     errors: int = 5,
-    substitution: float = 0.0,
-    deletion: float = 0.0,
+    substitution: float | None = None,
+    deletion: float | None = None,
 ) -> dict[str, Any]:
-    """Each role's accuracy against a language, their success together, and the Speaker's metrics.
+    """Measure a Speaker and a Listener, each against a language and both together.
 
-    The Listener defaults to the Speaker itself, and the language to the Speaker's own. A metric
-    that is undefined is None. Noise comes between the two agents only.
-    docs/metrics.md lists the keys.
+    They play the game that the first of them carries as `.game`: a trained agent's is the one that
+    it learned. An option that you give replaces that game's. If an agent does not play its role,
+    the teacher does, and the role's figures are None.
+
+    Args:
+        speaker: Any `Agent`.
+        listener: Any `Agent`. By default it is the Speaker itself.
+        language: By default the agents' own.
+        split: "train", "valid" or "test".
+        split_seed: By default the agents' own, or else 0.
+        samples: Utterances for each trajectory, in a language that has several.
+        seed: Of those samples and of the noise. By default it is the run's, so that the figures are
+            those that training reported, or else 0.
+        errors: How many examples of each kind of error to return.
+        substitution: Noise between the two agents. By default their own, or else 0.
+        deletion: The same for words that are lost.
+
+    Returns:
+        `speaker_accuracy`, `listener_accuracy`, `success`, the metrics of the Speaker's utterances,
+        and `errors`. A figure that is undefined is None.
     """
-    source = language or language_of(speaker, listener)
-    if source is None:
+    given = (speaker, speaker if listener is None else listener)
+    players = [player(agent, role) for role, agent in enumerate(given)]
+    noise = {"substitution": substitution, "deletion": deletion}
+    game = game_of(given, language, split=split, split_seed=split_seed, **noise)
+    if game is None:
         raise InputError("this agent names no language; pass language=")
-    spoken, rng = find_language(source), np.random.default_rng(seed)
-    vocabulary, corpus = spoken.vocabulary, spoken.task(split_seed).corpus(split)
-    speaker, listener = (
-        in_vocabulary(agent, vocabulary) for agent in (speaker, listener or speaker)
+    errors = check_int("errors", errors, 0)
+    rules = Rules(game)
+    spoken, corpus = rules.language, rules.corpus
+    sampling = getattr(
+        given[0], "eval_sampling", getattr(given[1], "eval_sampling", EvalSampling())
     )
-    exam = Exam(corpus, samples or spoken.samples, rng) if spoken.has_teacher else None
-    meanings, channel = corpus.meanings, Channel(spoken.speaker.symbols, substitution, deletion)
-    said = speaker.speak(meanings)
-    walked = listener.listen(channel(said, rng))
-    understood = equal_rows(walked, meanings)
-    report: dict[str, Any] = {
-        "language": spoken.name,
-        "split": split,
-        "trajectories": len(meanings),
-    }
-    report["speaker_accuracy"] = exam and exam.speaker_accuracy(said)
-    report["listener_accuracy"] = exam and exam.listener_accuracy(listener)
-    report["success"] = float(understood.mean())
+    if samples is not None:
+        samples = check_int("samples", samples, 1)
+    samples = samples or sampling.samples or spoken.samples
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = check_int("seed", seed, 0)
+    rng = np.random.default_rng(sampling.seed if seed is None else seed)
+    for role, agent in enumerate(players):
+        _warn_of_another_game(agent, role, rules)
+    pair = _Pair(rules, *players)
 
-    meant = as_attributes(spoken, meanings)
-    measured = {
-        name: getattr(metrics, name)(meant, said, eos=0)
-        for name in ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
-    } | {"message_entropy": metrics.message_entropy(said, eos=0)}
-    report |= {name: None if math.isnan(value) else value for name, value in measured.items()}
-    repeated = meanings.repeat(repeats_for(corpus, samples or spoken.samples), axis=0)
-    for mode, pairs in {
-        "greedy": (meanings, said),
-        "sampled": (repeated, speaker.speak(repeated, rng)),
-    }.items():
-        report |= {f"{mode}_{name}": value for name, value in speech_record(spoken, *pairs).items()}
+    meanings = corpus.meanings
+    eval_set = EvalSet(corpus, samples, rng) if spoken.has_teacher else None
+    report: dict[str, Any] = {"language": spoken.name, "split": game.split}
+    report["trajectories"] = len(meanings)
+    report |= dict.fromkeys(("speaker_accuracy", "listener_accuracy", "success"))
+    said = pair.speak(meanings)
+    walked = np.zeros_like(meanings)
+    can_listen = spoken.has_teacher or players[LISTENER] is not None
+    if can_listen:
+        walked = pair.listen(rules.channel(said, rng))
+    report |= _speech_metrics(pair, said, repeats_for(corpus, samples), rng)
 
     mistakes = {}
-    if exam:
-        followed = listener.listen(exam.heard)
-        mistakes = {
-            "speaker": (corpus.accepts(exam.rows, said) == 0, meanings, said, walked),
-            "listener": (~equal_rows(followed, exam.targets), exam.targets, exam.heard, followed),
-        }
-    mistakes["together"] = ~understood, meanings, said, walked
+    if eval_set and players[SPEAKER] is not None:
+        report["speaker_accuracy"] = eval_set.speaker_accuracy(said)
+        wrong = corpus.accepts(eval_set.rows, said) == 0
+        mistakes["speaker"] = wrong, meanings, said, walked
+        _hint_at_unlisted_orders(corpus, said, wrong)
+    if eval_set and players[LISTENER] is not None:
+        followed = pair.listen(eval_set.heard)
+        right = equal_rows(followed, eval_set.targets)
+        report["listener_accuracy"] = float(right.mean())
+        mistakes["listener"] = ~right, eval_set.targets, eval_set.heard, followed
+    if can_listen:
+        understood = equal_rows(walked, meanings)
+        report["success"] = float(understood.mean())
+        mistakes["together"] = ~understood, meanings, said, walked
     report["errors"] = [
         {"of": who, "trajectory": trajectory, "utterance": utterance, "walk": walk}
         for who, (wrong, *sides) in mistakes.items()
         for trajectory, utterance, walk in zip(
-            *(vocabulary.decode(side[wrong][:errors]) for side in sides), strict=True
+            *(spoken.vocabulary.decode(side[wrong][:errors]) for side in sides), strict=True
         )
     ]
     return report
+
+
+class _Pair:
+    """Two agents, held to their roles' symbols and limits as an environment would hold them."""
+
+    def __init__(self, rules: Rules, speaker: Agent | None, listener: Agent | None) -> None:
+        self.rules = rules
+        self.has_speaker = speaker is not None
+        self._speaker, self._listener = (
+            rules.language if agent is None else in_vocabulary(agent, rules.language.vocabulary)
+            for agent in (speaker, listener)
+        )
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        said = self._speaker.speak(meanings.copy(), rng)
+        return self.rules.words.checked(said, len(meanings), "speak")
+
+    def listen(self, utterances: Tokens) -> Tokens:
+        walked = self._listener.listen(utterances[:, : self.rules.words.limit].copy(), None)
+        return self.rules.moves.checked(walked, len(utterances), "listen")
+
+
+def _speech_metrics(
+    pair: _Pair, said: Tokens, repeats: int, rng: np.random.Generator
+) -> dict[str, float | None]:
+    """The metrics of the Speaker's utterances. They are all None if the teacher spoke."""
+    language, meanings = pair.rules.language, pair.rules.corpus.meanings
+    greedy = speech_record(language, meanings, said)
+    if not pair.has_speaker:
+        statistics = [f"{mode}_{name}" for mode in ("greedy", "sampled") for name in greedy]
+        return dict.fromkeys([*_PAIR_METRICS, "message_entropy", *statistics])
+    meant = as_attributes(language, meanings)
+    measured = {name: getattr(metrics, name)(meant, said, eos=0) for name in _PAIR_METRICS}
+    measured["message_entropy"] = metrics.message_entropy(said, eos=0)
+    repeated = meanings.repeat(repeats, axis=0)
+    sampled = speech_record(language, repeated, pair.speak(repeated, rng))
+    return (
+        {name: None if math.isnan(value) else value for name, value in measured.items()}
+        | {f"greedy_{name}": value for name, value in greedy.items()}
+        | {f"sampled_{name}": value for name, value in sampled.items()}
+    )
+
+
+def _warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
+    """Say so if an agent was trained on what is held out here, or cannot reach its length."""
+    own = getattr(agent, "game", None)
+    if not isinstance(own, GameSpec):
+        return
+    theirs, ours, name = own.built_language, rules.language, ROLE_NAMES[role].title()
+    split, count = rules.spec.split, len(rules.corpus.meanings)
+    if split != "train" and (theirs is not ours or own.split_seed != rules.spec.split_seed):
+        by_line = theirs.by_line and ours.by_line
+        trained = set(_items(theirs, theirs.task(own.split_seed).train, by_line))
+        trained -= set(_items(ours, ours.task(rules.spec.split_seed).train, by_line))
+        overlap = sum(item in trained for item in _items(ours, rules.corpus, by_line))
+        if overlap:
+            warnings.warn(
+                f"{overlap:,} of the {count:,} {split} items are in the {name}'s training split"
+                f" ({theirs.name}, split seed {own.split_seed}), so its scores are not held out",
+                stacklevel=3,
+            )
+    limit, needed = theirs.listener.limit, lengths(rules.corpus.meanings)
+    if role == SPEAKER:
+        limit = own.max_words or theirs.speaker.limit
+        needed = lengths(ours.speak(rules.corpus.meanings)) if ours.has_teacher else needed * 0
+    if limit < rules.outputs[role].limit and (needed > limit).any():
+        warnings.warn(
+            f"the {name} stops after {limit} symbols, and {(needed > limit).sum():,} of the"
+            f" {count:,} {split} items need more, so it fails those whatever it has learned",
+            stacklevel=3,
+        )
+
+
+def _items(language: Language, corpus: Corpus, by_line: bool) -> list[str]:
+    """What a split holds out: trajectories, or in a corpus such as SCAN, utterances."""
+    if by_line and isinstance(corpus, TableCorpus):
+        return language.vocabulary.decode(corpus.language.said[corpus.lines])
+    return language.vocabulary.decode(corpus.meanings)
+
+
+def _hint_at_unlisted_orders(corpus: Corpus, said: Tokens, wrong: Mask) -> None:
+    if not isinstance(corpus, TableCorpus) or corpus.language.by_line:
+        return
+    listed = corpus.language.speak(corpus.meanings[wrong])
+    width = max(said.shape[1], listed.shape[1])
+    ours, theirs = (np.sort(widen(side, width), axis=1) for side in (said[wrong], listed))
+    reordered = int((ours == theirs).all(axis=1).sum())
+    if reordered:
+        warnings.warn(
+            f"{reordered:,} of the Speaker's {wrong.sum():,} errors have the right words in an"
+            " order that the corpus does not list; if it is a sample of a language with freer"
+            " order, they may be valid, and success is the fairer measure",
+            stacklevel=3,
+        )

@@ -1,13 +1,14 @@
 """Writing a language, or what an agent says, as files of pairs."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from .arrays import distinct_samples
-from .atomic import atomic_file
 from .errors import InputError, check_int
+from .io.atomic import atomic_file
 from .languages.pairs import SILENCE
 from .languages.table import TableCorpus
 from .task import SPLITS, Corpus, Language, Task
@@ -48,6 +49,7 @@ def write_corpus(
     corpora = {out / f"{split}{suffix}": getattr(task, split) for split in SPLITS}
     for path in filter(Path.exists, corpora):
         raise InputError(f"{path} already exists; remove it, or choose another --out")
+    _warn_of_misreadings(task.language, form)
     counts = {}
     for path, corpus in corpora.items():
         if corpus is not None:
@@ -58,6 +60,21 @@ def write_corpus(
                     file.write("".join(lines).encode())
                     counts[path] += len(pairs)
     return counts
+
+
+def _warn_of_misreadings(language: Language, form: str) -> None:
+    """A guard against formulas would change the corpus, so there is a warning instead."""
+    roles = language.listener, language.speaker
+    symbols = [name for role in roles for name in language.vocabulary.names(role.symbols)]
+    formulas = [symbol for symbol in symbols if symbol.startswith(("=", "+", "-", "@"))]
+    if formulas:
+        warnings.warn(
+            f"a spreadsheet takes {formulas[0]!r} for a formula; import these files as text",
+            stacklevel=2,
+        )
+    if language.by_line != (form == "scan"):
+        flag = "--repeats" if language.by_line else "--no-repeats"
+        warnings.warn(f"to learn from these files as from the language, add {flag}", stacklevel=2)
 
 
 def _cell(text: str) -> str:

@@ -37,7 +37,8 @@ def play(
     keys = {CONTROLS[hint][name]: FIRST_ACTION + i for i, name in enumerate(actions)}
     keys |= dict.fromkeys(STOP_KEYS, END)
     env.reset(seed=seed, options={"trajectory": trajectory})
-    window, won, played, over = Window(), 0, 0, False
+    window = Window(played=True)
+    won, played, over = 0, 0, False
     try:
         if not window.visible:
             raise InputError("there is no display to open a window on; use `brica render` instead")

@@ -1,25 +1,36 @@
 """A policy trained in the environments, as an `Agent`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .arrays import Tokens
+from .arrays import Tokens, lengths
 from .errors import InputError
 from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Observation, Rules
+from .game.spec import GameOptions, GameSpec
 from .game.turns import Turns, checked_actions
 from .languages import LanguageLike
 
-Policy = Callable[[Observation], Any]
+Policy = Callable[[Observation], ArrayLike]
 
 
 class PolicyAgent:
     """Plays whole turns with policies: functions from [rows, size] observations to [rows] actions.
 
-    Give the options that the environment had, since they set the size of an observation. A role
-    without a policy is played by the language's teacher. A policy decides for itself whether to
-    sample, so `rng` does not reach it.
+    A policy decides for itself whether to sample, so `rng` does not reach it.
+
+    Args:
+        language: The language of the environment in which the policies learned.
+        speaker: The Speaker's policy. Without one, the language's teacher speaks.
+        listener: The Listener's policy. Without one, the teacher listens.
+        **options: That environment's other options, which `GameSpec` explains. They set the size
+            of an observation, and the split and the noise of `evaluate`.
+
+    Attributes:
+        game: Those options.
+        roles: The roles that have a policy.
     """
 
     def __init__(
@@ -28,36 +39,52 @@ class PolicyAgent:
         *,
         speaker: Policy | None = None,
         listener: Policy | None = None,
-        **options: Any,
+        **options: Unpack[GameOptions],
     ) -> None:
-        self._rules, self._policies = Rules(language, **options), (speaker, listener)
+        self.game = GameSpec.from_options(language, options)
+        self._rules = Rules(self.game)
         self.language = self._rules.language
         self.vocabulary = self.language.vocabulary
-        for name, policy in zip(ROLE_NAMES, self._policies, strict=True):
-            if policy is not None and not callable(policy):
+        self._policies = speaker, listener
+        named = dict(zip(ROLE_NAMES, self._policies, strict=True))
+        self.roles = tuple(name for name, policy in named.items() if policy is not None)
+        for name in self.roles:
+            if not callable(named[name]):
                 raise InputError(f"{name} must be a function from observations to actions")
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        """An utterance for each trajectory."""
+        """[rows, length] trajectories to [rows, length] utterances."""
         policy = self._policies[SPEAKER]
-        return (
-            self._play(SPEAKER, policy, meanings) if policy else self.language.speak(meanings, rng)
-        )
+        if policy is None:
+            return self.language.speak(meanings, rng)
+        return self._play(SPEAKER, policy, meanings)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        """A trajectory for each utterance."""
+        """[rows, length] utterances to [rows, length] trajectories."""
         policy = self._policies[LISTENER]
         if policy is None:
             return self.language.listen(utterances, rng)
         return self._play(LISTENER, policy, utterances)
 
+    def _checked(self, role: int, shown: Tokens) -> Tokens:
+        """An input, which must fit into the policy's observations."""
+        shown = self.vocabulary.checked(shown)
+        block = self._rules.outputs[1 - role]
+        longest = lengths(shown).max(initial=0)
+        strays = self.vocabulary.names(np.setdiff1d(shown, block.symbols))
+        if longest > block.limit or strays:
+            fault = f"the symbol {strays[0]!r}" if strays else f"{longest} symbols"
+            raise InputError(
+                f"the {ROLE_NAMES[role]} policy's observations, which hold {block.limit} symbols,"
+                f" have no room for {fault}; use it in the game that it learned"
+            )
+        return block.checked(shown, len(shown), ("listen", "speak")[role])
+
     def _play(self, role: int, policy: Policy, shown: Tokens) -> Tokens:
-        rules, turns = self._rules, Turns(self._rules, role, len(shown))
-        other = "speak" if role == LISTENER else "listen"
-        turns.start(
-            np.arange(len(shown)), rules.outputs[1 - role].checked(shown, len(shown), other)
-        )
-        widest = max(block.actions for block in rules.outputs)
+        shown = self._checked(role, shown)
+        turns = Turns(self._rules, role, len(shown))
+        turns.start(np.arange(len(shown)), shown)
+        widest = max(block.actions for block in self._rules.outputs)
         while turns.active.any():
             turns.act(checked_actions(policy(turns.observations.copy()), len(shown), widest))
         return turns.outputs

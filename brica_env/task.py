@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -83,6 +83,18 @@ class Language(ABC):
     """How many trajectories make an update, by default."""
     has_teacher: bool = True
     """False if there are only words and trajectories, for agents to relate as they will."""
+    by_line: bool = False
+    """Whether a corpus has a row for each pair, and not one for each trajectory."""
+    summary: str = ""
+    """For a language that was read from files of pairs: what was understood, in one line."""
+    arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    """What a subclass was called with. A run stores that, in order to make the language again."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        language = super().__new__(cls)
+        if not cls.__module__.startswith("brica_env."):
+            vars(language)["arguments"] = args, kwargs
+        return language
 
     @abstractmethod
     def trajectories(self) -> list[str]:
@@ -112,9 +124,12 @@ class Language(ABC):
     def task(self, split_seed: int = 0) -> "Task":
         """The language split into corpora."""
 
-    @abstractmethod
     def definition(self) -> dict[str, Any]:
-        """JSON data from which `brica_env.language` rebuilds this language."""
+        """JSON data from which `brica_env.language` rebuilds this language.
+
+        A subclass need not define it. A run then stores a reference to the class.
+        """
+        raise NotImplementedError(f"{type(self).__name__} defines no definition()")
 
     def align(self, meanings: Tokens, utterances: Tokens) -> Alignment | None:
         """The segment of each word, if the language has segments."""

@@ -9,7 +9,6 @@ import gymnasium
 
 import brica_env
 from brica_agents.cli import make_parser
-from brica_env.game.rules import Rules
 
 PACKAGES = (
     "brica_env",
@@ -21,9 +20,10 @@ PACKAGES = (
 MEMBERS = {
     "Agent": "speak listen",
     "Language": "trajectories utterances interpret speak listen definition",
+    "GameSpec": "to_dict",
     "PolicyAgent": "speak listen",
     "NeuralAgent": "speak listen describe follow",
-    "Run": "metrics summaries finished language",
+    "Run": "metrics summaries finished language game",
     "Seq2Seq": "encode decode encode_soft attention_weights",
     "Plan": "pick trials",
     "ModelConfig": "preset",
@@ -71,7 +71,13 @@ def flags(parser):
 def surface():
     ids = sorted(key for key in gymnasium.registry if key.startswith("brica/"))
     languages = [f"language {name}" for name in brica_env.language_names()]
-    return [*names(), *ids, *parameters("environment", Rules), *languages, *flags(make_parser())]
+    return [
+        *names(),
+        *ids,
+        *parameters("environment", brica_env.GameSpec),
+        *languages,
+        *flags(make_parser()),
+    ]
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from treebanks import sentence, treebank
 from brica_agents import agreement
 from brica_agents.agreement.constructions import long_arcs
 from brica_agents.agreement.items import COLUMNS, read_items
+from brica_agents.agreement.lexicon import Lexicon
 from brica_agents.agreement.treebank import read_treebank
 from brica_env import InputError
 
@@ -86,7 +87,7 @@ def test_one_slip_is_forgiven(tmp_path):
     ("text", "options", "message"),
     [
         (treebank(11), {}, "6 singular and 6 plural"),
-        (treebank() + SLIP * 2, {}, "vary freely"),
+        (treebank() + SLIP * 2, {}, "L__NOUN_NOUN_VERB, which agrees in 16 of 18 arcs"),
         (treebank(), {"language": None}, "--language en"),
         (conllu("1 a X _ 0"), {}, "no word has a Number"),
         (conllu("1 a X Number=Sing 0"), {}, "no projective arc"),
@@ -193,6 +194,7 @@ def test_copies_of_one_original_do_not_narrow_the_interval(tmp_path):
     ("text", "message"),
     [
         ("a;b\n1;2\n", "no header with pattern"),
+        ('{"good": "Owls hoot.", "bad": "Owls hoots."}', "is JSON; give a .tab file of items"),
         (HEADER, "no items"),
         (HEADER + scored((1, 2)).splitlines()[0], "line 2: this item has no wrong form"),
         (HEADER + scored((1, 2)) * 2, "line 4: a second correct form"),
@@ -200,7 +202,7 @@ def test_copies_of_one_original_do_not_narrow_the_interval(tmp_path):
         (HEADER + scored((1, 2)).replace("wrong", "bad"), "line 3: unknown class"),
         (HEADER + scored((1, 2)) + "P;1\n", "line 4: 2 cells under 9"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_malformed_table_names_its_line(text, message, tmp_path):
     (tmp_path / "a.tab").write_text(text)
@@ -246,3 +248,15 @@ def test_a_treebank_that_went_through_a_spreadsheet_is_the_same(separator, quoti
     sentences = read_treebank(tmp_path / "a.csv")
     assert sentences == read_treebank(tmp_path / "a.conllu")
     assert [word.form for word in sentences[1][2:4]] == ['"', ","]
+
+
+def test_was_and_were_pair_in_newer_english_treebanks(tmp_path):
+    past = "Mood=Ind|Number={}|Person=3|Tense=Past|VerbForm=Fin"
+    text = conllu(f"1 was AUX {past.format('Sing')} 0") + conllu(
+        f"1 were AUX {past.format('Plur')} 0"
+    )
+    sentences = _bank(
+        tmp_path, text.replace("were\twere", "were\tbe").replace("was\twas", "was\tbe")
+    )
+    lexicon = Lexicon(sentences, {"was", "were"})
+    assert [lexicon.opposite(words[0]) for words in sentences] == ["were", "was"]

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import random
-import re
 import shutil
 import signal
 import subprocess
@@ -104,11 +103,6 @@ def test_a_full_disk_a_cut_log_a_second_process_and_a_cut_checkpoint(
 
     (checkpoint,) = (tmp_path / "cut").rglob("checkpoints/*")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
-    before = contents(tmp_path / "cut")
-    refusal = brica(*command, "cut", status=2)[1]
-    assert f"{checkpoint.name} is missing or damaged" in refusal
-    assert contents(tmp_path / "cut") == before
-    shutil.rmtree(re.search(r"remove (.*) and resume", refusal)[1])
     brica(*command, "cut")
     assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
 

@@ -90,7 +90,7 @@ def test_trainers_and_environments_share_the_reward_and_the_channel(reward, seed
     options = {"language": "forward-markers", "max_segments": 2, "reward": reward, **ALL}
     env, rules, rng = (
         brica_env.parallel_env(**options),
-        Rules(**options),
+        Rules(brica_env.GameSpec(**options)),
         np.random.default_rng(seed),
     )
     language, names = rules.language, rules.language.vocabulary.decode

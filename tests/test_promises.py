@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from episodes import digest_of
 from surface import surface
 
 import brica_agents
@@ -15,11 +16,26 @@ from brica_agents import agreement
 HERE = Path(__file__).parent
 STORED = HERE / "stored/version-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
+EPISODES = json.loads((STORED / "episodes.json").read_text("utf-8"))
+NOW_THE_AGENTS_OWN = {
+    "brica_env.evaluate(seed) keyword_only = 0",
+    *(
+        f"brica_env.{function}({option}) keyword_only = {default}"
+        for function in ("evaluate", "render_episodes")
+        for option, default in {"split_seed": 0, "substitution": 0.0, "deletion": 0.0}.items()
+    ),
+}
+"""Their default is None, which gives the old default for an agent that carries no game."""
+
+
+@pytest.mark.parametrize("name", EPISODES)
+def test_a_seeded_v0_episode_keeps_its_bits(name):
+    assert digest_of(*name.split()) == EPISODES[name]
 
 
 def test_the_public_surface_is_the_pinned_one():
     pinned, found = set((HERE / "surface.txt").read_text("utf-8").splitlines()), set(surface())
-    assert sorted(pinned - found) == [], "these were public, and must keep working"
+    assert sorted(pinned - found - NOW_THE_AGENTS_OWN) == [], "these must keep working"
     assert sorted(found - pinned) == [], "if these are meant to be public, add them to surface.txt"
 
 
@@ -35,7 +51,7 @@ def test_a_stored_run_loads_and_resumes(kind, brica):
     brica("evolve", "--resume", "--out", "run")
     rows = brica_agents.Run("run").metrics()
     assert len(rows) == expected["epochs"]
-    assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=0.25)
+    assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=1e-3)
 
 
 def test_a_stored_language_model_loads_and_resumes(brica):
@@ -45,7 +61,7 @@ def test_a_stored_language_model_loads_and_resumes(brica):
     assert scores == pytest.approx(expected["scores"], abs=1e-4)
     flags = "--resume", "--epochs", 2, "--json", "--out", "run"
     result = json.loads(brica("agreement", "train", STORED / "text.txt", *flags)[0])
-    assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=0.1)
+    assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=1e-3)
 
 
 def test_a_stored_study_is_redrawn_and_resumed(brica, tmp_path):

@@ -168,7 +168,7 @@ def test_a_listener_learns_scan_and_is_drawn(brica, tmp_path):
     out, err = brica("evaluate", "r", "--json")
     assert json.loads(out)["speaker_accuracy"] is None
     assert json.loads(out)["listener_accuracy"] == trained["listener_accuracy"]
-    assert "teacher plays" in err
+    assert "has no speaker" in err
     _, err = brica("render", "r", "--utterance", "twice jump", "--out", "b.gif", status=2)
     assert "means nothing" in err
 

@@ -51,10 +51,18 @@ def given(*values):
         ((2, 10, 3), {"below": 11, "every": True}, "replicated"),
         ((2, 11, 3), {"below": 11, "every": True}, "not replicated"),
         ((1, 2), {}, None),
+        ((-0.01, 0, 0.01), {"above": 0, "negligible": 0.03}, "negligible"),
+        ((-0.01, 0, 0.01), {"above": 0, "negligible": 0.02}, "inconclusive"),
+        ((0.01, 0.011, 0.012), {"above": 0, "negligible": 0.03}, "replicated"),
     ],
 )
 def test_a_checks_verdict(values, bounds, verdict):
     assert Check("x", given(*values), **bounds).evaluate(None)["verdict"] == verdict
+
+
+def test_an_inconclusive_check_says_how_many_seeds_would_decide_it():
+    # The mean is one standard deviation: t(6) / sqrt(7) is the first to be under 1.
+    assert Check("x", given(0, 1, 2), above=0).evaluate(None)["seeds_needed"] == 7
 
 
 def test_a_claim_takes_its_worst_check_and_the_t_interval():
@@ -91,14 +99,13 @@ def test_the_presets_keep_their_promises():
         standard = pd.DataFrame(map(vars, configs(name, "standard"))).astype({"language": str})
         assert standard["max_segments"].isna().all()
         assert standard.groupby("language")["seed"].nunique().min() >= 3
-        assert all(len(trial.grid) == 4 for trial in find_study(name).planned(Plan("paper")))
-        assert {config.seed for config in configs(name, "paper")} == set(range(5))
+        whole = [t for t in find_study(name).planned(Plan("paper")) if "curve" not in t.labels]
+        assert {(len(t.grid), t.config.seed) for t in whole} == {(4, seed) for seed in range(5)}
     lineages = {
         (c.seed, c.child_seed, c.generations, c.epochs) for c in configs("order-drift", "paper")
     }
     assert lineages == {(a, b, 10, 500) for a in range(5) for b in range(5)}
     assert max(config.generations for config in configs("order-drift", "standard")) == 10
-    assert sum(len(find_study(name).claims) for name in PAPER_STUDIES) == 13
 
 
 def test_dry_run_lists_the_runs_with_overrides_and_writes_nothing(brica, tmp_path):

@@ -20,6 +20,7 @@ from brica_agents.training.parent import taught_by
 from brica_agents.training.stopping import best_epoch, should_stop
 from brica_agents.training.syllabus import Syllabus
 from brica_env import InputError
+from brica_env.game.rules import Rules
 
 TINY = Config(language="free-markers", max_segments=2, hidden=8, lr=0.01, epochs=3, generations=1)
 QUIET = {"progress": False, "plot": False}
@@ -120,7 +121,7 @@ def test_equal_samples_merge_into_weighted_rows():
 
 def test_an_epoch_shows_every_trajectory_once():
     config = Config(language="free", max_segments=4)
-    rules = config.rules(config.founding_language())
+    rules = Rules(config.game())
     corpus = rules.corpus
     parts = list(Syllabus(corpus, rules, config).lessons(0, np.random.default_rng(0)))
     assert len(parts) > 1
@@ -276,6 +277,7 @@ def test_loading_picks_a_generation_and_explains_its_failures(lineage, tmp_path)
         load(tmp_path)
     copy = shutil.copytree(lineage.path, tmp_path / "run")
     (copy / "generation-001/agents/agent.safetensors").write_bytes(b"cut")
+    shutil.rmtree(copy / "generation-001/checkpoints")
     with pytest.raises(InputError, match=r"agent\.safetensors is missing or damaged"):
         load(copy)
     (copy / "config.json").write_text('{"format_version": 99, "settings": {}}')

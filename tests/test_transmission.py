@@ -10,12 +10,13 @@ from test_training import QUIET, TINY
 
 from brica_agents import Config, Run, load, train
 from brica_agents.backends.autograd import TorchBackend, framed
-from brica_agents.runs import new_network
+from brica_agents.runs.run import new_network
 from brica_agents.storage import read_tensors
 from brica_agents.training.parent import Manner, taught_by
 from brica_agents.training.syllabus import Syllabus
 from brica_env import InputError
 from brica_env.arrays import lengths
+from brica_env.game.rules import Rules
 
 SMALL = Config(language="forward", max_segments=2, epochs=50)
 
@@ -33,7 +34,7 @@ def speech(parent, k=200, **manner):
 
 def shown(config, generation=0):
     """Every epoch's lessons."""
-    rules, rng = config.rules(config.founding_language()), np.random.default_rng(0)
+    rules, rng = Rules(config.game()), np.random.default_rng(0)
     syllabus = Syllabus(rules.corpus, rules, config, generation)
     return [list(syllabus.lessons(done, rng)) for done in range(syllabus.epochs)]
 

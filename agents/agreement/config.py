@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from brica_env.errors import check_choice
+from brica_env.game.spec import MAX_SEED
 
-from ..settings import MAX_SEED, about, check_settings
+from ..settings import about, check_settings
 
 text, network, learning, machine = map(about, ("text", "network", "learning", "machine"))
 PRESETS: dict[str, dict[str, Any]] = {

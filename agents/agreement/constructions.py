@@ -79,6 +79,11 @@ class Construction:
         return sum(count for pair, count in self._pairs.items() if pair[end] == number)
 
     @property
+    def agreeing(self) -> int:
+        """How many arcs have the same number at both ends."""
+        return sum(arc.numbers[0] == arc.numbers[1] for arc in self.arcs)
+
+    @property
     def frequent(self) -> bool:
         return all(self.count(number, end) >= FEWEST for number in OTHER for end in (0, 1))
 
@@ -109,7 +114,8 @@ def find_constructions(sentences: list[Sentence]) -> tuple[list[Construction], s
             f"none of the {len(found)} patterns of long arcs has {FEWEST} singular and"
             f" {FEWEST} plural words at each end"
         )
-    return (
-        [],
-        f"in each of the {len(frequent)} frequent patterns, the two ends' numbers vary freely",
+    best = max(frequent, key=lambda construction: construction.agreeing / len(construction.arcs))
+    return [], (
+        f"no frequent pattern agrees always, or all but once each way; the nearest is"
+        f" {best.pattern}, which agrees in {best.agreeing} of {len(best.arcs)} arcs"
     )

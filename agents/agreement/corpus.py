@@ -14,7 +14,7 @@ import numpy as np
 
 from brica_env.arrays import Tokens
 from brica_env.errors import InputError
-from brica_env.textfiles import numbered_lines
+from brica_env.io.text import numbered_lines
 
 UNKNOWN, END = "<unk>", "<eos>"
 UNKNOWN_ID, END_ID = 0, 1

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from brica_env.errors import InputError, check_int
-from brica_env.textfiles import numbered_lines
+from brica_env.io.text import numbered_lines
 
 from .constructions import Arc, find_constructions
 from .corpus import END
@@ -42,7 +42,9 @@ def extract(
         counts = _vocabulary(Path(vocabulary), counts)
     constructions, reason = find_constructions(sentences)
     if not constructions:
-        advice = "give a larger treebank" + ("" if english else ", or for English --language en")
+        advice = "correct its slips, or give a larger treebank" + (
+            "" if english else ", or for English --language en"
+        )
         raise InputError(f"{treebank} has no agreement construction: {reason}; {advice}")
 
     lexicon, rows, report = Lexicon(sentences, counts), [], list[dict[str, Any]]()

@@ -3,16 +3,16 @@
 import csv
 import io
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from brica_env.atomic import write_atomically
 from brica_env.errors import InputError, check_choice
-from brica_env.textfiles import numbered_lines, split_cells
+from brica_env.io.atomic import write_atomically
+from brica_env.io.tables import read_rows, warn_skipped
+from brica_env.io.text import numbered_lines
 
 COLUMNS = (
     *("pattern", "constr_id", "sent_id", "correct_number", "form", "class", "type", "prefix"),
@@ -22,6 +22,7 @@ _KEY = ("pattern", "constr_id", "sent_id", "type")
 _NEEDED = (*_KEY, "form", "class", "prefix", "n_attr")
 _TYPES = {"original": "original", "generated": "nonce", "nonce": "nonce"}
 _CLASSES = ("correct", "wrong")
+_WANTED = f"a .tab file of items, which is a table with the columns {', '.join(_NEEDED)}"
 
 
 class Line(NamedTuple):
@@ -112,18 +113,14 @@ def _item(pair: dict[str, Line]) -> Item:
 
 
 def _lines(path: Path) -> list[Line]:
-    rows = [
-        (number, [" ".join(cell.split()) for cell in cells])
-        for number, cells in split_cells(path, list(numbered_lines(path)))
-        if "".join(cells).strip()
-    ]
+    rows = read_rows(path, list(numbered_lines(path)), _WANTED)
     lacking = [[c for c in _NEEDED if c not in map(str.lower, cells)] for _, cells in rows[:10]]
     if all(lacking):
         missing = ", ".join(sorted(lacking, key=len)[0] if lacking else _NEEDED)
-        raise InputError(f"{path} has no header with {missing}; give a .tab file of items")
+        raise InputError(f"{path} has no header with {missing}; give {_WANTED}")
     start = lacking.index([])
     for number, _ in rows[:start]:
-        warnings.warn(f"{path}, line {number}: skipped as a title", stacklevel=2)
+        warn_skipped(path, number, "a title")
     header = [name.lower() if name.lower() in COLUMNS else name for name in rows[start][1]]
     for name in (name for name in header if name and header.count(name) > 1):
         raise InputError(

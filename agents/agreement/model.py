@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from brica_env.errors import InputError
 
 from ..backends import find_device
-from ..folders import SOLE_AGENT, RunFolder, restore
-from ..storage import read_json, read_tensors
+from ..runs.checkpoint import restore
+from ..runs.folder import SOLE_AGENT, RunFolder
+from ..storage import read_json
 from .config import ModelConfig
 from .corpus import END, UNKNOWN_ID
 
@@ -45,6 +46,9 @@ class ModelRun(RunFolder):
 
     kind, settings_class = "language-model", ModelConfig
 
+    def prefix(self, group: str, name: str) -> str:
+        return f"{group}/"
+
     @cached_property
     def vocabulary(self) -> dict[str, int]:
         """Each word's count in training, in the order of their ids."""
@@ -73,8 +77,7 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> LanguageModel:
     run = ModelRun(path)
     if not run.generations_started:
         raise InputError(f"{path} has no finished epoch yet; go on with --resume")
-    weights = run.folder(0) / "agents" / f"{SOLE_AGENT}.safetensors"
     with torch.random.fork_rng(devices=[]):
         network = WordLSTM(len(run.vocabulary), ModelConfig(**run.settings))
-    restore(network, read_tensors(weights)[0], weights)
+    restore(network, run.weights(0, SOLE_AGENT), run.agent_path(0, SOLE_AGENT))
     return LanguageModel(network.to(find_device(device)), list(run.vocabulary))

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from brica_env.atomic import write_atomically
+from brica_env.io.atomic import write_atomically
 from brica_env.palette import PALETTE
 
 from ..plots import GREY, legend_below, panels, percent, plain, save_figure

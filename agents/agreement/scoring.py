@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import stats
 
 from brica_env.errors import InputError, check_choice
+from brica_env.io.usercode import describe_error, find_code
 
 from ..progress import Meter
-from ..usercode import describe_error, find_code
 from .items import Item, read_items
 
 TYPES = ("original", "nonce")

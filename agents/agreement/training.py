@@ -17,13 +17,14 @@ from brica_env.palette import PALETTE
 
 from ..backends import find_device
 from ..backends.optimiser import Optimiser
-from ..folders import SOLE_AGENT, SUMMARY, Row, grouped, restore, under
 from ..networks import check_weights
 from ..plots import band, panels, save_figure
 from ..progress import Meter
+from ..runs.checkpoint import Checkpoint
+from ..runs.folder import SOLE_AGENT, SUMMARY, Row
 from ..storage import read_json
+from ..streams import Stream, torch_settings
 from ..training.stopping import require_finite
-from ..training.streams import Stream, torch_settings
 from .config import ModelConfig
 from .corpus import read_corpus
 from .model import ModelRun, WordLSTM
@@ -37,6 +38,8 @@ def train(
     config: ModelConfig, out: str | os.PathLike[str], *, resume: bool = False, progress: bool = True
 ) -> ModelRun:
     """Train, saving to `out` every epoch. With `resume`, a run that is already there goes on."""
+    if not isinstance(config, ModelConfig):
+        raise InputError(f"expected a ModelConfig, not {config!r:.80}; make one of those settings")
     if config.corpus is None:
         raise InputError("there is no text to learn from; give a corpus")
     device = find_device(config.device)
@@ -51,13 +54,16 @@ def train(
 
     def go_on(earlier: ModelRun) -> Row:
         free = dict.fromkeys(("corpus", "device", "threads"), True)
-        earlier.require_same(settings, free | {"epochs": config.epochs >= len(earlier.metrics())})
+        earlier.require_same(
+            settings, free | {"epochs": config.epochs >= max(earlier.recorded(0), default=0)}
+        )
         if read_json(earlier.path / "corpus.json")["sha256"] != about["sha256"]:
             raise InputError(
                 f"{earlier.path} was started on another text; resume with that,"
                 " or choose another --out"
             )
-        (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
+        if config.epochs > earlier.settings["epochs"]:
+            (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
         return {}
 
     with (
@@ -65,11 +71,11 @@ def train(
         Meter(config.epochs, progress) as meter,
     ):
         meter.note(f"{len(text.train):,} training tokens, {len(text.vocabulary):,} words")
-        tensors, history = run.checkpoint(0, PHASE) or ({}, [])
-        best = under("best/", tensors)
-        if history:
-            restore(network, under("weights/", tensors), run.path)
-            run.save_agent(0, SOLE_AGENT, best)
+        if run.is_complete(0):
+            _plot(run.metrics(), run.path / "curves.png")
+            return run
+        checkpoint = Checkpoint(run, 0, PHASE, {SOLE_AGENT: network}, {})
+        history = checkpoint.history
         meter.skip_to(len(history))
         for epoch in range(len(history) + 1, config.epochs + 1):
             optimiser = Optimiser(network, learning_rate(config.lr, history), "sgd", MAX_NORM)
@@ -86,12 +92,8 @@ def train(
                 "lr": optimiser.lr,
                 "loss": loss,
             }
-            history.append(row | {"valid_perplexity": math.exp(min(valid, 700))})
-            weights = dict(network.state_dict())
-            if _best(history) is history[-1]:
-                best = {name: weight.clone() for name, weight in weights.items()}
-            run.save_epoch(0, PHASE, grouped({"weights/": weights, "best/": best}), history)
-            run.save_agent(0, SOLE_AGENT, best)
+            row["valid_perplexity"] = math.exp(min(valid, 700))
+            checkpoint.save(row, _best([*history, row]) is row)
             meter.note(
                 f"epoch {epoch}: validation perplexity {history[-1]['valid_perplexity']:.1f}"
             )

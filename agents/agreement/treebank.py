@@ -14,7 +14,7 @@ from conllu.exceptions import ParseException
 from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 
 from brica_env.errors import InputError
-from brica_env.textfiles import numbered_lines
+from brica_env.io.text import numbered_lines
 
 MAX_BYTES = 2**30
 SINGULAR, PLURAL = "Sing", "Plur"
@@ -127,12 +127,16 @@ def _cells(line: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def _features(text: str, english: bool) -> tuple[str, str | None]:
-    """English treebanks mark "is" as third person singular, and may leave "are" unmarked."""
+    """English treebanks mark "is" as third person singular, and may leave "are" unmarked.
+
+    Newer ones mark the person of every verb, and so "were" and "are" have a third person too.
+    """
     features = parse_dict_value(text) or {}
     number = features.pop("Number", None) or None
     if english:
-        present = features.get("VerbForm") == "Fin" and features.get("Tense") == "Pres"
-        number = PLURAL if present and number != SINGULAR else number
-        if features.get("Person") == "3" and (number == SINGULAR or present):
+        finite = features.get("VerbForm") == "Fin"
+        if finite and features.get("Tense") == "Pres" and number != SINGULAR:
+            number = PLURAL
+        if features.get("Person") == "3" and (number == SINGULAR or finite or "Tense" in features):
             del features["Person"]
     return "|".join(f"{key}={value}" for key, value in sorted(features.items())), number

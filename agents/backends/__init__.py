@@ -23,11 +23,11 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"device {name!r} is not available ({cause}); use cpu") from None
 
 
-def _why_not_fused(network: Seq2Seq, config: Config, device: torch.device) -> str | None:
+def _why_not_fused(network: Seq2Seq, config: Config) -> str | None:
     if type(network) is not LSTM:
         return f"it runs only the built-in LSTM, not {type(network).__name__}"
     obstacles = {
-        "it runs only on a CPU": device.type != "cpu",
+        "it runs only on a CPU": not config.device.startswith("cpu"),
         "it has one layer only": network.encoder.num_layers > 1,
         "it has no dropout": network.dropout.p > 0,
         "it has no additive attention": network.attention == "additive",
@@ -45,19 +45,29 @@ def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
     return size <= 200_000 if rows_a_thread >= 16 else hidden <= 100 and size <= 60_000
 
 
+def backend_name(network: Seq2Seq, config: Config) -> str:
+    """ "fused" or "torch". It touches no device, so it can be asked on a cluster's login node."""
+    obstacle = _why_not_fused(network, config)
+    if config.backend == "fused" and obstacle:
+        raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
+    if config.backend != "auto":
+        return config.backend
+    if obstacle is None and isinstance(network, LSTM):
+        return (
+            "fused" if _fused_is_faster(network, config.batch_size // config.threads) else "torch"
+        )
+    return "torch"
+
+
 def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
-    backend, place = config.backend, find_device(config.device)
+    device = find_device(config.device)
     size = len(language.vocabulary)
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != size:
         raise InputError(f"the network is for another vocabulary; use vocab_size={size}")
-    obstacle = _why_not_fused(network, config, place)
-    if backend == "fused" and obstacle:
-        raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
-    if backend != "torch" and not obstacle:
-        assert isinstance(network, LSTM)
-        if backend == "fused" or _fused_is_faster(network, config.batch_size // config.threads):
-            from .fused.driver import FusedBackend
+    if backend_name(network, config) == "torch":
+        return TorchBackend(network, language, device)
+    from .fused.driver import FusedBackend
 
-            return FusedBackend(network, language)
-    return TorchBackend(network, language, place)
+    assert isinstance(network, LSTM)
+    return FusedBackend(network, language)

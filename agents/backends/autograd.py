@@ -14,7 +14,7 @@ from brica_env.arrays import Floats, Tokens, lengths, widen
 from brica_env.task import Language, Role
 from brica_env.vocabulary import EOS, PAD, SOS
 
-from ..networks.base import Seq2Seq
+from ..networks import Seq2Seq, evaluating
 from .base import Chances, Lesson
 from .optimiser import Optimiser
 
@@ -39,6 +39,15 @@ def framed(tokens: Tokens, limit: int | None = None) -> Tokens:
     frames[:, 0], frames[:, 1:-1] = SOS, tokens
     frames[np.arange(len(tokens)), counts + 1] = np.where(counts == limit, PAD, EOS)
     return frames
+
+
+def running_sums(probs: Tensor) -> Tensor:
+    """`cumsum` over the first dimension. A GPU adds in any order, so there it adds integers."""
+    return probs.cumsum(dim=0) if probs.is_cpu else _exact_running_sums(probs)
+
+
+def _exact_running_sums(probs: Tensor) -> Tensor:
+    return (probs * 2**30).int().cumsum(dim=0, dtype=torch.int32).float() / 2**30
 
 
 class TorchBackend:
@@ -126,11 +135,15 @@ class TorchBackend:
         sizes = np.bincount(np.arange(len(lesson.meanings)) // lesson.batch_size)
         return float(torch.stack(losses).cpu().numpy() @ sizes)
 
-    @torch.no_grad()
     def generate(
         self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
     ) -> Tokens:
-        self.network.eval()
+        with evaluating(self.network):
+            return self._generate(role, sources, chances, temperature)
+
+    def _generate(
+        self, role: Role, sources: Tokens, chances: Chances | None, temperature: float
+    ) -> Tokens:
         k = 1 if chances is None else chances.shape[1]
         outputs = np.zeros((len(sources) * k, role.limit), np.int32)
         choices = torch.tensor([EOS, *role.symbols], device=self.device)
@@ -146,7 +159,7 @@ class TorchBackend:
                     tokens = choices[logits.max(dim=0).indices]
                 else:
                     chance = torch.as_tensor(chances[rows // k, rows % k, step], device=self.device)
-                    edges = (logits / temperature).softmax(dim=0).cumsum(dim=0)
+                    edges = running_sums((logits / temperature).softmax(dim=0))
                     tokens = choices[(edges[:-1] <= chance * edges[-1]).sum(dim=0)]
                 going &= tokens != EOS
                 if not going.any():
@@ -155,14 +168,13 @@ class TorchBackend:
                 outputs[rows, step] = tokens.cpu().numpy()
         return outputs.reshape(len(sources), k, role.limit)
 
-    @torch.no_grad()
     def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:
-        self.network.eval()
         logs = np.zeros(len(sources))
         for start in range(0, len(sources), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             pair = framed(sources[rows]), framed(targets[rows], role.limit)
             source, target = map(self.tensor, pair)
-            surprisals = self.surprisals(self.network.encode(source), target, self.barred(role))
+            with evaluating(self.network):
+                surprisals = self.surprisals(self.network.encode(source), target, self.barred(role))
             logs[rows] = -surprisals.cpu().numpy()
         return logs

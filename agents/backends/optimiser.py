@@ -17,9 +17,13 @@ class Optimiser:
     ) -> None:
         self.lr, self.kind, self.max_norm = lr, kind, max_norm
         self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
+        devices = {weight.device.type for weight in self._trained.values()}
+        self._has_fast_kernels = devices <= {"cpu", "cuda"}  # Elsewhere, as on MPS, torch chooses.
         self.state: dict[str, Tensor] = {}
         for name, weight in self._trained.items() if kind != "sgd" else ():
-            self.state[f"step/{name}"] = weight.new_zeros((), dtype=torch.float32)
+            self.state[f"step/{name}"] = torch.zeros(
+                (), dtype=torch.float32, device=weight.device if self._has_fast_kernels else "cpu"
+            )
             self.state |= {f"{m}/{name}": torch.zeros_like(weight) for m in MOMENTS}
 
     @cached_property
@@ -33,7 +37,7 @@ class Optimiser:
             BETAS,
             EPSILON,
             amsgrad=self.kind == "amsgrad",
-            fused=True,
+            fused=self._has_fast_kernels or None,
         )
         for name, weight in self._trained.items():
             adam.state[weight] = {k: self.state[f"{k}/{name}"] for k in ("step", *MOMENTS)}
@@ -41,6 +45,8 @@ class Optimiser:
 
     def step(self) -> None:
         """Clip the gradients that autograd has left, and make an update at the current `lr`."""
-        torch.nn.utils.clip_grad_norm_(self._trained.values(), self.max_norm, foreach=True)
+        torch.nn.utils.clip_grad_norm_(
+            self._trained.values(), self.max_norm, foreach=self._has_fast_kernels or None
+        )
         self._torch.param_groups[0]["lr"] = self.lr
         self._torch.step()

@@ -8,9 +8,9 @@ from typing import Any
 import brica_env
 from brica_env.errors import check_int
 from brica_env.game.rules import ROLE_NAMES
+from brica_env.languages.registry import CORPUS_KEYS
 from brica_env.task import SPLITS
 
-from ..config import Config
 from .parsing import (
     Args,
     Commands,
@@ -18,6 +18,7 @@ from .parsing import (
     add_command,
     add_run,
     add_settings,
+    given_language,
     given_settings,
     load_agent,
     require_run_or_language,
@@ -65,7 +66,7 @@ def _add_pairing(parser: Parser) -> None:
 
 
 def _add_episode(parser: Parser) -> None:
-    add_settings(parser, ["language", "max_segments"])
+    add_settings(parser, ["language", "max_segments", *CORPUS_KEYS])
     parser.add_argument("--trajectory", help='such as "LEFT UP UP" (default: drawn at random)')
     parser.add_argument("--seed", type=int, metavar="N", help="seed of that draw")
 
@@ -80,35 +81,23 @@ def _listener(args: Args, otherwise: Any) -> Any:
     return load_agent(args, args.run, generation, name)[0]
 
 
-def _cast(agent: Any, config: Config) -> tuple[Any, Any]:
-    """A run's Speaker and Listener. None stands for the teacher, in a role that was not taught."""
-    return (
-        None if config.roles == "listener" else agent,
-        None if config.roles == "speaker" else agent,
-    )
-
-
-def _noise(args: Args, config: Config | None) -> dict[str, Any]:
-    given = given_settings(args)
-    return {name: given.get(name, getattr(config, name, 0.0)) for name in _NOISE}
+def _noise(args: Args) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _NOISE}
 
 
 def _matrices(path: str, generation: int | None) -> dict[str, Any]:
     """What training measured of a population, if the generation has ended."""
-    from ..runs import Run
+    from ..runs.run import Run
 
     run = Run(path)
-    summaries = run.summaries()
     generation = run.generations_started - 1 if generation is None else generation
-    if generation >= len(summaries):
-        return {}
-    return {key: summaries[generation][key] for key in ("members", "understanding", "similarity")}
+    summary = run.summary(generation) or {}
+    keys = ("members", "understanding", "similarity")
+    return {key: summary[key] for key in keys if key in summary}
 
 
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
-    from ..training.streams import Stream
-
     speaker, config = load_agent(args, args.run, args.generation, args.agent)
     if args.attention:
         from ..attention_maps import plot_attention
@@ -116,21 +105,13 @@ def evaluate(args: Args) -> None:
         meanings = speaker.language.task(config.split_seed).corpus(args.split).meanings
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
-    cast = _cast(speaker, config)
-    cast = cast[0], _listener(args, cast[1])
-    report = brica_env.evaluate(
-        *(agent or speaker.language for agent in cast),
-        split=args.split,
-        split_seed=config.split_seed,
-        samples=config.samples,
-        seed=Stream.EXAM.rng(config.seed, 0),  # The exam that training reported on.
-        errors=check_int("errors", args.errors, 0),
-        **_noise(args, config),
-    )
+    listener = _listener(args, speaker)
+    options = {"split": args.split, "errors": args.errors, **_noise(args)}
+    report = brica_env.evaluate(speaker, listener, **options)
     report["backend"] = speaker.backend.name
-    for role in (role for role, agent in zip(ROLE_NAMES, cast, strict=True) if agent is None):
-        report[f"{role}_accuracy"] = None
-        print(f"The run has no {role}, so the language's teacher plays that role.", file=sys.stderr)
+    for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
+        if role not in agent.roles:
+            print(f"The run has no {role}, so that role is not measured.", file=sys.stderr)
     if config.population and args.agent is None:
         report |= _matrices(args.run, args.generation)
     print(json.dumps(report) if args.json else evaluation_text(report))
@@ -139,26 +120,23 @@ def evaluate(args: Args) -> None:
 def render(args: Args) -> None:
     """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
     require_run_or_language(args)
+    language, agent = None, None
     if args.run is None:
-        language, speaker = brica_env.language(args.language, max_segments=args.max_segments), None
-        listener, config, split_seed = None, None, 0
+        language = given_language(args)
     else:
-        speaker, config = load_agent(args, args.run, args.generation, args.agent)
-        language, split_seed = speaker.language, config.split_seed
-        speaker, listener = _cast(speaker, config)
+        agent, _ = load_agent(args, args.run, args.generation, args.agent)
     scenes = brica_env.render_episodes(
         args.out,
         language,
-        speaker=speaker,
-        listener=_listener(args, listener),
+        speaker=agent,
+        listener=_listener(args, agent),
         trajectory=args.trajectory,
         utterance=args.utterance,
         episodes=args.episodes,
         split=args.split,
-        split_seed=split_seed,
         sample=args.sample,
         seed=args.seed or 0,
-        **_noise(args, config),
+        **_noise(args),
     )
     for scene in scenes:
         print(f'{" ".join(scene.target)}: "{" ".join(scene.words)}". {scene.status(scene.now)}.')
@@ -171,7 +149,7 @@ def play(args: Args) -> None:
     from brica_env.play import play
 
     seed = None if args.seed is None else check_int("seed", args.seed, 0)
-    env = ListenerEnv(args.language or "forward", max_segments=args.max_segments)
+    env = ListenerEnv(given_language(args))
     print("You followed {} of {} utterances.".format(*play(env, seed, args.trajectory)))
 
 

@@ -10,6 +10,7 @@ import brica_env
 from brica_env.errors import InputError, check_int
 from brica_env.export import FORMATS, all_pairs, sampled_pairs, write_corpus
 from brica_env.languages.paper import PAPER
+from brica_env.languages.registry import CORPUS_KEYS
 from brica_env.languages.scan import SCAN
 
 from .parsing import (
@@ -18,6 +19,7 @@ from .parsing import (
     add_command,
     add_run,
     add_settings,
+    given_language,
     load_agent,
     require_run_or_language,
 )
@@ -28,11 +30,12 @@ EXAMPLE = "LEFT LEFT UP RIGHT RIGHT RIGHT"
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "languages", languages)
     parser.add_argument("--language", help="show this name or file in full")
+    add_settings(parser, CORPUS_KEYS)
     parser.add_argument("--trajectory", help=f"the example (default: {EXAMPLE})")
 
     parser = add_command(commands, "corpus", corpus)
     add_run(parser, optional=True)
-    add_settings(parser, ["language", "max_segments", "split_seed", "samples"])
+    add_settings(parser, ["language", "max_segments", "split_seed", "samples", *CORPUS_KEYS])
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="the folder to write"
     )
@@ -46,7 +49,7 @@ def add_commands(commands: Commands) -> None:
 def languages(args: Args) -> None:
     """List the built-in languages, or show one language's utterances."""
     if args.language is not None:
-        language = brica_env.language(args.language)
+        language = given_language(args)
         known = language.trajectories()
         trajectory = args.trajectory or (EXAMPLE if EXAMPLE in known else known[-1])
         said = language.utterances(trajectory)
@@ -81,7 +84,7 @@ def corpus(args: Args) -> None:
     if args.samples is not None:
         check_int("samples", args.samples, 1, 4096)
     if args.run is None:
-        language = brica_env.language(args.language, max_segments=args.max_segments)
+        language = given_language(args)
         task = language.task(args.split_seed or 0)
     elif args.all:
         raise InputError("an agent's utterances cannot be listed; use --samples N instead of --all")
@@ -89,6 +92,8 @@ def corpus(args: Args) -> None:
         from ..training.parent import Manner, taught_by
 
         agent, config = load_agent(args, args.run, args.generation, args.agent)
+        if "speaker" not in agent.roles:
+            raise InputError("this agent has only learned to listen; give a run with a Speaker")
         language = agent.language
         split_seed = config.split_seed if args.split_seed is None else args.split_seed
         manner = Manner(temperature=0 if args.samples is None else 1)

@@ -2,12 +2,15 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+import brica_env
 from brica_env.errors import InputError, suggest
+from brica_env.languages.registry import CORPUS_KEYS
 
 from ..config import Config
 
@@ -75,8 +78,10 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
             flag, options = flag[:-1], {"type": key_value, "metavar": "K=V", "action": "append"}
         elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
-        elif name == "founders":
-            options = {"nargs": "+", "metavar": "L"}
+        elif name in ("founders", "columns"):
+            options = {"nargs": "+", "metavar": "L" if name == "founders" else "C"}
+        elif name == "splits":
+            options = {"nargs": "+", "type": key_value, "metavar": "SPLIT=FILE"}
         if default not in (None, ()):
             text += f" (default: {default})"
         parser.add_argument(flag, dest=name, help=text, **options)
@@ -85,9 +90,20 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
 def given_settings(args: Args, of: type = Config) -> dict[str, Any]:
     """The settings that the user set."""
     given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(of)}
-    if given.get("arch_options"):
-        given["arch_options"] = dict(given["arch_options"])
+    for name in ("arch_options", "splits"):
+        if given.get(name):
+            given[name] = dict(given[name])
     return {name: value for name, value in given.items() if value is not None}
+
+
+def given_language(args: Args) -> brica_env.Language:
+    """The language of the flags. What was understood of a corpus goes to stderr."""
+    given = given_settings(args)
+    settings = {key: given.get(key) for key in ("max_segments", *CORPUS_KEYS)}
+    language = brica_env.language(args.language or "forward", **settings)
+    if language.summary:
+        print(language.summary, file=sys.stderr)
+    return language
 
 
 def add_run_folder(parser: Parser) -> None:
@@ -98,9 +114,7 @@ def add_run_folder(parser: Parser) -> None:
 
 
 def add_trust(parser: Parser) -> None:
-    parser.add_argument(
-        "--trust", action="store_true", help="import the architecture that the run names"
-    )
+    parser.add_argument("--trust", action="store_true", help="import the code that the run names")
 
 
 def add_run(parser: Parser, optional: bool = False) -> None:
@@ -119,7 +133,7 @@ def load_agent(
     args: Args, path: str, generation: int | None, name: str | None
 ) -> tuple[Any, Config]:
     """An agent of a run, and that run's settings."""
-    from ..runs import Run
+    from ..runs.run import Run
 
     run = Run(path)
     config = run.config(
@@ -135,5 +149,6 @@ def load_agent(
 def require_run_or_language(args: Args) -> None:
     if (args.run is None) == (args.language is None):
         raise InputError("give either a run folder or --language, and put a trajectory in quotes")
-    if args.run is not None and args.max_segments is not None:
-        raise InputError("a run has its own language; leave out --max-segments")
+    for key in ("max_segments", *CORPUS_KEYS):
+        if args.run is not None and getattr(args, key) is not None:
+            raise InputError(f"a run has its own language; leave out --{key.replace('_', '-')}")

@@ -1,9 +1,11 @@
 """brica study and reproduce."""
 
+import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import brica_env
 from brica_env import InputError
 
 from ..catalogue import PAPER_STUDIES, PRESETS, STUDIES
@@ -16,6 +18,7 @@ _OVERRIDES = (
     "batch_size",
     "epochs",
     "generations",
+    "child_seed",
     "max_segments",
     "backend",
     "device",
@@ -40,6 +43,9 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             "--jobs", type=int, metavar="N", help="runs at a time (default: all cores)"
         )
+        parser.add_argument(
+            "--share", type=_share, default=(1, 1), metavar="K/N", help="run the Kth of N parts"
+        )
         parser.add_argument("--dry-run", action="store_true", help="list the runs and their cost")
         parser.add_argument(
             "--redraw", action="store_true", help="use the tables in --out; train nothing"
@@ -53,6 +59,29 @@ def add_commands(commands: Commands) -> None:
             "--seeds", nargs="+", type=int, metavar="N", help="instead of the preset's"
         )
         add_settings(parser, _OVERRIDES, **dict.fromkeys(_OVERRIDES))
+
+    parser = add_command(commands, "merge", merge)
+    parser.add_argument("sources", nargs="+", metavar="DIR", help="the --out of other sweeps")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they join")
+    parser.add_argument(
+        "--brief", action="store_true", help="of most epochs, keep only what the study draws"
+    )
+
+
+def _share(text: str) -> tuple[int, int]:
+    part, _, parts = text.partition("/")
+    if not (part.isdecimal() and parts.isdecimal()):
+        raise argparse.ArgumentTypeError(f"expected K/N, such as 1/2, not {text!r}")
+    return int(part), int(parts)
+
+
+def merge(args: Args) -> None:
+    """Join the tables of studies that ran on several machines."""
+    from ..studies import merge_studies
+
+    for name, count in merge_studies(args.sources, args.out, brief=args.brief).items():
+        print(f"{name}: {count} runs")
+    print("Give the study's own command --redraw for its figure and verdicts.", file=sys.stderr)
 
 
 def study(args: Args) -> int:
@@ -82,7 +111,10 @@ def _run(args: Args, names: Sequence[str]) -> int:
         given_settings(args),
         getattr(args, "file", None),
     )
-    sweeper = Sweeper(args.jobs, args.cluster, dict(args.cluster_option or ()))
+    sweeper = Sweeper(args.jobs, args.cluster, dict(args.cluster_option or ()), share=args.share)
+    for source in plan.languages:
+        if summary := brica_env.language(source).summary:
+            print(summary, file=sys.stderr)
     if args.dry_run:
         print(dry_run(studies, plan, sweeper.workers))
         return 0
@@ -95,11 +127,15 @@ def _run(args: Args, names: Sequence[str]) -> int:
     except SweepError as error:
         print(f"brica: {error}", file=sys.stderr)
         return 1
-    for tabled in (study for study in studies if study.tables):
-        print((args.out / tabled.name / "tables.md").read_text("utf-8"))
+    for path in (args.out / study.name / "tables.md" for study in studies if study.tables):
+        if path.exists():
+            print(path.read_text("utf-8"))
     for claim in claims:
         print(f"{claim['id']:>3}  {claim['verdict']:<15} {claim['claim']}")
         print(f"{'':<21}{claim['statistic']}: {effect_text(claim)}")
+    for name, count in {claim["study"]: len(claim["unfinished"]) for claim in claims}.items():
+        if count:
+            print(f"{name} lacks {count} of its runs, so its verdicts are not final.")
     if claims:
         print(f"{tally(claims)}." if all(claim["evidence"] for claim in claims) else NO_EVIDENCE)
     print(f"Report: {args.out / 'report.html'}")

@@ -27,10 +27,11 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
     lines += [
         f"{n:<24}{report[key]:>10.2%}" for n, key in _RATES.items() if report[key] is not None
     ]
-    lines += ["", *(line(key, key) for key in _METRICS)]
-    lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
-    for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
-        lines.append(line(key, f"greedy_{key}", f"sampled_{key}"))
+    if report["greedy_length"] is not None:  # Otherwise no agent spoke.
+        lines += ["", *(line(key, key) for key in _METRICS)]
+        lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
+        for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
+            lines.append(line(key, f"greedy_{key}", f"sampled_{key}"))
     for error in report["errors"]:
         lines += ["", _ERRORS[error["of"]]]
         lines += [f"  {key:<11}{value}" for key, value in error.items() if key != "of"]

@@ -54,7 +54,7 @@ def add_commands(commands: Commands) -> None:
 
 def demo(args: Args) -> None:
     """Train an agent and its child, and draw the child playing."""
-    from ..runs import load
+    from ..runs.run import load
     from ..training.iterated import train
 
     run = train(DEMO, args.out, resume=True)
@@ -90,14 +90,14 @@ def communicate(args: Args) -> None:
 
 
 def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
-    from ..runs import Run
+    from ..runs.run import Run
     from ..training.iterated import train
 
     if args.resume and Run.exists(args.out):  # What is not given again is as it was.
         config = Run(args.out).config(trust=args.trust, **given)
     else:
         if args.trust and "start" in given:
-            defaults = defaults | {"arch": Run(given["start"]).settings["arch"]}
+            defaults = defaults | {"arch": Run(given["start"]).config(trust=True).arch}
         config = Config(**(defaults | given))
     on_epoch = None
     if args.tensorboard:

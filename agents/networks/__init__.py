@@ -1,15 +1,17 @@
 """Finding and building architectures."""
 
+import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from brica_env.errors import InputError, check_choice, suggest
+from brica_env.io.usercode import describe_error, find_code, reference_to
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
-from ..usercode import describe_error, find_code, reference_to
 from .base import Seq2Seq
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
@@ -91,11 +93,29 @@ def build_network(
         ) from error
 
 
-@torch.no_grad()
-def fingerprint(network: Seq2Seq) -> list[float] | None:
-    """What a user's network computes on one input. It tells whether the code is still the same."""
-    if type(network) in BUILT_IN.values():
+@contextmanager
+def evaluating(network: torch.nn.Module) -> Iterator[None]:
+    """Turn off dropout and gradients for a block, and leave each layer in the mode that it had."""
+    training = [module for module in network.modules() if module.training]
+    network.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def fingerprint(network: torch.nn.Module) -> list[float] | None:
+    """What a user's network computes on one input. It tells whether the code is still the same.
+
+    It is always computed on the CPU, since a GPU's TF32 products are too coarse to compare.
+    """
+    if not isinstance(network, Seq2Seq) or type(network) in BUILT_IN.values():
         return None
-    tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS]], device=next(network.parameters()).device)
-    logits, _ = network.eval().decode(tokens, network.encode(tokens))
+    if not next(network.parameters()).is_cpu:
+        network = copy.deepcopy(network).cpu()
+    tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS]])
+    with evaluating(network):
+        logits, _ = network.decode(tokens, network.encode(tokens))
     return list(logits[0, -1, EOS : EOS + 16].nan_to_num().tolist())

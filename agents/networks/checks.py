@@ -11,11 +11,11 @@ from torch.nn import functional
 
 import brica_env
 from brica_env.errors import InputError, check_int
+from brica_env.io.usercode import describe_error
 from brica_env.languages import LanguageLike
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
 
 from ..storage import read_tensors, write_tensors
-from ..usercode import describe_error
 from . import BUILT_IN, Seq2Seq, build_network, find_architecture
 
 TOLERANCE = 1e-4
@@ -90,11 +90,15 @@ class Probe:
             )
 
     def future(self) -> None:
-        before = self.forced(self.source, self.tokens)
+        def logits(tokens: Tensor) -> Tensor:
+            torch.default_generator.manual_seed(0)  # Noise in a network is no peek.
+            return self.forced(self.source, tokens)
+
+        before = logits(self.tokens)
         for step in range(1, self.tokens.shape[1]):
             changed = self.tokens.clone()
             changed[:, step] = torch.where(changed[:, step] == FIRST_SYMBOL, EOS, FIRST_SYMBOL)
-            early = _first_difference(before[:, :step], self.forced(self.source, changed)[:, :step])
+            early = _first_difference(before[:, :step], logits(changed)[:, :step])
             if early is not None:
                 raise FaultError(
                     f"the logits at step {early} change with the token at step {step}, a peek at"
@@ -241,6 +245,9 @@ def require_usable(network: Seq2Seq, language: brica_env.Language, soft: bool) -
             f"Gumbel-softmax needs {name}.encode_soft(source, soft); define it, or use"
             " --estimator reinforce"
         )
-    for check in [probe.shapes, lambda: probe.longest(language), probe.soft_inputs][: 2 + soft]:
+    checks = [probe.shapes, probe.future, lambda: probe.longest(language)]
+    if soft:
+        checks.append(probe.soft_inputs)
+    for check in checks:
         if problem := _problem(check):
             raise InputError(f"{name} cannot be trained: {problem} (see `brica check-arch`)")

@@ -9,6 +9,8 @@ import pandas as pd
 from scipy import stats
 
 REPLICATED, NOT_REPLICATED, INCONCLUSIVE = "replicated", "not replicated", "inconclusive"
+NEGLIGIBLE = "negligible"
+MOST_SEEDS = 1000
 Statistic = Callable[[pd.DataFrame], "pd.Series[float]"]
 
 
@@ -19,6 +21,15 @@ class Check:
     It holds if the 95% t interval of the mean is within the bounds, and fails if the interval is
     wholly outside them. With `every`, it holds if each value is within them, and else fails.
     Without bounds it is only reported.
+
+    Attributes:
+        name: What the statistic is, in words.
+        statistic: A function from the results table to a series with one value a seed.
+        above: The claim says that the mean is above this.
+        below: The claim says that the mean is below this.
+        every: The claim is about each value, and not about the mean.
+        negligible: A difference of less than this does not matter. An interval that includes a
+            bound, and stays this close to it, is then "negligible" and not "inconclusive".
     """
 
     name: str
@@ -26,6 +37,7 @@ class Check:
     above: float | None = None
     below: float | None = None
     every: bool = False
+    negligible: float | None = None
 
     def evaluate(self, results: pd.DataFrame) -> dict[str, Any]:
         values = self.statistic(results).dropna().astype(float)
@@ -46,7 +58,19 @@ class Check:
             "interval_kind": "range" if self.every else "95% t",
             "values": values.tolist(),
             "verdict": self._verdict(interval) if bounds else None,
+            "seeds_needed": self._seeds_needed(values) if bounds and not self.every else None,
         }
+
+    def _seeds_needed(self, values: "pd.Series[float]") -> int | None:
+        """How many seeds would decide the check, if their mean and spread stayed as they are."""
+        if len(values) < 2:
+            return None
+        mean, spread = float(values.mean()), float(values.std())
+        for count in range(len(values), MOST_SEEDS + 1):
+            margin = float(stats.t.ppf(0.975, count - 1)) * spread / math.sqrt(count)
+            if self._verdict([mean - margin, mean + margin]) != INCONCLUSIVE:
+                return count
+        return None
 
     def _verdict(self, interval: list[float] | None) -> str:
         if interval is None:
@@ -56,7 +80,10 @@ class Check:
         if interval[0] > low and interval[1] < high:
             return REPLICATED
         outside = interval[1] <= low or interval[0] >= high
-        return NOT_REPLICATED if outside or self.every else INCONCLUSIVE
+        if outside or self.every:
+            return NOT_REPLICATED
+        reach = min(max(abs(end - bound) for end in interval) for bound in (low, high))
+        return NEGLIGIBLE if reach < (self.negligible or 0) else INCONCLUSIVE
 
 
 @dataclass(frozen=True)
@@ -70,7 +97,7 @@ class Claim:
     def evaluate(self, results: pd.DataFrame) -> dict[str, Any]:
         """The verdict, every check, and the effect of the first check that decided it."""
         checks = [check.evaluate(results) for check in self.checks]
-        rank = (NOT_REPLICATED, INCONCLUSIVE, REPLICATED, None)
+        rank = (NOT_REPLICATED, NEGLIGIBLE, INCONCLUSIVE, REPLICATED, None)
         deciding = min(checks, key=lambda check: rank.index(check["verdict"]))
         return {
             "id": self.id,

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from brica_env.arrays import lengths, spread
+from brica_env.game.rules import Rules
 
-from ..backends import make_backend
+from ..backends import backend_name
 from ..backends.base import Lesson
 from ..config import Config
 from ..progress import duration
-from ..runs import new_network
+from ..runs.run import new_network
 from ..training.communication import updates_an_epoch
 from ..training.syllabus import Syllabus
 from .study import Plan, Study
@@ -43,7 +44,7 @@ def most_epochs(config: Config, generation: int) -> int:
 def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
     language = config.founding_language()
-    rules, samples = config.rules(language), config.samples or language.samples
+    rules, samples = Rules(config.game(language)), config.samples or language.samples
     rows = spread(len(rules.corpus.meanings), 64)
     meanings, words, distinct = rules.corpus.meanings[rows], language.speaker.limit, 1.0 * samples
     if language.has_teacher:
@@ -52,7 +53,7 @@ def seconds(config: Config) -> float:
         distinct = len(Lesson.merged(meanings, said, 1).owners) / len(rows)
     tokens = float(words + lengths(meanings).mean() + 4)
     network = new_network(config, language, 0)
-    backend = make_backend(network, language, config).name
+    backend = backend_name(network, config)
     update, token, weight = _PRICES[backend]
     token += weight * sum(w.numel() for w in network.parameters())
     token /= 1 if config.roles == "both" else 2

@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sacrebleu.metrics.bleu import BLEU
 
-from brica_env.evaluation import Exam
+from brica_env.evaluation import EvalSet
 from brica_env.languages.daxy import daxy_language, probe_sentences, read_sentences
 from brica_env.palette import PALETTE
 
 from ..agent import NeuralAgent
-from ..folders import Row
 from ..plots import legend_below, panels
+from ..runs.folder import Row
 from ..tables import Tables, mean_and_range
 from .analysis import minus, select
 from .claims import Check, Claim, Statistic
@@ -40,11 +40,11 @@ def probe(agent: NeuralAgent, trial: Trial) -> list[Row]:
     """BLEU on the test split, and the sixteen sentences."""
     task, decode = agent.language.task(), agent.vocabulary.decode
     rng = np.random.default_rng(0)
-    exam = Exam(task.test, 1, rng)
+    exam = EvalSet(task.test, 1, rng)
     bleu = BLEU(tokenize="none", force=True).corpus_score(
         decode(agent.listen(exam.heard)), [decode(exam.targets)]
     )
-    taught = set(decode(Exam(task.train, 1, rng).heard))
+    taught = set(decode(EvalSet(task.train, 1, rng).heard))
     rows: list[Row] = [{"measure": "BLEU", "score": bleu.score}]
     for word in WORDS:
         for english, right in probe_sentences(word).items():

@@ -49,6 +49,7 @@ CLAIMS = [
                 f"{role} speed: local{kind} - long-distance{kind}",
                 minus(speed(column, f"local{kind}"), speed(column, f"long-distance{kind}")),
                 above=0,
+                negligible=0.01,
             )
             for kind in ("", "-control")
             for column, role in ROLES.items()

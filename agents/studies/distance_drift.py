@@ -70,6 +70,7 @@ CLAIMS = [
                 "local share of grammatical samples: last generation - generation 0",
                 gain_of_local("sampled"),
                 above=0,
+                negligible=0.05,
             ),
             Check("the same for greedy utterances", gain_of_local("greedy")),
             Check("last Speaker's accuracy", at_generation(-1, "speaker_accuracy")),
@@ -88,4 +89,5 @@ STUDY = Study(
     figure,
     CLAIMS,
     needs_segments=True,
+    curves=[f"{mode}_{name}" for mode in ("greedy", "sampled") for name in CONSTRUCTIONS],
 )

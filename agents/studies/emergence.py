@@ -137,4 +137,4 @@ CLAIMS = [
         ],
     ),
 ]
-STUDY = Study("emergence", "Languages from scratch", trials, figure, CLAIMS)
+STUDY = Study("emergence", "Languages from scratch", trials, figure, CLAIMS, curves=["success"])

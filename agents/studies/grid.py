@@ -1,55 +1,81 @@
 """Choosing a trial's settings from its grid, on validation."""
 
+import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-import pandas as pd
-
-from ..runs import Run
-from ..tables import write_table
+from ..runs.folder import Row
+from ..runs.run import Run
+from .results import settings_of
 from .study import Trial
 from .sweep import is_finished
+from .table import Record, StudyTable
 from .workers import Job
 
 
-def search_jobs(trials: Sequence[Trial], folder: Path) -> dict[str, list[Job]]:
-    """For each condition with a grid: generation 0 of its first seed, at every point."""
-    searches: dict[str, list[Job]] = {}
-    for trial in trials:
-        if trial.grid and trial.condition not in searches:
-            configs = trial.search().items()
-            searches[trial.condition] = [Job(c, folder / "search" / name) for name, c in configs]
-    return searches
+def search_jobs(trials: Sequence[Trial], table: StudyTable) -> dict[str, list[Job]]:
+    """For each condition whose grid is still open: generation 0 of its first seed at each point."""
+    return {
+        condition: [Job(c, table.folder / "search" / name) for name, c in trial.search().items()]
+        for condition, trial in _firsts(trials).items()
+        if table.searches.get(condition, {}).get("settings") != _settings(trial)
+    }
 
 
-def choose_from_grids(trials: Sequence[Trial], folder: Path) -> list[Trial]:
-    """Give each trial the best point of its finished search: by validation, then by speed.
-
-    A trial with an unfinished search is left out.
-    """
-    chosen, rows = {}, []
-    grids = {trial.condition: trial.grid for trial in trials}
-    for condition, jobs in search_jobs(trials, folder).items():
+def record_searches(trials: Sequence[Trial], table: StudyTable) -> None:
+    """Store the best point of each search that has ended: by validation, and then by speed."""
+    firsts = _firsts(trials)
+    for condition, jobs in search_jobs(trials, table).items():
         if not all(map(is_finished, jobs)):
             continue
-        scores = []
-        for job in jobs:
-            history = Run(job.path).metrics()
-            valid = [
-                (r["valid_speaker_accuracy"] + r["valid_listener_accuracy"]) / 2 for r in history
-            ]
-            scores.append((max(valid), -valid.index(max(valid)) - 1))
-        chosen[condition] = grids[condition][scores.index(max(scores))]
-        rows += [
-            {"condition": condition, **point, "valid_accuracy": accuracy, "epoch": -epoch}
-            | {"chosen": point is chosen[condition]}
-            for point, (accuracy, epoch) in zip(grids[condition], scores, strict=True)
+        scores = [_best_epoch(Run(job.path).metrics()) for job in jobs]
+        chosen = max(range(len(jobs)), key=lambda place: (scores[place][0], -scores[place][1]))
+        settings = _settings(firsts[condition])
+        points = [
+            {"condition": condition, **point}
+            | {"valid_accuracy": accuracy, "epoch": epoch, "chosen": place == chosen}
+            for place, (point, (accuracy, epoch)) in enumerate(
+                zip(settings["grid"], scores, strict=True)
+            )
         ]
-    if rows:
-        write_table(folder / "search.csv", pd.DataFrame(rows))
-    return [
-        Trial(replace(trial.config, **chosen.get(trial.condition, {})), trial.labels)
-        for trial in trials
-        if not trial.grid or trial.condition in chosen
-    ]
+        table.searches[condition] = {"settings": settings, "chosen": chosen, "points": points}
+
+
+def at_chosen_points(trials: Sequence[Trial], table: StudyTable) -> list[Trial]:
+    """Each trial with the settings that its search chose. One that must wait is left out."""
+    waiting = search_jobs(trials, table)
+    ready = []
+    for trial in trials:
+        if not trial.grid:
+            ready.append(trial)
+        elif trial.condition not in waiting:
+            point = trial.grid[table.searches[trial.condition]["chosen"]]
+            ready.append(Trial(replace(trial.config, **point), trial.labels))
+    return ready
+
+
+def _firsts(trials: Sequence[Trial]) -> dict[str, Trial]:
+    firsts: dict[str, Trial] = {}
+    for trial in trials:
+        if trial.grid:
+            firsts.setdefault(trial.condition, trial)
+    return firsts
+
+
+def _settings(trial: Trial) -> Record:
+    """A search serves every seed, and any number of generations."""
+    config = replace(trial.config, seed=0, child_seed=None, generations=0)
+    grid = json.loads(json.dumps([dict(point) for point in trial.grid], default=str))
+    return settings_of(config) | {"grid": grid}
+
+
+def _best_epoch(history: list[Row]) -> tuple[float, int]:
+    """The best mean validation accuracy of the roles that learn, and the first epoch with it."""
+    means = {}
+    for row in history:
+        accuracies = [value for key, value in row.items() if key.startswith("valid_")]
+        if accuracies:
+            means[row["epoch"]] = statistics.fmean(accuracies)
+    epoch = max(means, key=means.__getitem__)
+    return means[epoch], epoch

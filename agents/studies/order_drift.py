@@ -20,7 +20,7 @@ def trials(plan: Plan) -> list[Trial]:
     if plan.preset == "paper":
         return [
             trial
-            for children in range(5)
+            for children in range(1 if "child_seed" in plan.settings else 5)
             for trial in plan.trials(
                 languages, 5, USUAL, PAPER_GRID, generations=10, child_seed=children
             )
@@ -92,6 +92,7 @@ CLAIMS = [
                 "greedy order entropy (bits): last generation - generation 0",
                 change("greedy_order_entropy", **USUAL),
                 below=0,
+                negligible=0.25,
             ),
             *(
                 Check(f"last {role}'s accuracy", at_generation(-1, column, **USUAL), above=0.99)

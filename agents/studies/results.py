@@ -1,64 +1,101 @@
-"""A study's small tables: all that its figure, claims and report are made from."""
+"""From a finished run to its lines in a study's table."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import hashlib
+import json
+from dataclasses import fields, replace
 from typing import Any
 
-import pandas as pd
-
+from brica_env.errors import InputError
+from brica_env.languages.registry import checked_definition
 from brica_env.trajectories import segment_counts
 
-from ..runs import Run
-from ..tables import write_table
+from ..config import Config
+from ..runs.resume import MACHINE, stored_settings
+from ..runs.run import SOURCES, Run
 from .study import Study, Trial
+from .table import Record, StudyTable, first_difference
 
-_SPOKEN = ("run", "language", "seed", "generation", "trajectory", "greedy", "sampled")
+_LENGTHS = ("epochs", "communication_epochs", "generations")
+_DEFAULTS = {setting.name: setting.default for setting in fields(Config)}
 
 
-def collect(study: Study, trials: Sequence[Trial], folder: Path) -> bool:
-    """Write the tables of the finished runs. Returns whether there was any."""
-    rows: list[dict[str, Any]] = []
-    examples = []
-    for trial in trials:
-        path = folder / "runs" / trial.name
-        if not (Run.exists(path) and (run := Run(path)).finished):
-            continue
-        config, summaries = trial.config, run.summaries()
-        task = config.founding_language().task(config.split_seed)
-        corpora = [corpus for corpus in (task.train, task.valid, task.test) if corpus]
-        name = {
-            "run": trial.name,
-            "language": task.language.name,
-            **trial.labels,
-            "seed": config.seed,
-        }
-        about = {
-            "study": study.name,
-            **name,
-            "child_seed": config.child_seed,
-            "arch": run.settings["arch"].rpartition(":")[2],
-            "hidden": config.hidden,
-            "batch_size": config.batch_size,
-            "trajectories": sum(len(corpus.meanings) for corpus in corpora),
-            "max_segments": int(segment_counts(task.test.meanings).max()),
-        }
-        for row in run.metrics():
-            kept = summaries[row["generation"]]["epoch"] == row["epoch"]
-            rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
-        if study.probe:
-            probed = {"generation": config.generations, "kept": False, "phase": "probe"}
-            rows += [about | probed | dict(row) for row in study.probe(run.agent(config), trial)]
-        examples += [
-            name
-            | {"generation": summary["generation"]}
-            | example
-            | {"sampled": example["sampled"][0]}
-            for summary in summaries
-            for example in summary["examples"]
-        ]
-    if rows:
-        write_table(folder / "results.csv", pd.DataFrame(rows))
-        write_table(
-            folder / "utterances.csv", pd.DataFrame(examples or {key: [] for key in _SPOKEN})
+def settings_of(config: Config) -> Record:
+    """What decides a run's results, less the defaults, and without any path."""
+    language = config.founding_language()
+    settings = stored_settings(config, language)
+    for key in ("arch", "selection"):
+        settings[key] = settings[key].rpartition(":")[2]
+    settings["start"] = True if config.start else None
+    settings["founders"] = [_digest(founder) for founder in settings["founders"]]
+    changed = {
+        key: value
+        for key, value in settings.items()
+        if key not in (*SOURCES, *MACHINE) and value not in (_DEFAULTS[key], [], {})
+    }
+    return {"language": _digest(checked_definition(language))} | changed
+
+
+def _digest(definition: Record) -> str:
+    content = {key: value for key, value in definition.items() if key != "class"}
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return f"{definition['name']}#{digest[:8]}"
+
+
+def has_results(table: StudyTable, trial: Trial) -> bool:
+    """Whether a table holds a trial's run in full. One with other settings is an error.
+
+    A run that has its folder can be made longer, and does not count until it has been.
+    """
+    record = table.records.get(trial.name)
+    if record is None:
+        return False
+    stored, wanted = record["settings"], settings_of(trial.config)
+    difference = first_difference(wanted, stored)
+    if difference is None:
+        return table.is_whole(trial.name)
+    longer = {
+        key: wanted.get(key)
+        for key in _LENGTHS
+        if wanted.get(key, _DEFAULTS[key]) > stored.get(key, _DEFAULTS[key])
+    }
+    if Run.exists(table.folder / "runs" / trial.name):
+        difference = first_difference(wanted, stored | longer)
+    if difference is not None:
+        raise InputError(
+            f"{trial.name} was started with {difference} in {table.folder};"
+            " give the same settings, or choose another --out"
         )
-    return bool(rows)
+    return False
+
+
+def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
+    """Put a finished run into the table: a row for each epoch, and what its agents say."""
+    run, config = Run(table.folder / "runs" / trial.name), trial.config
+    summaries = run.summaries()
+    task = config.founding_language().task(config.split_seed)
+    corpora = [corpus for corpus in (task.train, task.valid, task.test) if corpus]
+    name = {"run": trial.name, "language": task.language.name, **trial.labels, "seed": config.seed}
+    about = {
+        "study": study.name,
+        **name,
+        "child_seed": config.child_seed,
+        "arch": run.settings["arch"].rpartition(":")[2],
+        "hidden": config.hidden,
+        "batch_size": config.batch_size,
+        "trajectories": sum(len(corpus.meanings) for corpus in corpora),
+        "max_segments": int(segment_counts(task.test.meanings).max()),
+    }
+    rows: list[dict[str, Any]] = []
+    for row in run.metrics():
+        kept = summaries[row["generation"]]["epoch"] == row["epoch"]
+        rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
+    if study.probe:
+        agent = run.agent(replace(config, device="cpu"))  # A login node has no GPU.
+        probed = {"generation": config.generations, "kept": False, "phase": "probe"}
+        rows += [about | probed | dict(row) for row in study.probe(agent, trial)]
+    examples = [
+        name | {"generation": summary["generation"]} | example | {"sampled": example["sampled"][0]}
+        for summary in summaries
+        for example in summary["examples"]
+    ]
+    table.put(trial.name, {"settings": settings_of(config), "place": place}, rows, examples)

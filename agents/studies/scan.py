@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from brica_env.arrays import equal_rows, lengths
-from brica_env.evaluation import Exam
+from brica_env.evaluation import EvalSet
 from brica_env.languages.scan import COMPOSED, PERCENTAGES
 from brica_env.palette import PALETTE
 
 from ..agent import NeuralAgent
-from ..folders import Row
 from ..plots import band, legend_below, panels, percent
+from ..runs.folder import Row
 from ..tables import Tables, mean_and_range
 from .analysis import at_generation, minus, select
 from .claims import Check, Claim, Statistic
@@ -74,7 +74,7 @@ def probe(agent: NeuralAgent, trial: Trial) -> list[Row]:
     """On the length split, the accuracy for each number of actions."""
     if agent.language.name != "scan-length":
         return []
-    exam = Exam(agent.language.task().test, 1, np.random.default_rng(0))
+    exam = EvalSet(agent.language.task().test, 1, np.random.default_rng(0))
     right, sizes = equal_rows(agent.listen(exam.heard), exam.targets), lengths(exam.targets)
     return [
         {"actions": int(n), "commands": int((sizes == n).sum()), ACCURACY: right[sizes == n].mean()}

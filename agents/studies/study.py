@@ -14,7 +14,7 @@ from brica_env.languages import LanguageLike
 
 from ..catalogue import PRESETS
 from ..config import Config
-from ..opening import inheriting
+from ..runs.resume import inheriting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,6 +129,8 @@ class Study:
     """Measures a run's last agent. Its rows join the results, with the phase "probe"."""
     tables: Callable[["pd.DataFrame"], "Tables"] | None = None
     """Makes small tables for people from the results, by title."""
+    curves: Sequence[str] = ()
+    """The speech statistics that it needs of every epoch. A brief table leaves out the others."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name):

@@ -1,7 +1,7 @@
 """Running many runs: skip the finished, resume the broken, and report the failed."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,27 +11,48 @@ import loky
 
 from brica_env.errors import check_choice, check_int
 
-from ..opening import check_continues
 from ..progress import Meter
-from ..runs import Run
+from ..runs.resume import check_continues
+from ..runs.run import Run
+from ..storage import DamagedError
 from . import cost
+from .study import Trial
 from .workers import Job, Outcomes, in_processes, on_cluster
 
 
 @dataclass(frozen=True)
 class Sweeper:
-    """Runs jobs on this machine's cores, or with `cluster` through submitit."""
+    """Where the runs of a study execute.
+
+    Attributes:
+        jobs: How many run at a time. By default it is one for each core.
+        cluster: "slurm" or "local" submits them through submitit.
+        cluster_options: Parameters of submitit's executor.
+        progress: Whether to show progress on stderr.
+        share: (k, n) runs only the kth of n parts of each study, for one of n machines.
+    """
 
     jobs: int | None = None
     cluster: str | None = None
     cluster_options: Mapping[str, Any] = field(default_factory=dict)
     progress: bool = True
+    share: tuple[int, int] = (1, 1)
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
             check_int("jobs", self.jobs, 1, 4096)
         if self.cluster is not None:
             vars(self)["cluster"] = check_choice("cluster", self.cluster, ("slurm", "local"))
+        part, parts = self.share
+        check_int("the share", part, 1, check_int("the number of shares", parts, 1))
+
+    def share_of(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """This machine's trials. Conditions with a grid stay whole, to share their search."""
+        part, parts = self.share
+        conditions = list(dict.fromkeys(trial.condition for trial in trials))
+        if len(conditions) >= parts and any(trial.grid for trial in trials):
+            return [trial for trial in trials if trial.condition in conditions[part - 1 :: parts]]
+        return trials[part - 1 :: parts]
 
     @property
     def workers(self) -> int:
@@ -48,7 +69,9 @@ class Sweeper:
             limit = {"slurm_array_parallelism": self.jobs} if self.jobs else {}
             yield from on_cluster(queue, self.cluster, {**limit, **self.cluster_options}, logs)
 
-    def run(self, jobs: Sequence[Job], logs: Path) -> dict[Path, str]:
+    def run(
+        self, jobs: Sequence[Job], logs: Path, on_finish: Callable[[Job], None] | None = None
+    ) -> dict[Path, str]:
         """Bring every job to its end. Returns the error of each one that failed."""
         jobs = [job for job in jobs if not is_finished(job)]
         if not jobs:
@@ -71,6 +94,8 @@ class Sweeper:
                     if error:
                         failures[job.path] = error
                         meter.note(f"{job.path.name} failed: {error}")
+                    elif on_finish is not None:
+                        on_finish(job)
                 work = done()
                 meter.show(work, f"{len(jobs) - len(left)} of {len(jobs)} runs, {work / total:.0%}")
         return failures
@@ -80,8 +105,11 @@ def is_finished(job: Job) -> bool:
     """Whether a job has nothing left to do. A run made with other settings is an error."""
     if not Run.exists(job.path):
         return False
-    run = Run(job.path)
-    check_continues(run, job.config, job.config.founding_language())
+    try:
+        run = Run(job.path)
+        check_continues(run, job.config, job.config.founding_language())
+    except DamagedError:
+        return False  # The job will fail, and name the file, while the others go on.
     lengths = ("epochs", "communication_epochs", "generations")
     same = all(run.settings[key] == getattr(job.config, key) for key in lengths)
     return same and run.finished

@@ -1,6 +1,9 @@
 """Where a sweep's runs execute: in local processes, or as a cluster's job array."""
 
+import json
+import math
 import os
+import re
 import signal
 import threading
 import time
@@ -14,17 +17,21 @@ from pathlib import Path
 from subprocess import CalledProcessError
 from typing import Any
 
+import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from brica_env.atomic import write_atomically
 from brica_env.errors import InputError
+from brica_env.io.atomic import write_atomically
+from brica_env.io.usercode import describe_error
 
 from ..config import Config
 from ..training.iterated import train
-from ..usercode import describe_error
 
 POLL_SECONDS = 1.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ALIVE = {"SUSPENDED", "STOPPED", "CONFIGURING", "RESIZING", "SIGNALING", "STAGE_OUT"}
+_ALIVE |= {"REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+"""States of a Slurm job that will go on."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,11 @@ def _serve(parent: int) -> None:
     """Leave Ctrl-C to the sweep, and do not outlive it."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # Windows goes on reporting a dead parent's id, so `os.getppid` would not tell.
+        with suppress(psutil.NoSuchProcess):
+            sweep = psutil.Process(parent)
+            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -106,10 +116,38 @@ def in_processes(jobs: Sequence[Job], workers: int) -> Outcomes:
         for pool in idle:
             pool.shutdown()
         for _, pool in busy.values():
-            for pid in list(pool._processes):  # loky's own kill needs psutil or pgrep.
-                with suppress(OSError):
-                    os.kill(pid, signal.SIGTERM)
-            pool.shutdown()
+            pool.shutdown(kill_workers=True)
+
+
+def cluster_parameters(jobs: Sequence[Job], options: Mapping[str, Any]) -> dict[str, Any]:
+    """What to ask of submitit: the user's options, over what the jobs' settings need."""
+    options = dict(options)
+    threads = max(job.config.threads for job in jobs)
+    parameters = {"name": "brica", "cpus_per_task": threads, "timeout_min": 240}
+    asked = re.search("gpus|gres", json.dumps(options, default=str))
+    if any(job.config.device.startswith("cuda") for job in jobs) and not asked:
+        parameters["gpus_per_node"] = 1
+    if "slurm_time" in options:  # submitit computes with it, as minutes, before it requeues.
+        options["timeout_min"] = _minutes(options.pop("slurm_time"))
+    return parameters | options
+
+
+def _minutes(limit: object) -> int:
+    """A time limit in any of sbatch's six forms."""
+    match = re.fullmatch(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", str(limit))
+    if match is None:
+        raise InputError(f"cannot read slurm_time={limit}; write minutes, or a time like 12:00:00")
+    days, first, second, third = (int(part or 0) for part in match.groups())
+    if match[1] is None and match[4] is None:  # Minutes, and perhaps seconds.
+        return first + math.ceil(second / 60)
+    return (24 * days + first) * 60 + second + math.ceil(third / 60)
+
+
+def has_ended(handle: Any) -> bool:
+    """submitit takes every state that it does not know for an end, SUSPENDED among them."""
+    return bool(
+        handle.done() and (handle.paths.result_pickle.exists() or handle.state not in _ALIVE)
+    )
 
 
 def on_cluster(
@@ -118,11 +156,11 @@ def on_cluster(
     """Submit one job array through submitit, and wait for it. Leaving early cancels it."""
     import submitit
 
+    parameters = cluster_parameters(jobs, options)
     try:
         timeouts = {f"{cluster}_max_num_timeout": 1000}
         executor = submitit.AutoExecutor(logs, cluster, **timeouts)
-        defaults = {"name": "brica", "cpus_per_task": 1, "timeout_min": 240}
-        executor.update_parameters(**(defaults | dict(options)))
+        executor.update_parameters(**parameters)
         with executor.batch():
             submitted = [(job, executor.submit(job)) for job in jobs]
     except (RuntimeError, NameError, ValueError, AssertionError, TypeError) as error:
@@ -131,7 +169,7 @@ def on_cluster(
     try:
         while submitted:
             time.sleep(POLL_SECONDS)
-            ended = [(job, handle) for job, handle in submitted if handle.done()]
+            ended = [(job, handle) for job, handle in submitted if has_ended(handle)]
             submitted = [pair for pair in submitted if pair not in ended]
             yield [
                 (

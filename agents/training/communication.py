@@ -11,8 +11,8 @@ from brica_env.game.exchange import exchange
 
 from ..agent import NeuralAgent
 from ..config import Config
-from ..folders import Row
-from ..runs import PAIR
+from ..runs.folder import Row
+from ..runs.run import PAIR
 from . import gumbel, reinforce
 from .generation import Generation, Phase
 from .observer import Observer

@@ -3,14 +3,14 @@
 import numpy as np
 
 from brica_env.arrays import Tokens, equal_rows, spread
-from brica_env.evaluation import EXAM_UTTERANCES, Exam, repeats_for
+from brica_env.evaluation import EVAL_UTTERANCES, EvalSet, repeats_for
 from brica_env.metrics.order import speech_record
 from brica_env.task import Task
 
 from ..agent import NeuralAgent
-from ..folders import Row
+from ..runs.folder import Row
+from ..streams import Stream
 from .generation import Generation
-from .streams import Stream
 
 
 class Examiner:
@@ -22,14 +22,14 @@ class Examiner:
         self._speaks = generation.config.roles != "listener"
         self._listens = generation.config.roles != "speaker"
         self._meanings, self._repeats = founding.test.meanings, repeats_for(founding.test, samples)
-        self._exams: dict[str, Exam] = {}
+        self._exams: dict[str, EvalSet] = {}
         if founding.language.has_teacher:  # Every generation sits the same exam on it.
-            self._exams[""] = Exam(founding.test, samples, Stream.EXAM.rng(seed, 0))
+            self._exams[""] = EvalSet(founding.test, samples, Stream.EXAM.rng(seed, 0))
         rng = Stream.EXAM.rng(seed, generation.number, 1)
         if taught and taught.valid:
-            self._exams["valid_"] = Exam(taught.valid, samples, rng)
+            self._exams["valid_"] = EvalSet(taught.valid, samples, rng)
         if taught and generation.number:
-            self._exams["parent_"] = Exam(taught.test, samples, rng)
+            self._exams["parent_"] = EvalSet(taught.test, samples, rng)
 
     def __call__(self, agent: NeuralAgent) -> Row:
         """docs/training.md defines the figures. A role that is not taught is not measured."""
@@ -57,7 +57,7 @@ class Examiner:
 
     def success(self, listener: NeuralAgent, meanings: Tokens, said: Tokens) -> float:
         """The share of some utterances that lead to their trajectories, through the channel."""
-        rows = spread(len(meanings), EXAM_UTTERANCES)
+        rows = spread(len(meanings), EVAL_UTTERANCES)
         heard = self._channel(said[rows], Stream.CHANNEL.rng(*self._key))
         return float(equal_rows(listener.listen(heard), meanings[rows]).mean())
 

@@ -14,12 +14,12 @@ from ..agent import NeuralAgent
 from ..backends import find_device
 from ..backends.optimiser import Optimiser
 from ..config import Config
-from ..folders import Row, Tensors, grouped, restore, under
-from ..networks import fingerprint
 from ..progress import Meter, headline
-from ..runs import Run, new_network
+from ..runs.checkpoint import Checkpoint
+from ..runs.folder import Row
+from ..runs.run import Run, new_network
+from ..streams import Stream, torch_settings
 from .stopping import best_epoch, require_finite
-from .streams import Stream, torch_settings
 
 
 @dataclass
@@ -82,16 +82,11 @@ class Phase:
         self._networks = {key: agent.network for key, agent in agents.items()}
         kind = generation.config.optimiser
         self.optimisers = {key: Optimiser(net, lr, kind) for key, net in self._networks.items()}
-        self.history: list[Row] = []
-        self._best: dict[str, Tensors] = {}
-        if checkpoint := generation.run.checkpoint(generation.number, name):
-            tensors, self.history = checkpoint
-            for key, network in self._networks.items():
-                restore(network, under(f"weights/{key}/", tensors), generation.run.path)
-                for moment, values in under(f"optimiser/{key}/", tensors).items():
-                    self.optimisers[key].state[moment].copy_(values)
-                self._best[key] = under(f"best/{key}/", tensors)
-            self._save_agents()
+        states = {key: optimiser.state for key, optimiser in self.optimisers.items()}
+        self._checkpoint = Checkpoint(
+            generation.run, generation.number, name, self._networks, states
+        )
+        self.history = self._checkpoint.history
         generation.meter.skip_to(self._progress(0))
 
     @property
@@ -127,37 +122,13 @@ class Phase:
         """End the epoch, with what was measured in it."""
         generation, epoch = self._generation, self.epoch
         row = {"generation": generation.number, "epoch": epoch, "phase": self._name} | measured
-        self.history.append(row)
-        improved = best_epoch(self.history) == epoch
-        saved: Tensors = {}
-        for key, network in self._networks.items():
-            weights = dict(network.state_dict())
-            if improved:
-                self._best[key] = {name: weight.clone() for name, weight in weights.items()}
-            saved |= grouped(
-                {
-                    f"weights/{key}/": weights,
-                    f"optimiser/{key}/": self.optimisers[key].state,
-                    f"best/{key}/": self._best[key],
-                }
-            )
-        prints = {key: fingerprint(network) for key, network in self._networks.items()}
-        generation.run.save_epoch(
-            generation.number, self._name, saved, self.history, fingerprints=prints
-        )
-        if improved:
-            self._save_agents()
+        self._checkpoint.save(row, best_epoch([*self.history, row]) == epoch)
         if generation.on_epoch:
             generation.on_epoch(dict(row))
 
-    def _save_agents(self) -> None:
-        for key, weights in self._best.items():
-            self._generation.run.save_agent(self._generation.number, key, weights)
-
     def finish(self) -> Row:
         """Give the agents the weights of the best epoch, and return its row."""
-        for key, network in self._networks.items():
-            network.load_state_dict(self._best[key])
+        self._checkpoint.load_best()
         self._generation.epochs_run += len(self.history)
         self._generation.phases_run += 1
         kept: Row = self.history[best_epoch(self.history) - self.history[0]["epoch"]]

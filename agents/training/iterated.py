@@ -1,22 +1,25 @@
 """A run from start to end: each generation learns from the one before, and may then communicate."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import brica_env
 from brica_env.errors import InputError
+from brica_env.game.rules import Rules
 from brica_env.task import Task
 
 from ..agent import NeuralAgent
 from ..config import Config
 from ..curves import plot_run
-from ..folders import Row
 from ..networks.checks import require_usable
-from ..opening import inheriting, open_run
 from ..progress import Meter, headline
-from ..runs import PAIR, Run, member_names, new_network
+from ..runs.folder import Row
+from ..runs.resume import inheriting, language_to_learn, open_run
+from ..runs.run import PAIR, Run, member_names, new_network
 from ..selection import find_selection
+from ..storage import read_header
 from .communication import communicate
 from .generation import Generation
 from .parent import Manner, taught_by
@@ -37,9 +40,15 @@ def train(
     With `resume`, a run that is already there goes on, to the very result of an unbroken one.
     `on_epoch` gets each row of `metrics.jsonl` once it is saved. `plot` writes `curves.png`.
     """
+    if not isinstance(config, Config):
+        raise InputError(f"expected a Config, not {config!r:.80}; make one with Config(**settings)")
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be the path of a folder, not {out!r:.80}")
+    if on_epoch is not None and not callable(on_epoch):
+        raise InputError(f"on_epoch must be a function of a row, not {on_epoch!r:.80}")
     config = inheriting(config, Path(out))
-    language = config.founding_language()
-    founding, rules = language.task(config.split_seed), config.rules(language)
+    language = language_to_learn(config, Path(out))
+    founding, rules = language.task(config.split_seed), Rules(config.game(language))
     # Bad settings fail here, before anything is written.
     backend = NeuralAgent(new_network(config, language, 0), language, config).backend.name
     require_usable(new_network(config, language, 0), language, config.estimator == "gumbel")
@@ -47,21 +56,37 @@ def train(
     if not (language.has_teacher or config.communication_epochs):
         raise InputError("this language has no teacher to learn from; use `brica communicate`")
 
-    meter = Meter(config.generations + 1, progress, upper_bound=True)
+    stops_early = bool(config.patience and founding.valid)
+    stops_early &= language.has_teacher or config.generations > 0
+    meter = Meter(config.generations + 1, progress, whole_units=stops_early)
     with open_run(Path(out), config, language, resume) as run, meter:
         rows = len(founding.train.meanings)
         backend = "torch" if config.estimator == "gumbel" else backend
+        if language.summary:
+            meter.note(language.summary)
         meter.note(f"{language.name}: {rows:,} training trajectories, {backend} backend")
-        for number in range(len(run.summaries()), config.generations + 1):
+        started = run.generations_started
+        for number in range(config.generations + 1):
+            if run.is_complete(number):
+                meter.skip_to(number + 1)
+                continue
+            if number < started - 1 and not run.recorded(number):
+                warnings.warn(
+                    f"{run.folder(number)} and its rows are lost, so it is trained again; on"
+                    " another machine or backend it may not be the parent that its child had",
+                    stacklevel=2,
+                )
             generation = Generation(number, config, founding, rules, run, meter, on_epoch)
             summary = _population(generation) if config.population else _lineage(generation)
             run.save_summary(number, summary)
+            meter.end_unit(number + 1)
             meter.note(
                 f"generation {number}: {headline(summary)}"
                 f" (epoch {summary['epoch']} of {summary['epochs_run']})"
             )
         if plot:
             plot_run(run)
+    vars(run)["language"] = language  # A class of the user's need not be found again.
     return run
 
 
@@ -103,7 +128,8 @@ def _population(generation: Generation) -> Row:
 def _untaught(generation: Generation, names: Sequence[str]) -> dict[str, NeuralAgent]:
     """Agents from scratch, or copies of those of the run to start from."""
     config = generation.config
-    if not config.start or generation.run.generations_started:  # A checkpoint will fill them in.
+    checkpoint = generation.run.checkpoint_path(0, "communication")
+    if not config.start or read_header(checkpoint):  # A checkpoint will fill them in.
         return {name: generation.newborn(nth) for nth, name in enumerate(names)}
     model = Run(config.start).agent(config)
     return {n: generation.copy_of(model.listener if n == "listener" else model) for n in names}

@@ -9,11 +9,11 @@ import numpy as np
 
 from brica_env import metrics
 from brica_env.arrays import Floats, Tokens, lengths, spread
-from brica_env.evaluation import EXAM_UTTERANCES, as_attributes
+from brica_env.evaluation import EVAL_UTTERANCES, as_attributes
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
 from ..agent import NeuralAgent
-from ..folders import Row
+from ..runs.folder import Row
 from .examiner import Examiner
 from .generation import Generation
 
@@ -26,9 +26,9 @@ class Observer:
     def __init__(self, generation: Generation, agents: Mapping[str, NeuralAgent]) -> None:
         self.examiner, self._agents = Examiner(generation), agents
         train, test = generation.founding.train.meanings, generation.founding.test.meanings
-        self._train, self._test = (m[spread(len(m), EXAM_UTTERANCES)] for m in (train, test))
+        self._train, self._test = (m[spread(len(m), EVAL_UTTERANCES)] for m in (train, test))
         self._attributes = as_attributes(generation.founding.language, self._train)
-        self._by_rank = train[np.argsort(generation.rules.frequencies.ranks)[:EXAM_UTTERANCES]]
+        self._by_rank = train[np.argsort(generation.rules.frequencies.ranks)[:EVAL_UTTERANCES]]
 
     def __call__(self) -> Row:
         """docs/communication.md defines the figures. A population's are means over its members."""

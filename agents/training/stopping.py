@@ -8,7 +8,7 @@ from torch import nn
 
 from brica_env.errors import InputError
 
-from ..folders import Row
+from ..runs.folder import Row
 
 LEARNING_STARTS_AT = 0.05
 """Patience does not run until some role's validation accuracy has reached this."""

@@ -5,7 +5,7 @@ import warnings
 from brica_env.task import Task
 
 from ..agent import NeuralAgent
-from ..folders import SOLE_AGENT, Row
+from ..runs.folder import SOLE_AGENT, Row
 from .examiner import Examiner
 from .generation import Generation, Phase
 from .stopping import should_stop

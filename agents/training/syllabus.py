@@ -12,7 +12,7 @@ from brica_env.task import Corpus
 
 from ..backends.base import Lesson
 from ..config import Config
-from .streams import Stream
+from ..streams import Stream
 
 UTTERANCES_A_LESSON = 16384
 """Bounds memory, and the time for which the compiled kernel cannot notice Ctrl-C."""

@@ -1,24 +1,27 @@
 """What all of the environments have in common."""
 
-import inspect
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 
 from ..arrays import pad
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_int
 from ..game.episode import OVER, Episode
 from ..game.partners import Dealer
 from ..game.rules import LISTENER, SPEAKER, Decoded, Observation, Rules, chosen_trajectory
+from ..game.spec import GameSpec
 from ..render.display import RENDER_MODES, Display, Frame
 from ..render.scene import Scene
 
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 AGENTS = ("speaker_0", "listener_0")
 """By role."""
-_OPTIONS = (*inspect.signature(Rules).parameters, "render_mode")
 
 
 def unit_box(size: int) -> "spaces.Space[Any]":
@@ -29,15 +32,30 @@ class GameEnv:
     """The options, the language, the observation decoder and the display."""
 
     metadata: dict[str, Any]
+    _spec: EnvSpec | None = None
 
     def __init__(self, language: Any, render_mode: str | None, options: dict[str, Any]) -> None:
         if "partner" in options:
             raise InputError("here you play both roles; for a partner use brica/Listener-v0")
-        options = {check_choice("option", key, _OPTIONS): value for key, value in options.items()}
-        self.rules = Rules(language, **options)
+        self.game = GameSpec.from_options(language, options)
+        self.rules = Rules(self.game)
         self.language = self.rules.language
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """Gymnasium's record of how the environment was made."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """The record gets the options as JSON data, so that Minari can store and recover it."""
+        if spec is not None:
+            with suppress(InputError):  # A subclass with other arguments stays as it was given.
+                data = self.game.to_dict()
+                spec = replace(spec, kwargs={k: data.get(k, v) for k, v in spec.kwargs.items()})
+        self._spec = spec
 
     def decode(self, observation: Observation) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
@@ -82,7 +100,11 @@ class TwoAgentEnv(EpisodeEnv):
         self.observation_spaces: dict[str, Any] = {a: unit_box(self.rules.size) for a in AGENTS}
         self.action_spaces: dict[str, Any] = {a: spaces.Discrete(self._actions) for a in AGENTS}
         self.state_space = unit_box(2 * self.rules.size)
-        self.np_random, _ = seeding.np_random()
+
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """Made at its first use, so that copies of an unseeded environment draw other targets."""
+        return seeding.np_random()[0]
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
@@ -96,7 +118,7 @@ class TwoAgentEnv(EpisodeEnv):
 
     def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
         if seed is not None:
-            self.np_random, _ = seeding.np_random(int(seed))
+            self.np_random, _ = seeding.np_random(check_int("seed", seed, 0))
         self.episode.start(self.np_random, chosen_trajectory(options))
         self.agents = list(AGENTS)
 
@@ -106,6 +128,6 @@ class TwoAgentEnv(EpisodeEnv):
             AGENTS[role]: {
                 "action_mask": self.rules.mask(role, episode.turn == role, self._actions)
             }
-            | (episode.outcome() if episode.turn == OVER else {})
+            | episode.outcome()
             for role in (SPEAKER, LISTENER)
         }

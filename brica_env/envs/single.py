@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from ..arrays import Mask
 from ..game.episode import OVER, Episode, checked_action
-from ..game.partners import Dealer
+from ..game.partners import Dealer, player
 from ..game.rules import LISTENER, SPEAKER, Observation, chosen_trajectory
 from ..languages import LanguageLike
 from ..task import Agent
@@ -30,6 +30,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         **options: Any,
     ) -> None:
         super().__init__(language, render_mode, options)
+        partner = player(partner, 1 - self.role)
         self.episode = Episode(Dealer(self.rules, partner, sample_partner), first=self.role)
         self._actions = self.rules.outputs[self.role].actions
         self._masks = [self.rules.mask(self.role, active) for active in (False, True)]
@@ -43,7 +44,8 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         self.episode.start(self.np_random, chosen_trajectory(options))
         if self.render_mode == "human":
             self.render()
-        return self.episode.observe(self.role), {"action_mask": self._masks[True].copy()}
+        info = {"action_mask": self._masks[True].copy(), **self.episode.outcome()}
+        return self.episode.observe(self.role), info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         episode = self.episode
@@ -51,9 +53,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         if self.role == SPEAKER and episode.turn == LISTENER:
             reward += episode.let_partner_walk()
         over = episode.turn == OVER
-        info: dict[str, Any] = {"action_mask": self._masks[not over].copy()}
-        if over:
-            info |= episode.outcome()
+        info = {"action_mask": self._masks[not over].copy(), **episode.outcome()}
         if self.render_mode == "human":
             self.render()
         return episode.observe(self.role), reward, over, False, info

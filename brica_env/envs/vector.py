@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from ..arrays import Floats, Indices, Mask, Tokens, common_prefixes, lengths
 from ..errors import InputError, check_int
-from ..game.partners import Dealer
+from ..game.partners import Dealer, player
 from ..game.rules import LISTENER, SPEAKER, Observation, chosen_trajectory
 from ..game.turns import Turns, checked_actions
 from ..languages import LanguageLike
@@ -44,7 +44,7 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
             raise InputError("a vector environment has no window; use render_mode='rgb_array'")
         most = min(MAX_ENVS, MAX_OBSERVED // self.rules.size)
         self.num_envs = count = check_int("num_envs", num_envs, 1, most)
-        self._dealer = Dealer(self.rules, partner, sample_partner)
+        self._dealer = Dealer(self.rules, player(partner, 1 - self.role), sample_partner)
         self._turns = turns = Turns(self.rules, self.role, count)
         self._targets: Tokens = np.zeros((count, self.rules.moves.limit), np.int32)
         self._theirs: Tokens = np.zeros((count, self.rules.outputs[1 - self.role].limit), np.int32)
@@ -66,11 +66,27 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        rows = self._rows_to_reset((options or {}).get("reset_mask"))
+        chosen = chosen_trajectory(options)
+        if isinstance(chosen, list | tuple) and len(chosen) == self.num_envs:
+            chosen = [chosen[row] for row in rows]
         super().reset(seed=None if seed is None else check_int("seed", seed, 0))
         if seed is not None:
             self._started = 0
-        self._start(np.arange(self.num_envs), chosen_trajectory(options))
-        return self._turns.observations.copy(), self._info()
+        if len(rows):
+            self._start(rows, chosen)
+        nothing = np.zeros(self.num_envs, bool)
+        return self._turns.observations.copy(), self._info() | self._outcomes(nothing, nothing)
+
+    def _rows_to_reset(self, mask: object) -> Indices:
+        if mask is None:
+            return np.arange(self.num_envs)
+        mask = np.asarray(mask)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, one an environment")
+        if not (mask.all() or self._target_lengths[0]):
+            raise InputError("the first reset must start every episode; leave out reset_mask")
+        return np.flatnonzero(mask)
 
     def _start(self, rows: Indices, chosen: object = None) -> None:
         listening = self.role == LISTENER
@@ -105,7 +121,7 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         rewards = self.rules.payment(gained, self._target_lengths, success, fees)
         if len(finished):
             self._start(finished)
-        info = self._info() | (self._outcomes(ended, success) if len(rows) else {})
+        info = self._info() | self._outcomes(ended, success)
         return turns.observations.copy(), rewards, ended, np.zeros_like(ended), info
 
     def _info(self) -> dict[str, Any]:
@@ -113,6 +129,10 @@ class RoleVectorEnv(GameEnv, VectorEnv[Observation, Any, Any]):
         return {"action_mask": masks, "_action_mask": np.ones(self.num_envs, bool)}
 
     def _outcomes(self, ended: Mask, success: Mask) -> dict[str, Any]:
+        if self.game.info == "numeric":
+            return {"success": success, "_success": np.ones(self.num_envs, bool)}
+        if not ended.any():
+            return {}
         info: dict[str, Any] = {"success": success}
         texts = {"utterance": self._words_and_moves[0], "trajectory": self._targets}
         texts |= {"heard": self._heard} if self.rules.channel.noisy else {}

@@ -126,7 +126,11 @@ class Episode:
         return np.concatenate([self.observe(SPEAKER), self.observe(LISTENER)])
 
     def outcome(self) -> dict[str, Any]:
-        """What the last step's info reveals."""
+        """What an info holds beside the mask."""
+        if self.rules.spec.info == "numeric":
+            return {"success": self.success}
+        if self.turn != OVER:
+            return {}
         names = self.rules.language.vocabulary.names
         return {
             "success": self.success,

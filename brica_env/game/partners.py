@@ -1,14 +1,18 @@
 """Dealing targets, and the partner that plays the other role."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Tokens, widen
 from ..errors import InputError
+from ..languages import LanguageLike
 from ..task import Agent, Language
-from ..vocabulary import Vocabulary
-from .rules import Rules
+from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from .rules import ROLE_NAMES, Rules
+from .spec import GameSpec
 
 
 class Translated:
@@ -18,18 +22,18 @@ class Translated:
         self.agent, self.theirs, self.ours = agent, theirs, ours
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        said = self.agent.speak(translate(meanings, self.ours, self.theirs), rng)
-        return translate(said, self.theirs, self.ours)
+        said = self.agent.speak(_translate(meanings, self.ours, self.theirs.ids), rng)
+        return _translate(said, self.theirs, self.ours.word_ids)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        walked = self.agent.listen(translate(utterances, self.ours, self.theirs), rng)
-        return translate(walked, self.theirs, self.ours)
+        walked = self.agent.listen(_translate(utterances, self.ours, self.theirs.word_ids), rng)
+        return _translate(walked, self.theirs, self.ours.ids)
 
 
-def translate(tokens: Tokens, source: Vocabulary, target: Vocabulary) -> Tokens:
-    """The same symbols in another vocabulary."""
-    table = np.zeros(len(source), np.int32)
-    table[list(source.ids.values())] = [target.ids.get(symbol, -1) for symbol in source.ids]
+def _translate(tokens: Tokens, source: Vocabulary, ids: Mapping[str, int]) -> Tokens:
+    """The same symbols, under other ids."""
+    tokens = source.checked(tokens)
+    table = np.array([0] * FIRST_SYMBOL + [ids.get(s, -1) for s in source.symbols], np.int32)
     translated = table[tokens]
     if (translated < 0).any():
         (symbol,) = source.names(tokens[translated < 0][:1])
@@ -47,10 +51,37 @@ def in_vocabulary(agent: Agent, vocabulary: Vocabulary) -> Agent:
     return Translated(agent, theirs, vocabulary)
 
 
-def language_of(*agents: Agent | None) -> Language | None:
-    """The language of the first agent that names one. A teacher is its own."""
+def player(agent: Agent | None, role: int) -> Agent | None:
+    """An agent for a role, or None, which stands for the teacher, if it does not play that role."""
+    method = ("speak", "listen")[role]
+    if agent is not None and not callable(getattr(agent, method, None)):
+        raise InputError(
+            f"{agent!r:.80} is not an Agent; give an object with speak() and listen(),"
+            " such as brica_agents.load(run)"
+        )
+    return agent if ROLE_NAMES[role] in getattr(agent, "roles", ROLE_NAMES) else None
+
+
+def game_of(
+    agents: Sequence[Agent | None], language: LanguageLike | None, **changes: Any
+) -> GameSpec | None:
+    """The game of the first agent that carries one, with the changes that are not None.
+
+    Its language is the one given, or that of the first agent that names one. A teacher is its own.
+    The result is None if there is no language at all.
+    """
+    games = (getattr(agent, "game", None) for agent in agents)
+    game = next((game for game in games if isinstance(game, GameSpec)), GameSpec())
     named = (a if isinstance(a, Language) else getattr(a, "language", None) for a in agents)
-    return next((language for language in named if language is not None), None)
+    if language is None:
+        language = next((found for found in named if found is not None), None)
+    if language is None:
+        carried = any(getattr(agent, "game", None) is game for agent in agents)
+        if not carried:
+            return None
+        language = game.built_language
+    changes = {key: value for key, value in changes.items() if value is not None}
+    return replace(game, language=language, max_segments=None, vocab_size=None, **changes)
 
 
 class Dealer:
@@ -59,11 +90,6 @@ class Dealer:
     def __init__(
         self, rules: Rules, partner: Agent | None = None, sample_partner: bool = False
     ) -> None:
-        if partner is not None and not isinstance(partner, Agent):
-            raise InputError(
-                f"partner {partner!r} is not an Agent; give an object with speak() and listen(),"
-                " such as brica_agents.load(run)"
-            )
         self.rules, self.is_teacher, self._samples = rules, partner is None, sample_partner
         language = rules.language
         self._partner = language if partner is None else in_vocabulary(partner, language.vocabulary)

@@ -41,6 +41,12 @@ class CostSchedule:
             raise InputError(f"word_cost {given!r} goes back in time; list rising episodes")
         return cls(episodes, costs)
 
+    @classmethod
+    def plain(cls, given: object) -> float | str:
+        """A cost as it is stored: a number, or the text of a schedule."""
+        schedule = cls.parse(given)
+        return str(given) if len(schedule.costs) > 1 else schedule.costs[0]
+
     def __bool__(self) -> bool:
         return any(self.costs)
 

@@ -6,15 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Tokens, widen
-from ..errors import InputError, check_choice, check_int
-from ..languages import LanguageLike
-from ..languages import language as find_language
-from ..task import MAX_LENGTH, Role
+from ..errors import InputError
+from ..task import Role
 from .pressures import Channel, CostSchedule, Frequencies
+from .spec import GameSpec
 
 SPEAKER, LISTENER = 0, 1
 ROLE_NAMES = ("speaker", "listener")
-REWARDS = ("sparse", "dense")
 WAIT, END, FIRST_ACTION = 0, 1, 2
 MY_TURN, SPENT, HEADER = 2, 3, 4
 """Places in an observation, after one for each role."""
@@ -62,46 +60,32 @@ class Block:
         array = np.asarray(tokens)
         if array.ndim != 2 or len(array) != rows or (array.size and array.dtype.kind not in "iu"):
             raise InputError(
-                f"the partner's {who}() returned {array.dtype} of shape {array.shape};"
+                f"an agent's {who}() returned {array.dtype} of shape {array.shape};"
                 f" return integer token ids of shape ({rows}, length)"
             )
         strays = array[~np.isin(array, self.tokens)]
         if len(strays) or ((array[:, :-1] == 0) & (array[:, 1:] != 0)).any():
             fault = f"token {strays[0]}" if len(strays) else "padding inside a sequence"
             raise InputError(
-                f"the partner's {who}() returned {fault}; use ids {min(self.symbols)} to"
+                f"an agent's {who}() returned {fault}; use ids {min(self.symbols)} to"
                 f" {max(self.symbols)}, padded with 0 on the right"
             )
         return widen(array.astype(np.int32), self.limit)[:, : self.limit]
 
 
 class Rules:
-    """The keyword options of every environment. docs/environment.md explains them."""
+    """A `GameSpec` made ready to play: its language, its targets, its channel and its limits."""
 
-    def __init__(
-        self,
-        language: LanguageLike = "forward",
-        *,
-        split: str = "train",
-        reward: str = "sparse",
-        max_words: int | None = None,
-        max_segments: int | None = None,
-        split_seed: int = 0,
-        vocab_size: int | None = None,
-        word_cost: float | str = 0.0,
-        substitution: float = 0.0,
-        deletion: float = 0.0,
-        zipf: float = 0.0,
-    ) -> None:
-        self.language = find_language(language, max_segments=max_segments, vocab_size=vocab_size)
-        self._split = split, split_seed, zipf
+    def __init__(self, spec: GameSpec) -> None:
+        self.spec = spec
+        self.language = spec.built_language
         self._lay_out_split()
-        self.word_cost = CostSchedule.parse(word_cost)
-        self.channel = Channel(self.language.speaker.symbols, substitution, deletion)
-        self.dense = check_choice("reward", reward, REWARDS) == "dense"
+        self.word_cost = CostSchedule.parse(spec.word_cost)
+        self.channel = Channel(self.language.speaker.symbols, spec.substitution, spec.deletion)
+        self.dense = spec.reward == "dense"
         speaker, size = self.language.speaker, len(self.language.vocabulary)
-        if max_words is not None:
-            speaker = Role(speaker.symbols, check_int("max_words", max_words, 1, MAX_LENGTH))
+        if spec.max_words is not None:
+            speaker = Role(speaker.symbols, spec.max_words)
         self.moves = Block(self.language.listener, HEADER, size)
         self.words = Block(speaker, self.moves.stop, size)
         self.outputs = self.words, self.moves
@@ -109,9 +93,9 @@ class Rules:
         self.size = self.words.stop
 
     def _lay_out_split(self) -> None:
-        split, split_seed, zipf = self._split
-        self.corpus = self.language.task(split_seed).corpus(split)
-        self.frequencies = Frequencies(len(self.corpus.meanings), zipf, split_seed)
+        spec = self.spec
+        self.corpus = self.language.task(spec.split_seed).corpus(spec.split)
+        self.frequencies = Frequencies(len(self.corpus.meanings), spec.zipf, spec.split_seed)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the corpus, which is megabytes and follows from the rest."""

@@ -8,7 +8,8 @@ import numpy as np
 from ..arrays import Indices, Tokens
 from ..errors import InputError, check_int
 from ..task import MAX_LENGTH, MAX_SYMBOLS, Language, Role, Task
-from ..vocabulary import Vocabulary
+from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from .subclasses import definition_of
 
 
 def _no_teacher() -> NoReturn:
@@ -38,16 +39,16 @@ class BlankLanguage(Language):
     has_teacher = False
 
     def __init__(self, world: Language, vocab_size: int, max_words: int | None = None) -> None:
-        self.world, self.listener, self.samples = world, world.listener, world.samples
+        self.world = world
+        self.listener = world.listener
+        self.samples = world.samples
+        self.summary = world.summary
         words = [f"w{n + 1}" for n in range(check_int("vocab_size", vocab_size, 1, MAX_SYMBOLS))]
-        # Every language numbers its actions first, so they keep their ids here.
-        actions = world.vocabulary.names(world.listener.symbols)
-        for clash in set(actions) & set(words):
-            raise InputError(f"{world.name} has an action called {clash}, like a word; rename it")
-        self.vocabulary = Vocabulary((*actions, *words))
+        kept = world.vocabulary.symbols[: max(world.listener.symbols) - FIRST_SYMBOL + 1]
+        self.vocabulary = Vocabulary((*kept, *words))  # So the actions keep their ids.
         limit = world.speaker.limit if max_words is None else max_words
         self.speaker = Role(
-            tuple(self.vocabulary.ids[word] for word in words),
+            tuple(self.vocabulary.word_ids[word] for word in words),
             check_int("max_words", limit, 1, MAX_LENGTH),
         )
 
@@ -77,4 +78,4 @@ class BlankLanguage(Language):
 
     def definition(self) -> dict[str, Any]:
         sizes = {"vocab_size": len(self.speaker.symbols), "max_words": self.speaker.limit}
-        return self.world.definition() | sizes
+        return definition_of(self.world) | sizes

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..arrays import fixed_shuffle
 from ..errors import InputError
-from ..textfiles import Numbered, check_size, decoded_lines, numbered_lines
+from ..io.text import Numbered, check_size, decoded_lines, numbered_lines
 from .table import TableLanguage
 
 TRAINING_PAIRS, LONGEST = 10_000, 9
@@ -96,4 +96,5 @@ def daxy_language(sentences: list[tuple[str, str]], split_seed: int = 0) -> Tabl
     pairs = [sentences[i] for i in fixed_shuffle(len(sentences), split_seed)]
     size = min(TRAINING_PAIRS, len(pairs) * 9 // 10)
     train = pairs[:size] + [TAUGHT] * max(1, size // 10)
-    return TableLanguage("daxy", {"train": train, "test": pairs[size:]}, by_line=True)
+    # A word that both languages have keeps one id. Only a Listener learns, so no role is unclear.
+    return TableLanguage("daxy", {"train": train, "test": pairs[size:]}, by_line=True, numbering=1)

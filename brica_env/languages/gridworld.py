@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Indices, Mask, Tokens, fixed_shuffle, lengths, pick_per_owner, widen
-from ..errors import InputError, check_int
+from ..errors import InputError, check_int, check_rng
 from ..grammar import Grammar, Lexicon
 from ..task import Alignment, Language, Role, Task, split_sizes
 from ..trajectories import MOVES, Segments
@@ -99,6 +99,8 @@ class GridLanguage(Language):
         return list(dict.fromkeys(self.vocabulary.decode(self.space.actions(segments))))
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        meanings = self.vocabulary.checked(meanings)
+        check_rng(rng)
         segments = self.space.segments(meanings)
         known = segments.counts > 0
         counts = segments.counts[known]
@@ -111,6 +113,7 @@ class GridLanguage(Language):
         return utterances
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        utterances = self.vocabulary.checked(utterances)
         rows, layouts, segments = self.grammar.read(utterances)
         chosen = pick_per_owner(rows, self.grammar.probabilities[layouts], rng)
         actions = np.zeros((len(utterances), self.space.longest), np.int32)

@@ -1,154 +1,233 @@
-"""Reading files of (trajectory, utterance) pairs: TSV, CSV, the authors' files and SCAN's lines."""
+"""Reading one file of pairs: a table, SCAN's lines, or a .src file with its .tgt file."""
 
 import re
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, check_choice
+from ..io.tables import Row, read_rows, row_of, warn_skipped
+from ..io.text import numbered_lines
 from ..task import MAX_LENGTH
-from ..textfiles import numbered_lines, split_cells
 from ..trajectories import MOVES
 
 SILENCE = "<silence>"
 """Stands for an utterance without words, which a blank cell could not be told from."""
 Pair = tuple[str, str]
+Columns = Sequence[int | str]
+"""The trajectory's column and then the utterances', each by its heading or its number from 1."""
 
 _SCAN = re.compile(r"\s*IN:(.*?)\bOUT:(.*)", re.IGNORECASE)
-_HEADINGS = (
-    {"trajectory", "trajectories", "meaning", "action", "actions", "path"},
-    {"utterance", "utterances", "instruction", "command", "commands", "message", "sentence"},
-)
-_SPLIT_NAMES = {
-    "train": "train",
-    "valid": "valid",
-    "validation": "valid",
-    "dev": "valid",
-    "test": "test",
-}
+_TRAJECTORY = {"trajectory", "trajectories", "meaning", "action", "actions", "path"}
+_UTTERANCE = {"utterance", "utterances", "instruction", "command", "commands"}
+_UTTERANCE |= {"message", "sentence"}
+_HEADINGS = _TRAJECTORY | _UTTERANCE | {"input", "output", "source", "target", "src", "tgt", "v1"}
+_WANTED = "a trajectory, a tab and an utterance on each line"
 
 
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
+class PairFile(NamedTuple):
+    pairs: list[Pair]
+    layout: str
+    """Where the trajectories and the utterances were found, in words."""
+    line_by_line: bool
+    """Whether the format is one in which every line is an example, repeats included."""
 
 
-def read_corpus(path: Path) -> dict[str, list[Pair]]:
-    """The pairs of each split in a folder, or those of one file under "all"."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist; give a file of pairs, or a folder of them")
-    if not path.is_dir():
-        return {"all": read_pairs(path)}
-    files: dict[str, Path] = {}
-    for entry in sorted(path.iterdir()):
-        file = entry / "action_instruction.txt" if entry.is_dir() else entry
-        split = _SPLIT_NAMES.get(entry.stem.lower())
-        if split and file.suffix.lower() in (".tsv", ".csv", ".txt"):
-            if split in files:
-                raise InputError(f"both {files[split]} and {file} are a {split} split; remove one")
-            files[split] = file
-    if files.keys() == {"train"}:
-        return {"all": read_pairs(files["train"])}
-    for split in sorted({"train", "test"} - files.keys(), reverse=True):
-        raise InputError(
-            f"{path} has no {split} split; add {split}.tsv, {split}.csv, {split}.txt or"
-            f" {split}/action_instruction.txt, or give a single file"
-        )
-    return {split: read_pairs(file) for split, file in files.items()}
+def read_pairs(path: Path, columns: Columns = (), header: bool | None = None) -> PairFile:
+    """Every pair in a file, in order. A line that cannot be read for certain is an error.
 
-
-def read_pairs(path: Path) -> list[Pair]:
-    """Every pair in a file, in order. A line that cannot be read for certain is an error."""
-    lines = _without_titles(path, _lines(path))
-    columns = _named_columns(lines[0].cells)
-    if columns:
-        lines = [Line(n, [c[i] if i < len(c) else "" for i in columns]) for n, c in lines[1:]]
-    elif all(c[-1].isupper() and _are_moves(c[-1:]) and not c[0].isupper() for _, c in lines):
-        warnings.warn(f"{path}: read as utterance first, then trajectory", stacklevel=2)
-        lines = [Line(number, cells[::-1]) for number, cells in lines]
+    With `header=True` the first row is a header, and with `header=False` every row is a pair.
+    """
+    lines = list(numbered_lines(path))
+    if ".src" in path.suffixes:
+        target = path.with_name(".tgt".join(path.name.rsplit(".src", 1)))
+        sides = dict(lines), dict(numbered_lines(target))
+        rows = [row_of(n, [side.get(n, "") for side in sides]) for n in sorted(sides[0] | sides[1])]
+        names = [".src", ".tgt"]
+    elif 2 * sum(bool(_SCAN.match(text)) for _, text in lines) >= len(lines):
+        matches = ((number, text, _SCAN.match(text)) for number, text in lines)
+        rows = [row_of(n, match.groups() if match else [text]) for n, text, match in matches]
+        rows = _below_titles(path, [row for row in rows if any(row.cells)], None)
+        names = ["IN:", "OUT:"]
     else:
-        _refuse_unknown_header(path, lines)
-    words = {word for _, cells in lines for cell in cells[1:2] for word in cell.split()}
-    pairs = []
-    for number, (trajectory, *utterances) in lines:
-        if not (trajectory and utterances and all(utterances)):
-            missing = "utterance" if trajectory else "trajectory"
-            raise InputError(f"{path}, line {number}: no {missing}; fill it in, or remove the line")
-        if _named_columns([trajectory, *utterances]):
-            raise InputError(f"{path}, line {number}: a second header; remove the line")
-        if any(len(text.split()) >= MAX_LENGTH for text in (trajectory, *utterances)):
-            raise InputError(f"{path}, line {number}: {MAX_LENGTH} symbols or more; shorten it")
-        size = len(utterances[0].split())
-        for other in utterances[1:]:
-            if not words.issuperset(other.split()) or (size > 1 and " " not in other):
+        rows = read_rows(path, lines, _WANTED, comments=header is not False)
+        return _read_table(path, rows, dict(lines), columns, header)
+    places = _places(columns or (2, 1), names)
+    return PairFile(_pairs(path, rows, places), _layout(places, names), True)
+
+
+def _read_table(
+    path: Path, rows: list[Row], texts: dict[int, str], columns: Columns, header: bool | None
+) -> PairFile:
+    headings = [row for row in rows[:10] if _is_header(row, columns) and header is not False]
+    rows = _below_titles(path, rows, headings[0] if headings else None)
+    if headings or header:
+        top, *rows = rows
+        places = _places(columns, top.filled) if columns else _named_places(path, top)
+        _refuse_extra_cells(path, top, rows, places)
+        layout = _layout(places, top.filled)
+    else:
+        places = _places(columns, []) if columns else _unnamed_places(path, rows, texts)
+        layout = _layout(places, [])
+    if header is not False:
+        _refuse_strays(path, rows, places, at_top=not (headings or header))
+    return PairFile(_pairs(path, rows, places), layout, False)
+
+
+def _below_titles(path: Path, rows: list[Row], header: Row | None) -> list[Row]:
+    """Drop, with a warning, what stands above the header or the first pair."""
+    first = header or next((row for row in rows if len(row.filled) > 1), None)
+    if first is None:
+        raise InputError(f"{path} has no pairs; write {_WANTED}")
+    start = rows.index(first)
+    known = {symbol for row in rows[start:] for symbol in " ".join(row.cells).split()}
+    for row in rows[:start]:
+        if known.issuperset(" ".join(row.cells).split()):
+            raise InputError(f"{path}, line {row.number}: not a whole pair; complete or remove it")
+        warn_skipped(path, row.number, "a title")
+    return rows[start:]
+
+
+def _headings(row: Row, names: set[str]) -> dict[int, str]:
+    """The columns with one of some headings. "utterance 2" counts as "utterance"."""
+    stems = (cell.lower().rstrip("0123456789").rstrip(" _.-") for cell in row.cells)
+    return {place: stem for place, stem in enumerate(stems) if stem in names}
+
+
+def _is_header(row: Row, columns: Columns = ()) -> bool:
+    named = {str(column).lower() for column in columns if not str(column).isdecimal()}
+    if named:
+        return bool(named & {cell.lower() for cell in row.cells})
+    return bool(_headings(row, _TRAJECTORY) and _headings(row, _UTTERANCE))
+
+
+def _places(columns: Columns, names: list[str]) -> list[int]:
+    """The columns that the user gave, counted from 0."""
+    places = []
+    for column in map(str, columns):
+        if column.isdecimal():
+            places.append(int(column) - 1)
+        elif names:
+            places.append(names.index(check_choice("column", column, names)))
+        else:
+            raise InputError(f"no header has the column {column!r}; give --columns as numbers")
+    if len(set(places)) < max(2, len(places)) or min(places) < 0:
+        raise InputError("give --columns the trajectory's and then the utterance's, such as 2 1")
+    return places
+
+
+def _named_places(path: Path, top: Row) -> list[int]:
+    walks, texts = _headings(top, _TRAJECTORY), _headings(top, _UTTERANCE)
+    if not (walks or texts):
+        return list(range(len(top.filled)))
+    if len(walks) != 1 or len(set(texts.values())) != 1:
+        raise InputError(
+            f"{path}, line {top.number}: cannot tell which columns hold the trajectory and the"
+            " utterance; name them in that order with --columns"
+        )
+    return [*walks, *texts]
+
+
+def _unnamed_places(path: Path, rows: list[Row], texts: dict[int, str]) -> list[int]:
+    """The trajectory comes first, unless the last column is upper-case moves."""
+    widths = Counter(len(row.filled) for row in rows)
+    places = list(range(max(widths)))
+    lasts = [row.filled[-1] for row in rows]
+    ends_in_moves = len(widths) == 1 and all(map(str.isupper, lasts)) and _are_moves(lasts)
+    if ends_in_moves and not any(row.cells[0].isupper() for row in rows):
+        warnings.warn(f"{path}: read as utterance first, then trajectory", stacklevel=2)
+        return places[::-1]
+    words = {word for row in rows for word in " ".join(row.cells[1:2]).split()}
+    spaced = {number for number, text in texts.items() if ", " in text and "\t" not in text}
+    for row in rows:
+        # A comma with a space after it, where other lines have none, may be part of the text.
+        odd_comma = row.number in spaced and len(spaced) < len(rows) and len(widths) > 1
+        for other in filter(None, row.cells[2:]):
+            short = " " in row.cells[1] and " " not in other
+            if short or odd_comma or not words.issuperset(other.split()):
                 raise InputError(
-                    f"{path}, line {number}: {other!r} is no utterance; remove that column,"
-                    " or add a header that names the trajectory and utterance columns"
+                    f"{path}, line {row.number}: {other!r} is no utterance of its own; put a"
+                    " cell with a separator in quotes, or choose the columns with --columns"
                 )
+    return places
+
+
+def _refuse_extra_cells(path: Path, top: Row, rows: list[Row], places: list[int]) -> None:
+    """A row that is wider than its header has a separator in its text, or R's row names."""
+    width = max(len(top.filled), max(places) + 1)
+    for row in rows:
+        if len(row.filled) > width:
+            raise InputError(
+                f"{path}, line {row.number}: {len(row.filled)} cells under {len(top.filled)}"
+                " headings; put a cell with a separator in quotes or, if every row starts with"
+                " its name, add --columns 2 3"
+            )
+
+
+def _refuse_strays(path: Path, rows: list[Row], places: list[int], at_top: bool) -> None:
+    """Refuse an unknown header or a total: a row with a trajectory like no other row's."""
+    walks, texts = ([_cell(row, place).split() for row in rows] for place in places[:2])
+    actions = Counter(symbol for walk in walks for symbol in set(walk))
+    words = Counter(word for text in texts for word in set(text))
+    numbers = [text for text in texts if len(text) == 1 and re.fullmatch(r"[\d.,]+", text[0])]
+    few_actions = sum(map(len, walks[1:])) >= 3 * (len(actions) - len(walks[0] if walks else ()))
+    for row, walk, text in zip(rows, walks, texts, strict=True):
+        if _is_header(row):
+            raise InputError(f"{path}, line {row.number}: a second header; remove the line")
+        if len(rows) == 1 or any(actions[symbol] > 1 for symbol in walk):
+            continue
+        what = "a total" if len(numbers) <= 2 < len(rows) and text in numbers else None
+        new_words = all(words[word] == 1 for word in text)
+        named = _headings(row, _HEADINGS) or row.filled[0].lower() in _HEADINGS
+        if at_top and row is rows[0] and (what or (new_words and (few_actions or named))):
+            raise InputError(
+                f"{path}, line {row.number}: looks like a header; add --header to skip it, with"
+                " --columns unless the trajectory is first, or --no-header if it is a pair"
+            )
+        if what:
+            raise InputError(
+                f"{path}, line {row.number}: looks like {what}; remove it, or add --no-header if"
+                " every line is a pair"
+            )
+
+
+def _cell(row: Row, place: int) -> str:
+    return row.cells[place] if place < len(row.cells) else ""
+
+
+def _pairs(path: Path, rows: list[Row], places: list[int]) -> list[Pair]:
+    pairs = []
+    for row in rows:
+        where = f"{path}, line {row.number}"
+        trajectory = _cell(row, places[0])
+        utterances = [_cell(row, place) for place in places[1:] if _cell(row, place)]
+        if not (trajectory and utterances):
+            missing = "utterance" if trajectory else "trajectory"
+            raise InputError(
+                f"{where}: no {missing}; fill it in, remove the line, or choose other --columns"
+            )
+        if any(len(text.split()) >= MAX_LENGTH for text in (trajectory, *utterances)):
+            raise InputError(f"{where}: {MAX_LENGTH} symbols or more; shorten it")
         pairs += [(trajectory, "" if text == SILENCE else text) for text in utterances]
     if not pairs:
-        raise InputError(f"{path} has a header and no pairs; add a line for each")
+        raise InputError(f"{path} has no pairs; write {_WANTED}")
     if _are_moves([trajectory for trajectory, _ in pairs]):
         return [(trajectory.upper(), utterance) for trajectory, utterance in pairs]
     return pairs
 
 
-def _lines(path: Path) -> list[Line]:
-    """The cells of each line that has any, with spaces tidied."""
-    texts = list(numbered_lines(path))
-    if 2 * sum(bool(_SCAN.match(text)) for _, text in texts) >= len(texts):
-        matches = ((n, text, _SCAN.match(text)) for n, text in texts)
-        split = [(n, [m[2], m[1]] if m else [text]) for n, text, m in matches]
+def _layout(places: list[int], names: list[str]) -> str:
+    if max(places) < len(names):
+        labels = [repr(names[place]) for place in places]
     else:
-        split = split_cells(path, texts)
-    lines = [Line(n, [" ".join(cell.split()) for cell in cells]) for n, cells in split]
-    for _, cells in lines:
-        while cells and not cells[-1]:
-            cells.pop()
-    lines = [line for line in lines if line.cells]
-    while (
-        lines
-        and not any(cells[0] for _, cells in lines if len(cells) > 1)
-        and len(lines[-1].cells) > 1
-    ):
-        lines = [Line(n, cells[1:] or cells) for n, cells in lines]  # An empty first column.
-    return lines
-
-
-def _without_titles(path: Path, lines: list[Line]) -> list[Line]:
-    """Drop, with a warning, what stands above the header or the first pair."""
-    firsts = (i for i, line in enumerate(lines) if len(line.cells) > 1)
-    headers = (i for i, line in enumerate(lines[:10]) if _named_columns(line.cells))
-    start = next(headers, next(firsts, None))
-    if start is None:
-        raise InputError(
-            f"{path} has no pairs; write a trajectory, a tab and an utterance on each line"
-        )
-    known = {symbol for _, cells in lines[start:] for cell in cells for symbol in cell.split()}
-    for number, cells in lines[:start]:
-        if known.issuperset(" ".join(cells).split()):
-            raise InputError(f"{path}, line {number}: not a whole pair; complete or remove it")
-        warnings.warn(f"{path}, line {number}: skipped as a title", stacklevel=2)
-    return lines[start:]
-
-
-def _named_columns(cells: list[str]) -> list[int] | None:
-    """If a line is a header, the columns of the trajectory and of the utterance."""
-    found = [[i for i, cell in enumerate(cells) if cell.lower() in names] for names in _HEADINGS]
-    return [columns[0] for columns in found] if all(len(c) == 1 for c in found) else None
-
-
-def _refuse_unknown_header(path: Path, lines: list[Line]) -> None:
-    """In a file with few actions, a first line that shares no symbol with the rest is no pair."""
-    rest = Counter(symbol for _, cells in lines[1:] for symbol in cells[0].split())
-    others = {symbol for _, cells in lines[1:] for cell in cells for symbol in cell.split()}
-    first = " ".join(lines[0].cells).split()
-    if rest and rest.total() >= 3 * len(rest) and others.isdisjoint(first):
-        raise InputError(
-            f"{path}, line {lines[0].number}: looks like a header;"
-            " name the columns trajectory and utterance, or remove the line"
-        )
+        labels = [f"column {place + 1}" for place in places]
+        names = []
+    shown = ", ".join(labels[1:]) if len(labels) < 6 else f"{labels[1]} to {labels[-1]}"
+    ignored = [repr(name) for place, name in enumerate(names) if name and place not in places]
+    text = f"trajectories from {labels[0]} and utterances from {shown}"
+    return f"{text}, ignoring {', '.join(ignored)}" if ignored else text
 
 
 def _are_moves(texts: list[str]) -> bool:

@@ -1,11 +1,14 @@
 """The definition of a gridworld language as checked data."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from ..errors import InputError, check_bool, check_choice, check_float, check_int
+from ..task import MAX_SYMBOLS
 from ..trajectories import MOVES, Space
+from ..vocabulary import check_symbols
 from .paper import PAPER
 
 ORDINALS = (
@@ -75,10 +78,12 @@ def parse_spec(definition: Mapping[str, Any], **overrides: Any) -> Spec:
     marker_words = _words("marker_words", data, ORDINALS[: max(5, max_segments)], max_segments)
     if len(commands) != len(MOVES):
         raise InputError(f"commands needs exactly 4 words, for {', '.join(MOVES)} in that order")
-    symbols = [*MOVES, *commands, *quantifiers, *marker_words]
-    for symbol in symbols:
-        if symbols.count(symbol) > 1:
-            raise InputError(f"{symbol!r} has two meanings; every word and action must differ")
+    symbols = Counter([*MOVES, *commands, *quantifiers, *marker_words])
+    ((commonest, count),) = symbols.most_common(1)
+    if count > 1:
+        raise InputError(f"{commonest!r} has two meanings; every word and action must differ")
+    if len(symbols) > MAX_SYMBOLS:
+        raise InputError(f"there are {len(symbols):,} words; give at most {MAX_SYMBOLS:,}")
     shared = {key: value for key, value in own.items() if key in _PART_KEYS}
     members = [
         _checked_keys(member, ["base", *_PART_KEYS]) for member in _list("mix", data, default=[{}])
@@ -128,8 +133,9 @@ def _words(
     if len(words) < needed and [*words] == [*default[: len(words)]]:
         words = default  # The usual words go on as far as they are needed.
     for word in words:
-        if not isinstance(word, str) or word.split() != [word] or "\0" in word:
+        if not isinstance(word, str) or word.split() != [word]:
             raise InputError(f"{key} has {word!r}; each must be one word in quotes, without spaces")
+    check_symbols(key, words)
     if len(words) < needed:
         raise InputError(f"{key} has {len(words)} words but needs {needed}; add the rest")
     return tuple(words)

@@ -12,9 +12,13 @@ from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle,
 from ..errors import InputError, check_bool, check_choice, check_int, suggest
 from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
 from ..trajectories import MOVES, segment_counts
-from ..vocabulary import Vocabulary
+from ..vocabulary import Vocabulary, check_symbols
 from .gridworld import PHRASE_SAMPLES, GridLanguage
 from .spec import ORDINALS, parse_spec
+
+NUMBERING = 2
+"""How a table's symbols get their ids. Runs of release 0.1.0 keep numbering 1, in which a symbol
+that is both an action and a word has one id, and the ids depend on the order of the words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +55,42 @@ class TableLanguage(Language):
     """
 
     def __init__(
-        self, name: str, pairs: Mapping[str, Sequence[Sequence[str]]], by_line: bool = False
+        self,
+        name: str,
+        pairs: Mapping[str, Sequence[Sequence[str]]],
+        by_line: bool = False,
+        numbering: int = NUMBERING,
     ) -> None:
-        self.name, self.pairs, self.by_line = name, _checked(pairs), check_bool("by_line", by_line)
+        self.name = name
+        self.pairs = _checked(pairs)
+        self.by_line = check_bool("by_line", by_line)
+        self.numbering = check_int("numbering", numbering, 1, NUMBERING)
         walks, texts = zip(*(pair for part in self.pairs.values() for pair in part), strict=True)
         actions, words = ({s for text in side for s in text.split()} for side in (walks, texts))
         if not words or len(actions | words) > MAX_SYMBOLS:
             raise InputError(f"{name} has {len(words):,} distinct words; give 1 to {MAX_SYMBOLS:,}")
-        self._reader = _gridworld_reader(walks, texts, actions, words)
-        self.vocabulary = Vocabulary(tuple(dict.fromkeys(sorted(actions) + sorted(words))))
+        check_symbols(name, actions | words)
+        readers = _gridworld_readers(walks, actions, words)
+        self._reader = next((reader for reader in readers if _reads(reader, walks, texts)), None)
+        # This order of the symbols is that of an environment's actions and one-hot columns.
+        order = Vocabulary(tuple(dict.fromkeys(sorted(actions) + sorted(words))))
         if self._reader:
-            self.vocabulary, actions = self._reader.vocabulary, set(MOVES)
-        self.walked, self.said = self.vocabulary.encode(walks), self.vocabulary.encode(texts)
-        self.listener, self.speaker = (
-            Role(tuple(sorted(self.vocabulary.ids[s] for s in symbols)), tokens.shape[1] + 1)
-            for symbols, tokens in ((actions, self.walked), (words, self.said))
-        )
+            order = self._reader.vocabulary
+        if self._reader or (readers and numbering > 1):
+            actions = set(MOVES) if self._reader else actions
+            self.vocabulary = readers[0].vocabulary
+        elif numbering > 1:
+            first = list(MOVES) if actions <= MOVES.keys() else sorted(actions)
+            words_in_order = sorted(words, key=lambda word: (word not in first, word))
+            self.vocabulary = Vocabulary((*first, *words_in_order))
+        else:
+            self.vocabulary = order
+        moves = tuple(self.vocabulary.ids[s] for s in order.symbols if s in actions)
+        spoken = tuple(self.vocabulary.word_ids[s] for s in order.symbols if s in words)
+        self.walked = self.vocabulary.encode(walks, moves)
+        self.said = self.vocabulary.encode(texts, spoken)
+        self.listener = Role(moves, self.walked.shape[1] + 1)
+        self.speaker = Role(spoken, self.said.shape[1] + 1)
         if max(self.listener.limit, self.speaker.limit) > MAX_LENGTH:
             raise InputError(f"{name} has a sequence of {MAX_LENGTH} symbols or more; shorten it")
         self.samples = PHRASE_SAMPLES
@@ -98,10 +122,10 @@ class TableLanguage(Language):
         return list(dict.fromkeys(self.vocabulary.decode(self.walked[lines])))
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        return _look_up(self._by_walk, meanings, self.said, rng)
+        return _look_up(self._by_walk, self.vocabulary.checked(meanings), self.said, rng)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        return _look_up(self._by_text, utterances, self.walked, rng)
+        return _look_up(self._by_text, self.vocabulary.checked(utterances), self.walked, rng)
 
     def lists(self, meanings: Tokens, utterances: Tokens) -> Mask:
         """Whether each pair is in the table, in any split."""
@@ -138,7 +162,8 @@ class TableLanguage(Language):
 
     def definition(self) -> dict[str, Any]:
         pairs = {split: [list(pair) for pair in part] for split, part in self.pairs.items()}
-        return {"name": self.name, "pairs": pairs, "by_line": self.by_line}
+        options = {"by_line": self.by_line, "numbering": self.numbering}
+        return {"name": self.name, "pairs": pairs} | options
 
 
 def _checked(pairs: object) -> dict[str, list[tuple[str, str]]]:
@@ -173,26 +198,29 @@ def _look_up(
     return found
 
 
-def _gridworld_reader(
-    walks: Sequence[str], texts: Sequence[str], actions: set[str], words: set[str]
-) -> GridLanguage | None:
-    """If a table is in the paper's words, a grammar that can tell which segment a word is about."""
+def _gridworld_readers(
+    walks: Sequence[str], actions: set[str], words: set[str]
+) -> list[GridLanguage]:
+    """If a table is in the paper's words, grammars with those words. All have one vocabulary."""
     if not actions <= MOVES.keys():
-        return None
-    moves = Vocabulary(tuple(MOVES)).encode(walks)
-    segments = int(segment_counts(moves).max())
+        return []
+    segments = int(segment_counts(Vocabulary(tuple(MOVES)).encode(walks)).max())
     steps = max([3, *(int(word) for word in words if re.fullmatch("[1-9][0-9]?", word))])
     numbered = [f"M{n + 1}" for n in range(len(ORDINALS))]
     markers = (numbered if words & set(numbered) else ORDINALS)[: max(5, segments)]
     limits = {"max_segments": segments, "max_steps": steps, "marker_words": markers}
+    bases = ("forward", "long-distance") if segments <= 4 else ("forward",)
+    try:
+        specs = [parse_spec({"base": base, "min_segments": 1, **limits}) for base in bases]
+    except InputError:
+        return []
+    if not words <= {*specs[0].commands, *specs[0].quantifiers, *specs[0].marker_words}:
+        return []
+    return [GridLanguage(spec) for spec in specs]
+
+
+def _reads(reader: GridLanguage, walks: Sequence[str], texts: Sequence[str]) -> bool:
+    """Whether a grammar can tell which segment each word is about, in half of some pairs."""
     some = slice(None, None, len(walks) // 200 + 1)
-    for base in ("forward", "long-distance") if segments <= 4 else ("forward",):
-        try:
-            reader = GridLanguage(parse_spec({"base": base, "min_segments": 1, **limits}))
-        except InputError:
-            return None
-        if not words <= reader.vocabulary.ids.keys() - MOVES.keys():
-            return None
-        if reader.align(moves[some], reader.vocabulary.encode(texts[some])).complete.mean() >= 0.5:
-            return reader
-    return None
+    encode = reader.vocabulary.encode
+    return bool(reader.align(encode(walks[some]), encode(texts[some])).complete.mean() >= 0.5)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby, takewhile
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from ..arrays import Indices, Tokens, pad, row_hashes
 from ..errors import InputError, check_choice
+from ..task import Language
 from ..trajectories import MOVES
-from ..vocabulary import EOS, PAD, SOS, Vocabulary
+from ..vocabulary import EOS, FIRST_SYMBOL, PAD, SOS, Vocabulary
 
 Sequences = Any
 """A 2-D array or tensor, or a list of lists of symbols, or a list of strings of words."""
@@ -66,32 +67,39 @@ def labels(tokens: Tokens) -> Indices:
     return np.unique(row_hashes(tokens), return_inverse=True)[1]
 
 
-def as_tokens(sequences: Sequences, vocabulary: Vocabulary) -> Tokens:
-    """Strings, lists of words or rows of ids, as a padded array of the vocabulary's ids."""
+def as_tokens(sequences: Sequences, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Tokens:
+    """Strings, lists of words or rows of ids, as a padded array. `ids` has those of the role."""
     rows = as_rows(sequences)
     if any(isinstance(symbol, str) for row in rows for symbol in row[:1]):
-        return vocabulary.encode([" ".join(row) for row in rows])
-    return pad(
-        [[s for s in takewhile(lambda s: s not in (PAD, EOS), row) if s != SOS] for row in rows]
-    )
+        return vocabulary.encode([" ".join(row) for row in rows], ids.values())
+    ended = (takewhile(lambda symbol: symbol not in (PAD, EOS), row) for row in rows)
+    return vocabulary.checked(pad([[symbol for symbol in row if symbol != SOS] for row in ended]))
 
 
-def attributes(trajectories: Sequences, max_segments: int | None = None) -> Tokens:
-    """Trajectories as [rows, 2 * segments] attributes: direction 1, steps 1, direction 2, ...
+def attributes(
+    trajectories: Sequences, max_segments: int | None = None, language: Language | None = None
+) -> Tokens:
+    """Code trajectories as attributes: direction 1, steps 1, direction 2, steps 2, and so on.
 
-    Directions are 1 to 4 for LEFT, RIGHT, UP and DOWN. An absent segment has 0 in both places.
-    Takes strings, or a language's padded action ids.
+    Args:
+        trajectories: Strings, or padded action ids.
+        max_segments: Pads the result to this many segments.
+        language: Whose ids they are. Without it, 3 to 6 stand for LEFT, RIGHT, UP and DOWN, as in
+            every language of the gridworld, apart from corpora in runs of release 0.1.0.
 
-    >>> attributes(["LEFT UP UP", "DOWN"]).tolist()
-    [[1, 1, 3, 2], [4, 1, 0, 0]]
+    Returns:
+        [rows, 2 * segments]. Directions are 1 to 4, and an absent segment has 0 in both places.
+
+    Examples:
+        >>> attributes(["LEFT UP UP", "DOWN"]).tolist()
+        [[1, 1, 3, 2], [4, 1, 0, 0]]
     """
-    vocabulary = Vocabulary(tuple(MOVES))
+    vocabulary = Vocabulary(tuple(MOVES)) if language is None else language.vocabulary
+    by_id = dict(enumerate(vocabulary.symbols, FIRST_SYMBOL))
+    directions = {move: number for number, move in enumerate(MOVES, 1)}
     rows = []
     for row in as_rows(trajectories, PAD):
-        names = [vocabulary.symbols[s - 3] if s in vocabulary.ids.values() else s for s in row]
-        moves = [
-            vocabulary.symbols.index(check_choice("action", name, MOVES)) + 1 for name in names
-        ]
+        moves = [directions[check_choice("action", by_id.get(s, s), MOVES)] for s in row]
         rows.append([value for move, run in groupby(moves) for value in (move, len(list(run)))])
     table = pad(rows)
     if max_segments is None:

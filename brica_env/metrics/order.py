@@ -105,7 +105,9 @@ def speech_statistics(
     EOS counts. docs/metrics.md defines each figure.
     """
     language = find_language(language)
-    walks, said = (as_tokens(side, language.vocabulary) for side in (meanings, utterances))
+    vocabulary = language.vocabulary
+    walks = as_tokens(meanings, vocabulary, vocabulary.ids)
+    said = as_tokens(utterances, vocabulary, vocabulary.word_ids)
     if len(walks) != len(said) or not len(walks):
         raise InputError(f"got {len(walks)} meanings and {len(said)} utterances; give pairs")
     why = "no utterance describes its trajectory completely"

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..atomic import atomic_file
 from ..errors import InputError, check_int
-from ..game.partners import Dealer, language_of
-from ..game.rules import Rules
+from ..game.partners import Dealer, game_of, player
+from ..game.rules import LISTENER, SPEAKER, Rules
+from ..io.atomic import atomic_file
 from ..languages import LanguageLike
 from ..task import Agent
 from .quantise import Palette
@@ -29,32 +29,55 @@ def render_episodes(
     utterance: str | None = None,
     episodes: int = 1,
     split: str = "test",
-    split_seed: int = 0,
+    split_seed: int | None = None,
     sample: bool = False,
     seed: int = 0,
-    substitution: float = 0.0,
-    deletion: float = 0.0,
+    substitution: float | None = None,
+    deletion: float | None = None,
 ) -> list[Scene]:
     """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
 
-    The language is by default the agents' own, or else "forward". Its teacher plays any role that
-    is not given. An `utterance` takes the Speaker's place; its target is `trajectory`, or else what
-    it means in the language.
+    They play the game that the first of them carries, as in `evaluate`.
+
+    Args:
+        out: A .gif or a .png file.
+        language: By default the agents' own, or else "forward".
+        speaker: Any `Agent`. By default, or if it does not play that role, the teacher speaks.
+        listener: The same for the Listener.
+        trajectory: The target, such as "LEFT UP UP". By default it is drawn from the split.
+        utterance: Takes the Speaker's place. Its target is `trajectory`, or else what it means.
+        episodes: How many to show in a GIF, up to 20.
+        split: Where targets are drawn.
+        split_seed: By default the agents' own, or else 0.
+        sample: Whether the Speaker samples its words. Otherwise it is greedy.
+        seed: Of the targets, the samples and the noise.
+        substitution: Noise between the two agents. By default their own, or else 0.
+        deletion: The same for words that are lost.
+
+    Returns:
+        A record of each episode, with its `target`, `words`, `moves` and `success`.
     """
     path = Path(out)
     if path.suffix.lower() not in (".gif", ".png"):
         raise InputError(f"cannot tell the format of {path}; end its name in .gif or .png")
     if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
-    language = language or language_of(speaker, listener) or "forward"
-    rules = Rules(
-        language, split=split, split_seed=split_seed, substitution=substitution, deletion=deletion
+    agents = speaker, listener
+    speaker, listener = player(speaker, SPEAKER), player(listener, LISTENER)
+    changes = {"split": split, "split_seed": split_seed}
+    noise = {"substitution": substitution, "deletion": deletion}
+    game = game_of(agents, language, **changes, **noise) or game_of(
+        (), "forward", **changes, **noise
     )
+    assert game is not None
+    rules = Rules(game)
     rng = np.random.default_rng(check_int("seed", seed, 0))
     if utterance is not None and trajectory is None:
         readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
         trajectory = readings[0] if readings else None
-    targets, said = Dealer(rules, speaker, sample).deal(episodes, rng, not utterance, trajectory)
+    targets, said = Dealer(rules, speaker, sample).deal(
+        episodes, rng, utterance is None, trajectory
+    )
     if utterance is not None:
         said = rules.language.vocabulary.encode([utterance] * episodes, rules.words.symbols)
         if trajectory is None:

@@ -14,6 +14,8 @@ from .paths import Point
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import pygame
 
+from .fonts import font_for
+
 WIDTH, HEIGHT = 960, 540
 FINE = 2
 """Everything is drawn this many times larger and then scaled down, which smooths the edges."""
@@ -47,22 +49,24 @@ class Painter:
         pygame.font.init()
         self._surface = pygame.Surface((WIDTH * FINE, HEIGHT * FINE))
         self._surface.fill(PAPER)
-        self._fonts: dict[int, pygame.font.Font] = {}
+        self._fonts: dict[tuple[str | None, int], pygame.font.Font] = {}
 
-    def _font(self, size: float) -> pygame.font.Font:
-        points = max(4, round(size * FINE * 1.45))
-        if points not in self._fonts:
-            self._fonts[points] = pygame.font.Font(None, points)
-        return self._fonts[points]
+    def _font(self, text: str, size: float) -> pygame.font.Font:
+        file = font_for(text)
+        scale = 1.45 if file is None else 1.0  # pygame shrinks its own font.
+        key = file, max(4, round(size * FINE * scale))
+        if key not in self._fonts:
+            self._fonts[key] = pygame.font.Font(*key)
+        return self._fonts[key]
 
     def measure(self, text: str, size: float) -> float:
         """The width of some text."""
-        return self._font(size).size(text)[0] / FINE
+        return self._font(text, size).size(text)[0] / FINE
 
     def text(self, text: str, at: Point, size: float, colour: str, centred: bool = False) -> None:
         """One line, with `at` at its middle or at the middle of its left end."""
         if text:
-            picture, place = self._font(size).render(text, True, colour), _fine(at)
+            picture, place = self._font(text, size).render(text, True, colour), _fine(at)
             box = picture.get_rect(center=place) if centred else picture.get_rect(midleft=place)
             self._surface.blit(picture, box.move(0, size * FINE * 0.05))
 

@@ -1,23 +1,34 @@
 """A real window."""
 
 import time
+from weakref import WeakSet
 
 from .painter import HEIGHT, WIDTH, pygame  # type: ignore[attr-defined]
 from .picture import draw
 from .scene import Moment, Scene
 
 _START = Moment(0, 0, False)
+_EVENTS = (pygame.WINDOWCLOSE, pygame.KEYDOWN, pygame.WINDOWEXPOSED)
+_UNUSED = (pygame.MOUSEMOTION, pygame.KEYUP, pygame.TEXTINPUT)
+"""These would fill the queue in the end."""
+_WINDOWS: WeakSet["Window"] = WeakSet()
 
 
 class Window:
     """Animates from what it last showed to what it is given."""
 
-    def __init__(self) -> None:
-        pygame.display.init()
-        self._window = pygame.Window("brica", (WIDTH, HEIGHT))
+    def __init__(self, played: bool = False) -> None:
         self._last: Scene | None = None
         self._keys: list[str] = []
-        self.open, self._played = True, False
+        self._played = played
+        self.open = True
+        self._open_window()
+
+    def _open_window(self) -> None:
+        pygame.display.init()
+        self._window = pygame.Window("brica", (WIDTH, HEIGHT))
+        self._window.get_surface()
+        _WINDOWS.add(self)
 
     @property
     def visible(self) -> bool:
@@ -40,19 +51,41 @@ class Window:
                 time.sleep(max(0, due - time.monotonic()))
 
     def _poll(self) -> bool:
-        for event in pygame.event.get() if self.open else ():
-            if event.type in (pygame.QUIT, pygame.WINDOWCLOSE):
-                self.close()
-            elif event.type == pygame.KEYDOWN:
-                self._keys.append(pygame.key.name(event.key))
-            elif event.type == pygame.WINDOWEXPOSED and self.open and self._last is not None:
-                self._window.get_surface()
-                self._window.flip()
+        """Handle the events of all our windows, which share one queue. Returns `open`."""
+        if not self.open:
+            return False
+        try:
+            self._window.get_surface()
+        except pygame.error:  # Another package has called pygame.quit(), which ends every window.
+            self._open_window()
+        if self._played and pygame.event.get(pygame.QUIT):
+            self.close()
+        others = []
+        for event in pygame.event.get(_EVENTS):
+            source = getattr(event, "window", None)
+            owners = (window for window in _WINDOWS if window._window is source)
+            owner = next(owners, self if source is None and self._played else None)
+            if owner is not None:
+                owner._handle(event)
+            elif event.type != pygame.WINDOWEXPOSED:
+                others.append(event)
+        if pygame.display.get_surface() is not None:  # They are for another package's window.
+            for event in others:
+                pygame.event.post(event)
+        else:
+            pygame.event.clear(_UNUSED, pump=False)
         return self.open
+
+    def _handle(self, event: pygame.event.Event) -> None:
+        if event.type == pygame.WINDOWCLOSE:
+            self.close()
+        elif event.type == pygame.KEYDOWN:
+            self._keys.append(pygame.key.name(event.key))
+        elif self.open:
+            self._window.flip()
 
     def next_key(self) -> str | None:
         """Wait for a key, and return its name, or None once the window is closed."""
-        self._played = True
         while self._poll() and not self._keys:
             time.sleep(0.01)
         return self._keys.pop(0) if self.open else None

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from brica_env.errors import InputError, suggest
+from ..errors import InputError, suggest
 
 _FILE_MODULE = "_brica_file_"
 

@@ -1,12 +1,25 @@
 """Writing a file so that a reader, or a crash, sees either all of it or none of it."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
+RENAME_RETRIES = 100 if sys.platform == "win32" else 0
+"""Windows refuses to replace a file that a reader has open, so a rename waits up to 10 s there."""
+
+
+def _rename(partial: Path, path: Path) -> None:
+    for _ in range(RENAME_RETRIES):
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(0.1)
+    partial.replace(path)
 
 
 @contextmanager
@@ -19,7 +32,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -19,8 +19,11 @@ class Stream(IntEnum):
     CHANNEL = 5
     BOTTLENECK = 6
 
+    def key(self, seed: int, generation: int, epoch: int = 0) -> list[int]:
+        return [int(self), generation, epoch, seed]
+
     def rng(self, seed: int, generation: int, epoch: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self, generation, epoch, seed])
+        return np.random.default_rng(self.key(seed, generation, epoch))
 
     def torch_seed(self, seed: int, generation: int, epoch: int = 0) -> int:
         return int(self.rng(seed, generation, epoch).integers(2**63))

@@ -1,0 +1,1 @@
+"""Runs on disk: their folders, their checkpoints, resuming them and loading their agents."""

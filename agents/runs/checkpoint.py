@@ -1,0 +1,107 @@
+"""Saving a phase after each epoch, and taking it up again."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from brica_env.errors import InputError
+
+from ..networks import fingerprint
+from ..storage import read_header, read_tensors, write_tensors
+from .folder import LOG, Row, RunFolder, Tensors, under
+
+
+class Checkpoint:
+    """One phase's networks, optimisers and rows on disk. Making it restores what was saved.
+
+    If the file is lost, the phase starts again. Training is deterministic, so each epoch must then
+    repeat the loss that the run has on record, and nothing is replaced until it has caught up.
+    """
+
+    def __init__(
+        self,
+        run: RunFolder,
+        generation: int,
+        phase: str,
+        networks: Mapping[str, nn.Module],
+        optimiser_states: Mapping[str, Tensors],
+    ) -> None:
+        self._run = run
+        self._generation = generation
+        self._networks = networks
+        self._optimiser_states = optimiser_states
+        self._path = run.checkpoint_path(generation, phase)
+        self._recorded = run.recorded(generation, phase)
+        self._logged = {row["epoch"] for row in run.rows(generation)}
+        self._best: dict[str, Tensors] = {}
+        self.history: list[Row] = []
+        """A row for each saved epoch."""
+        if read_header(self._path) is not None:
+            self._restore()
+
+    def _restore(self) -> None:
+        tensors, notes = read_tensors(self._path)
+        self.history = notes["history"]
+        prefix = self._run.prefix
+        for name, network in self._networks.items():
+            restore(network, under(prefix("weights", name), tensors), self._path)
+            for key, values in under(prefix("optimiser", name), tensors).items():
+                self._optimiser_states[name][key].copy_(values)
+            self._best[name] = under(prefix("best", name), tensors)
+        self._save_agents()
+
+    def save(self, row: Row, is_best: bool) -> None:
+        """Commit an epoch. The checkpoint is written first, and the rest follows from it."""
+        self._require_as_recorded(row)
+        self.history.append(row)
+        tensors: Tensors = {}
+        for name, network in self._networks.items():
+            weights = dict(network.state_dict())
+            if is_best:
+                self._best[name] = {key: weight.clone() for key, weight in weights.items()}
+            groups = {"weights": weights, "best": self._best[name]}
+            groups["optimiser"] = self._optimiser_states.get(name, {})
+            for group, members in groups.items():
+                tensors |= {self._run.prefix(group, name) + k: v for k, v in members.items()}
+        prints = {name: fingerprint(network) for name, network in self._networks.items()}
+        write_tensors(self._path, tensors, {"history": self.history, "fingerprints": prints})
+        if row["epoch"] not in self._logged:
+            with (self._run.path / LOG).open("a", encoding="utf-8") as log:
+                log.write(json.dumps(row) + "\n")
+        if is_best or row["epoch"] in self._recorded:
+            self._save_agents()
+
+    def load_best(self) -> None:
+        """Give the networks the weights of their best epoch."""
+        for name, network in self._networks.items():
+            network.load_state_dict(self._best[name])
+
+    def _require_as_recorded(self, row: Row) -> None:
+        recorded = self._recorded.get(row["epoch"], row)
+        if recorded["loss"] != row["loss"]:
+            folder = self._run.folder(self._generation)
+            raise InputError(
+                f"{self._path} is missing or damaged, and training again does not repeat the"
+                f" recorded loss of epoch {row['epoch']}; restore it from a copy, or resume on the"
+                f" run's own machine and backend, or, to train them anew, remove {folder}, any"
+                f" later generation and {self._run.path / LOG}"
+            )
+
+    def _save_agents(self) -> None:
+        if self.history[-1]["epoch"] >= max(self._recorded, default=0):
+            for name, weights in self._best.items():
+                write_tensors(self._run.agent_path(self._generation, name), weights)
+
+
+def restore(network: nn.Module, weights: Mapping[str, Tensor], source: Path) -> None:
+    """Put stored weights into a network."""
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        cause = str(error).splitlines()[1].strip()[:160]
+        raise InputError(
+            f"{source} does not fit {type(network).__name__} ({cause});"
+            " use the architecture that the run was trained with"
+        ) from None

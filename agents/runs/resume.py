@@ -1,0 +1,157 @@
+"""Opening a run folder for writing: starting a run, or making sure that one can go on."""
+
+import json
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import brica_env
+from brica_env.errors import InputError
+from brica_env.languages import subclasses
+from brica_env.languages.registry import checked_definition
+
+from ..config import Config
+from ..networks import find_architecture, fingerprint, name_of
+from ..selection import find_selection, name_of_selection
+from ..settings import Default
+from ..storage import read_header, read_tensors
+from .checkpoint import restore
+from .folder import SUMMARY, Row, under
+from .run import SOURCES, Run, as_stored, new_network
+
+MACHINE = ("backend", "device", "threads")
+"""Settings that change a result by rounding at most."""
+_INHERITED = ("arch", "arch_options", "hidden", "split_seed")
+
+
+def inheriting(config: Config, out: Path | None = None) -> Config:
+    """A config with the language, the split and the network of the run that it starts from."""
+    if config.start is None:
+        return config
+    # Once it has begun, a run no longer needs the one that it started from.
+    begun = out is not None and Run.exists(out) and Run(out).generations_started > 0
+    source = Run(out if out and begun else config.start)
+    if config.language is not None or config.data is not None:
+        if not is_same_language(config.founding_language(), source.definition, config):
+            raise InputError(f"{source.path} has its own language; leave out --language and --data")
+    elif config.max_segments is not None:
+        raise InputError(f"{source.path} has its own language; leave out --max-segments")
+    values = {key: getattr(config, key) for key in _INHERITED}
+    given = {k: v for k, v in values.items() if not isinstance(v, Default) and v != {}}
+    own_code = given.pop("arch") if source.has_custom_architecture and "arch" in given else None
+    theirs = source.config(arch=own_code, selection="shortest", backend="torch", device="cpu")
+    if "arch" in given:
+        given["arch"] = name_of(find_architecture(given["arch"]))
+    for key, value in given.items():
+        if value != getattr(theirs, key):
+            raise InputError(f"{source.path} has {key}={getattr(theirs, key)}; leave out {key}")
+    if not begun:
+        source.agent(theirs)  # It must have an agent that loads.
+    return replace(config, **{key: getattr(theirs, key) for key in (*_INHERITED, *SOURCES)})
+
+
+def is_same_language(language: brica_env.Language, stored: dict[str, Any], config: Config) -> bool:
+    """Whether a run's copy is of this language, allowing for how release 0.1.0 stored it."""
+    definition = json.loads(json.dumps(checked_definition(language)))
+    if "class" in definition and "class" in stored:  # Its file may have moved.
+        definition["class"] = stored["class"]
+    elif "class" in definition:
+        return bool(subclasses.own_definition(language) == stored)
+    elif stored.get("numbering") == 1 and "pairs" in definition:
+        definition["numbering"] = 1
+        if language.summary and config.repeats is None:
+            definition["by_line"] = stored.get("by_line")
+    return bool(definition == stored)
+
+
+def language_to_learn(config: Config, out: Path) -> brica_env.Language:
+    """The founding language. A table that a run has stored is kept as it is, with its ids."""
+    language = config.founding_language()
+    if (out / "language.json").exists() and Run.exists(out):
+        run = Run(out)
+        is_table = "pairs" in run.definition and not subclasses.is_subclass(language)
+        if is_table and is_same_language(language, run.definition, config):
+            return run.language
+    return language
+
+
+def check_continues(run: Run, config: Config, language: brica_env.Language) -> None:
+    """Refuse settings under which going on would differ from an unbroken run."""
+    old, new = run.settings, stored_settings(config, language)
+    if not is_same_language(language, run.definition, config):
+        raise InputError(
+            f"{run.path} was started on another language or corpus ({run.definition.get('name')});"
+            " resume with that one, or choose another --out"
+        )
+    started = run.generations_started
+    phases = {row["phase"] for row in run.recorded(0).values()}
+    may_differ: dict[str, object] = dict.fromkeys((*SOURCES, *MACHINE), True)
+    for key in ("arch", "selection"):  # The file may have moved.
+        may_differ[key] = old[key].rpartition(":")[2] == new[key].rpartition(":")[2]
+    may_differ |= {
+        "founders": list(map(as_stored, old["founders"])) == new["founders"],
+        "start": old["start"] and new["start"] and started,
+        "generations": new["generations"] >= started - 1,
+        "epochs": new["epochs"] > old["epochs"] and started <= 1 and len(phases) <= 1,
+        "communication_epochs": (
+            new["communication_epochs"] > old["communication_epochs"] > 0 and started <= 1
+        ),
+    }
+    run.require_same(new, may_differ)
+    if run.has_custom_architecture:
+        _require_same_code(run, config, language)
+
+
+def _require_same_code(run: Run, config: Config, language: brica_env.Language) -> None:
+    paths = [path for g in range(run.generations_started) for path in run.checkpoints(g)]
+    path = next(filter(read_header, reversed(paths)), None)
+    if path is None:
+        return
+    tensors, notes = read_tensors(path)
+    name, stored = next(iter(notes["fingerprints"].items()))
+    network = new_network(config, language, 0)
+    restore(network, under(run.prefix("weights", name), tensors), path)
+    if not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
+        raise InputError(
+            f"{type(network).__name__} computes something else than when {run.path} was trained;"
+            " resume with the earlier code, or choose another --out"
+        )
+
+
+def stored_settings(config: Config, language: brica_env.Language) -> Row:
+    """A config as JSON data."""
+    settings = vars(config) | {
+        "language": language.name,
+        "data": config.data and str(config.data),
+        "splits": config.splits and {key: str(name) for key, name in config.splits.items()},
+        "start": config.start and str(config.start),
+        "founders": [
+            checked_definition(brica_env.language(founder, max_segments=config.max_segments))
+            for founder in config.founders
+        ],
+        "arch": name_of(find_architecture(config.arch)),
+        "selection": name_of_selection(find_selection(config.selection)),
+    }
+    try:
+        return dict(json.loads(json.dumps(settings)))
+    except TypeError as error:
+        raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
+
+
+def open_run(
+    path: Path, config: Config, language: brica_env.Language, resume: bool
+) -> AbstractContextManager[Run]:
+    """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
+    settings = stored_settings(config, language)
+
+    def go_on(earlier: Run) -> Row:
+        check_continues(earlier, config, language)
+        if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
+            (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
+        return {key: earlier.settings[key] for key in SOURCES}
+
+    files = {"language.json": checked_definition(language)}
+    return Run.opened(path, settings, files, resume, go_on)

@@ -1,0 +1,196 @@
+"""Running studies, and merging the tables of several machines."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from brica_env.errors import InputError
+
+from ..runs.resume import MACHINE
+from ..runs.run import Run
+from ..storage import locked
+from .grid import at_chosen_points, record_searches, search_jobs
+from .report import Verdict, write_report
+from .results import collect, has_results
+from .study import Plan, Study, Trial
+from .sweep import Sweeper, is_finished
+from .table import ABOUT, StudyTable
+from .workers import Job
+
+
+class SweepError(RuntimeError):
+    """Some runs failed. The others ran, and the report covers them."""
+
+    def __init__(self, failures: dict[Path, str]) -> None:
+        lines = [f"  {path}: {error}" for path, error in failures.items()]
+        advice = f"{len(failures)} of the runs failed; the same command tries them again"
+        super().__init__("\n".join([advice, *lines]))
+
+
+def run_studies(
+    studies: Sequence[Study],
+    out: str | os.PathLike[str],
+    plan: Plan | None = None,
+    sweeper: Sweeper | None = None,
+) -> list[Verdict]:
+    """Train the runs that the studies' tables lack, and write the report.
+
+    A run joins its study's table as soon as it ends.
+
+    Args:
+        studies: From `find_study`, or your own.
+        out: The folder of the tables, the report and the runs.
+        plan: The preset and your changes to it. By default it is "standard".
+        sweeper: Where the runs execute. By default it is on all of this machine's cores.
+
+    Returns:
+        The verdict on each claim of these studies, as in `claims.json`.
+
+    Raises:
+        SweepError: If some runs failed, once the others have ended.
+    """
+    if isinstance(studies, Study) or not all(isinstance(study, Study) for study in studies):
+        raise InputError("give a list of studies, such as [find_study('distance')]")
+    root, plan, sweeper = Path(out).resolve(), plan or Plan(), sweeper or Sweeper()
+    planned = [study.planned(plan) for study in studies]
+    if not any(root.glob(f"*/{ABOUT}")) and not any(root.glob("*/runs/*")):
+        for name in ("results.csv", "claims.json", "report.html"):
+            if (root / name).exists():
+                raise InputError(f"{root / name} is not of a study; choose another --out")
+    with locked(root):
+        sweeps = [
+            _Sweep(study, trials, plan, root / study.name, sweeper)
+            for study, trials in zip(studies, planned, strict=True)
+        ]
+        searches = {job.path: (sweep, job) for sweep in sweeps for job in sweep.search_jobs()}
+        failures = sweeper.run(
+            [job for _, job in searches.values()],
+            root / "logs",
+            lambda job: searches[job.path][0].record_searches(),
+        )
+        runs = {job.path: (sweep, job) for sweep in sweeps for job in sweep.jobs()}
+        failures |= sweeper.run(
+            [job for _, job in runs.values()],
+            root / "logs",
+            lambda job: runs[job.path][0].add([job.path.name]),
+        )
+        reported = [sweep.study for sweep in sweeps if sweep.table.runs]
+        verdicts = write_report(reported, root) if reported else []
+    if failures:
+        raise SweepError(failures)
+    return verdicts
+
+
+class _Sweep:
+    """One study while it runs: its table, and the trials that are this machine's share."""
+
+    def __init__(
+        self, study: Study, trials: list[Trial], plan: Plan, folder: Path, sweeper: Sweeper
+    ) -> None:
+        self.study = study
+        self.table = StudyTable(folder)
+        self._trials = trials
+        self._places = {trial.name: place for place, trial in enumerate(trials)}
+        share = {trial.condition for trial in sweeper.share_of(trials)}
+        self._searched = [trial for trial in trials if trial.condition in share]
+        self._share = {trial.name for trial in sweeper.share_of(trials)}
+        self._ready: dict[str, Trial] = {}
+        self._done: set[str] = set()
+        self._describe(plan)
+
+    def _describe(self, plan: Plan) -> None:
+        """A table holds runs of one preset, with one set of the user's settings."""
+        about = self.table.about
+        overrides = _in_words({k: v for k, v in plan.settings.items() if k not in MACHINE})
+        others = [run for run in self.table.runs if run not in self._places]
+        unchecked = [
+            run
+            for run, record in self.table.records.items()
+            if record["settings"] is None and not Run.exists(self.table.folder / "runs" / run)
+        ]
+        stored = about.get("preset", plan.preset), about.get("overrides", overrides)
+        if (others or unchecked) and stored != (plan.preset, overrides):
+            raise InputError(
+                f"{self.table.folder} holds runs of the preset {stored[0]}, with"
+                f" {stored[1] or 'no changes'}; give the same settings, or choose another --out"
+            )
+        lists = {"languages": list(plan.languages), "seeds": list(plan.seeds)}
+        chosen = _in_words({key: value for key, value in lists.items() if value and not others})
+        self.table.about = {
+            "study": self.study.name,
+            "preset": plan.preset,
+            "changes": ", ".join(filter(None, (chosen, overrides))),
+            "overrides": overrides,
+            "curves": list(self.study.curves),
+            "unfinished": about.get("unfinished", []),
+        }
+
+    def search_jobs(self) -> list[Job]:
+        return [job for jobs in search_jobs(self._searched, self.table).values() for job in jobs]
+
+    def record_searches(self) -> None:
+        """Store the searches that have ended. Until `jobs`, nothing else in the table changes."""
+        before = len(self.search_jobs())
+        record_searches(self._searched, self.table)
+        if len(self.search_jobs()) < before and not self.table.runs:
+            self._save()
+
+    def jobs(self) -> list[Job]:
+        """The runs to train. Those that have a finished folder are read into the table again."""
+        record_searches(self._searched, self.table)
+        self._ready = {trial.name: trial for trial in at_chosen_points(self._trials, self.table)}
+        self._done = {name for name, t in self._ready.items() if has_results(self.table, t)}
+        jobs = [Job(t.config, self.table.folder / "runs" / n) for n, t in self._ready.items()]
+        finished = [job.path.name for job in jobs if is_finished(job)]
+        self.add(finished)
+        return [
+            job
+            for job in jobs
+            if job.path.name in self._share.difference(finished)
+            and (job.path.name not in self._done or Run.exists(job.path))
+        ]
+
+    def add(self, names: Sequence[str]) -> None:
+        """Put finished runs into the table, and save it."""
+        for name in names:
+            collect(self.study, self._ready[name], self._places[name], self.table)
+        self._done.update(names)
+        if self.table.runs or self.table.searches:
+            self._save()
+
+    def _save(self) -> None:
+        self.table.about["unfinished"] = [name for name in self._places if name not in self._done]
+        self.table.save()
+
+
+def _in_words(settings: dict[str, object]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def merge_studies(
+    sources: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], *, brief: bool = False
+) -> dict[str, int]:
+    """Add the tables of other sweeps to a folder. Tables with other settings are refused.
+
+    Args:
+        sources: Folders that were given as `out` to `run_studies`, or to this function.
+        out: The folder to add to, which may be new. A run that it already has stays as it is.
+        brief: Of an epoch whose weights were not kept, store only what the study draws.
+
+    Returns:
+        The number of runs in each of the merged tables, by study.
+    """
+    root, tables = Path(out), {}
+    found = {source: sorted(Path(source).glob(f"*/{ABOUT}")) for source in sources}
+    for source, paths in found.items():
+        if not paths:
+            raise InputError(f"{source} has no study's tables; give a folder made by --out")
+    with locked(root):
+        for path in (path for paths in found.values() for path in paths):
+            name = path.parent.name
+            if name not in tables:
+                tables[name] = StudyTable(root / name)
+            tables[name].take(StudyTable(path.parent), brief)
+        for table in tables.values():
+            table.save()
+    return {name: len(table.records) for name, table in tables.items()}

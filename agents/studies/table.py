@@ -1,0 +1,191 @@
+"""A study's stored table: all that its figure, claims and report are made from.
+
+It records the settings of each run, so it stands without the runs' folders, and can be merged.
+"""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from brica_env.errors import InputError
+from brica_env.io.atomic import write_atomically
+
+from ..storage import DamagedError, check_version, read_json, write_json
+from ..tables import csv_text, write_table
+
+FORMAT_VERSION = 1
+ABOUT = "study.json"
+FILES = {"rows": "results.csv", "utterances": "utterances.csv"}
+_SPOKEN = ("run", "language", "seed", "generation", "trajectory", "greedy", "sampled")
+Cells = dict[str, str]
+"""A row as it is stored, so that reading and writing it changes no digit."""
+Record = dict[str, Any]
+
+
+class StudyTable:
+    """The files of one study's folder, read into memory. A new folder gives an empty table.
+
+    Attributes:
+        about: The study's name, its preset, the user's `overrides`, and the runs `unfinished`.
+        records: For each run, its `settings`, its `place` in the plan and its numbers of lines.
+            The settings are None for a run of release 0.1.0.
+        searches: For each condition with a grid, its `settings` and its `points` with their scores.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lines = {kind: _read_lines(folder / name) for kind, name in FILES.items()}
+        self.about: Record = {}
+        try:
+            self.about = read_json(folder / ABOUT)
+            check_version(self.about, FORMAT_VERSION, folder / ABOUT)
+        except DamagedError:
+            if any(not (folder / "runs" / run).is_dir() for run in self._lines["rows"]):
+                raise
+        self.searches: dict[str, Record] = self.about.pop("searches", {})
+        self.records: dict[str, Record] = self.about.pop("records", {})
+        self._lost = 0
+        if self.about and "overrides" not in self.about:
+            self._take_up_release_0_1()
+
+    def _take_up_release_0_1(self) -> None:
+        lists = r"(languages|seeds)=\[.*?\](, |$)|, (backend|device)=\w+|^(backend|device)=\w+"
+        self.about["overrides"] = re.sub(lists, "", self.about["changes"])
+        self._lost = self.about["runs"] - len(self._lines["rows"])
+        for place, run in enumerate(self._lines["rows"]):
+            counts = {kind: len(lines.get(run, ())) for kind, lines in self._lines.items()}
+            self.records[run] = {"settings": None, "place": place} | counts
+
+    @property
+    def runs(self) -> list[str]:
+        """The names of the runs that it has any trace of, in the order of the plan."""
+        places = {run: record["place"] for run, record in self.records.items()}
+        names = places.keys() | self._lines["rows"].keys()
+        return sorted(names, key=lambda run: (places.get(run, 0), run))
+
+    def is_whole(self, run: str) -> bool:
+        """Whether a run has every line that was stored for it."""
+        record = self.records.get(run)
+        return record is not None and all(
+            len(lines.get(run, ())) == record[kind] for kind, lines in self._lines.items()
+        )
+
+    def require_whole(self) -> None:
+        """Refuse a table that has lost lines."""
+        advice = "restore it from a copy, or run the study again, which makes what is missing"
+        if self._lost > 0:
+            raise DamagedError(self.folder / FILES["rows"], f"{self._lost} runs are lost", advice)
+        for run in self.runs:
+            if run not in self.records:
+                raise DamagedError(self.folder / ABOUT, f"it has no record of {run}", advice)
+            for kind, lines in self._lines.items():
+                if len(lines.get(run, ())) != self.records[run][kind]:
+                    raise DamagedError(self.folder / FILES[kind], f"it lacks rows of {run}", advice)
+
+    def put(
+        self, run: str, record: Record, rows: Sequence[Record], utterances: Sequence[Record]
+    ) -> None:
+        """Add a finished run, or replace its lines."""
+        self._lost -= run not in self.records
+        self._lines["rows"][run] = _as_cells(rows)
+        self._lines["utterances"][run] = _as_cells(utterances)
+        self.records[run] = record | {"rows": len(rows), "utterances": len(utterances)}
+
+    def take(self, other: "StudyTable", brief: bool = False) -> None:
+        """Merge another table of the same study into this one.
+
+        With `brief`, a new run keeps all figures of its kept epochs, and of the others only those
+        that the study draws as curves.
+        """
+        other.require_whole()
+        self.require_whole()
+        for key in ("preset", "overrides"):
+            if self.about and self.about[key] != other.about[key]:
+                raise InputError(
+                    f"{self.folder} has {key} {self.about[key]!r} and {other.folder}"
+                    f" {other.about[key]!r}; merge tables with the same settings"
+                )
+        for ours, theirs in ((self.searches, other.searches), (self.records, other.records)):
+            for name in ours.keys() & theirs.keys():
+                difference = first_difference(ours[name]["settings"], theirs[name]["settings"])
+                if difference or ours[name].get("chosen") != theirs[name].get("chosen"):
+                    raise InputError(
+                        f"{name} has {difference or 'another point of its grid'} in {other.folder};"
+                        " merge tables with the same settings"
+                    )
+        self.searches = other.searches | self.searches
+        for run in other.records.keys() - self.records.keys():
+            self.records[run] = other.records[run]
+            for kind, lines in self._lines.items():
+                lines[run] = other._lines[kind].get(run, [])
+            if brief and "curves" in other.about:
+                rows = self._lines["rows"][run]
+                self._lines["rows"][run] = [_brief(row, other.about["curves"]) for row in rows]
+        unfinished = dict.fromkeys([*self.about.get("unfinished", ()), *other.about["unfinished"]])
+        if self.about and self.about["changes"] != other.about["changes"]:
+            self.about["changes"] = self.about["overrides"]
+        self.about = other.about | self.about
+        self.about["unfinished"] = [run for run in unfinished if run not in self.records]
+
+    def save(self) -> None:
+        """Write the files. `study.json` comes last, since it says which runs are whole."""
+        for kind, name in FILES.items():
+            lines = [line for run in self.runs for line in self._lines[kind].get(run, ())]
+            write_atomically(self.folder / name, _as_csv(lines))
+        if self.searches:
+            points = (point for search in self.searches.values() for point in search["points"])
+            write_table(self.folder / "search.csv", pd.DataFrame(points))
+        about = {"format_version": FORMAT_VERSION} | self.about | {"runs": len(self.records)}
+        records = {run: self.records[run] for run in self.runs if run in self.records}
+        searches = dict(sorted(self.searches.items()))
+        write_json(self.folder / ABOUT, about | {"records": records, "searches": searches})
+
+
+def first_difference(ours: Record | None, theirs: Record | None) -> str | None:
+    """A setting that differs, in words. Settings that are not known differ from none."""
+    if ours is None or theirs is None:
+        return None
+    for key in sorted(ours.keys() | theirs.keys()):
+        if ours.get(key) != theirs.get(key):
+            return f"{key}={theirs.get(key, 'the default')}, not {ours.get(key, 'the default')},"
+    return None
+
+
+def _read_lines(path: Path) -> dict[str, list[Cells]]:
+    """By run. A last line that was cut short is left out."""
+    content = path.read_bytes() if path.exists() else b""
+    text = content[: content.rfind(b"\n") + 1].decode("utf-8-sig", "replace")
+    by_run = defaultdict(list)
+    for line in csv.DictReader(io.StringIO(text, newline="")):
+        if not line.get("run"):
+            raise DamagedError(path, "a line names no run")
+        by_run[line["run"].removeprefix("'")].append(line)
+    return dict(by_run)
+
+
+def _as_cells(rows: Sequence[Record]) -> list[Cells]:
+    return list(csv.DictReader(io.StringIO(csv_text(pd.DataFrame(rows)), newline="")))
+
+
+def _as_csv(lines: Sequence[Cells]) -> str:
+    """Columns stand in the order in which they are first filled, whenever the runs ended."""
+    filled = dict.fromkeys(key for line in lines for key, cell in line.items() if cell)
+    empty = sorted({key for line in lines for key in line} - filled.keys())
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*filled, *empty] or _SPOKEN, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(lines)
+    return text.getvalue()
+
+
+def _brief(row: Cells, curves: Iterable[str]) -> Cells:
+    if row["kept"] == "True" or row.get("phase") == "probe":
+        return row
+    measured = ("loss", "success", "valid_", "parent_", "greedy_", "sampled_")
+    return {key: cell for key, cell in row.items() if key in curves or not key.startswith(measured)}

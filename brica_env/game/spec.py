@@ -1,0 +1,107 @@
+"""The options of the game, as one record that environments, runs and agents carry."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from typing import Any, Self, TypedDict
+
+from ..errors import check_choice, check_float, check_int, check_option
+from ..languages import LanguageLike, language, language_names
+from ..languages.subclasses import definition_of
+from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language
+from .pressures import MAX_ZIPF, CostSchedule
+
+REWARDS = ("sparse", "dense")
+INFOS = ("text", "numeric")
+MAX_SEED = 2**63 - 1
+
+
+class GameOptions(TypedDict, total=False):
+    """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
+
+    max_segments: int | None
+    vocab_size: int | None
+    max_words: int | None
+    split: str
+    split_seed: int
+    reward: str
+    word_cost: float | str
+    substitution: float
+    deletion: float
+    zipf: float
+    info: str
+
+
+@dataclass(frozen=True)
+class GameSpec:
+    """Which game is played. Every environment takes these fields as keywords.
+
+    Environments, runs and agents have theirs as `.game`, and `evaluate` and `render_episodes`
+    start from it. `gym.make(id, **agent.game.to_dict())` makes the game that an agent learned.
+
+    Attributes:
+        language: A name, a file, a definition or a `Language`.
+        max_segments: The most segments in a trajectory. By default it is the language's own.
+        vocab_size: Replaces the grammar with this many bare words. There is then no teacher.
+        max_words: The most words in an utterance. By default it is one more than the language
+            needs. It cuts a partner short too.
+        split: Where targets are drawn: "train", "valid" or "test".
+        split_seed: The seed of the split.
+        reward: "sparse" pays 1 for success. "dense" pays half of that along the way.
+        word_cost: Reward lost for each word, or a schedule such as "0@1000,0.05@5000".
+        substitution: The chance that a word is heard as another.
+        deletion: The chance that a word is not heard.
+        zipf: A target comes up in proportion to 1 / rank ** zipf.
+        info: "text" adds the outcome and the words to an episode's last info. "numeric" has
+            `action_mask` and `success` on every step, and nothing else.
+    """
+
+    language: LanguageLike = "forward"
+    _: KW_ONLY
+    max_segments: int | None = None
+    vocab_size: int | None = None
+    max_words: int | None = None
+    split: str = "train"
+    split_seed: int = 0
+    reward: str = "sparse"
+    word_cost: float | str = 0.0
+    substitution: float = 0.0
+    deletion: float = 0.0
+    zipf: float = 0.0
+    info: str = "text"
+
+    def __post_init__(self) -> None:
+        checked = {
+            "split": check_choice("split", self.split, SPLITS),
+            "split_seed": check_int("split_seed", self.split_seed, 0, MAX_SEED),
+            "reward": check_choice("reward", self.reward, REWARDS),
+            "word_cost": CostSchedule.plain(self.word_cost),
+            "substitution": check_float("substitution", self.substitution, 0, 1),
+            "deletion": check_float("deletion", self.deletion, 0, 1),
+            "zipf": check_float("zipf", self.zipf, 0, MAX_ZIPF),
+            "info": check_choice("info", self.info, INFOS),
+        }
+        limits = {"max_segments": 12, "vocab_size": MAX_SYMBOLS, "max_words": MAX_LENGTH}
+        for name, most in limits.items():
+            if getattr(self, name) is not None:
+                checked[name] = check_int(name, getattr(self, name), 1, most)
+        vars(self).update(checked)
+
+    @classmethod
+    def from_options(cls, language: LanguageLike, options: Mapping[str, Any]) -> Self:
+        """The game of a user's keywords. An unknown one is refused, with the nearest name."""
+        names = [field.name for field in fields(cls)]
+        return cls(language, **{check_option(key, names): value for key, value in options.items()})
+
+    @cached_property
+    def built_language(self) -> Language:
+        """The language as an object, with `max_segments` and `vocab_size` applied."""
+        return language(self.language, max_segments=self.max_segments, vocab_size=self.vocab_size)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON data that needs no file. `GameSpec(**data)` is the same game."""
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        if isinstance(self.language, str) and self.language in language_names():
+            return data
+        applied = {"max_segments": None, "vocab_size": None}
+        return data | applied | {"language": definition_of(self.built_language)}

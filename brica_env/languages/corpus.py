@@ -1,0 +1,128 @@
+"""The language of a user's file or folder of pairs."""
+
+import os
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import InputError, check_bool, check_choice
+from ..task import SPLITS
+from .pairs import Columns, Pair, read_pairs
+from .table import TableLanguage
+
+_SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"}
+_SPLIT_NAMES |= dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
+_SUFFIXES = {".tsv", ".csv", ".txt", ".src", ".gz"}
+_AUTHORS_FILE = "action_instruction.txt"
+
+
+def read_corpus(
+    data: str | os.PathLike[str],
+    columns: Columns = (),
+    header: bool | None = None,
+    splits: Mapping[str, str] | None = None,
+    repeats: bool | None = None,
+) -> TableLanguage:
+    """Read pairs, and say in the language's `summary` what was understood.
+
+    Args:
+        data: A file, which is split 80/10/10 by trajectory, or a folder with a file a split.
+        columns: The trajectory's column and then the utterances', by heading or number from 1.
+        header: True if the first row is a header, and False if every row is a pair.
+        splits: The file of "train", "test" and perhaps "valid" in the folder.
+        repeats: Whether every line is an example of its own, so that a repeated one is seen more
+            often. By default that is so in SCAN's format and in parallel files.
+    """
+    if not isinstance(data, str | os.PathLike) or not Path(data).exists():
+        raise InputError(f"{data} does not exist; give a file of pairs, or a folder of them")
+    if not isinstance(columns, list | tuple):
+        raise InputError(f"columns must be a list, such as [2, 1], not {columns!r}")
+    for name, flag in (("header", header), ("repeats", repeats)):
+        if flag is not None:
+            check_bool(name, flag)
+    path = Path(data)
+    if splits:
+        files = _given_files(path, splits)
+    else:
+        files = _found_files(path) if path.is_dir() else {"train": path}
+    if files.keys() == {"train"}:
+        files = {"all": files["train"]}
+    elif missing := {"train", "test"} - files.keys():
+        raise InputError(
+            f"{path} has no {max(missing)} split; say which file is which, as in"
+            " --splits train=a.tsv test=b.tsv"
+        )
+    read = {split: read_pairs(file, columns, header) for split, file in files.items()}
+    first = read.get("all") or read["train"]
+    if repeats is None and not first.line_by_line:
+        _warn_of_lost_repeats(path, first.pairs)
+    by_line = first.line_by_line if repeats is None else repeats
+    language = TableLanguage(path.resolve().stem, {s: f.pairs for s, f in read.items()}, by_line)
+
+    task = language.task()
+    corpora = {split: getattr(task, split) for split in SPLITS if getattr(task, split)}
+    sizes = ", ".join(f"{len(corpus.meanings):,} {split}" for split, corpus in corpora.items())
+    names = ", ".join(os.path.relpath(file, path.parent) for file in files.values())
+    layouts = " or ".join(dict.fromkeys(file.layout for file in read.values()))
+    trajectory, utterance = first.pairs[0]
+    language.summary = (
+        f"Read {names}: {layouts}; a row for each {'line' if by_line else 'trajectory'}"
+        f"{', split at random' if 'all' in files else ''}: {sizes};"
+        f" the trajectory {trajectory[:60]!r} is said {utterance[:60]!r}"
+    )
+    return language
+
+
+def _given_files(folder: Path, splits: object) -> dict[str, Path]:
+    if not (isinstance(splits, Mapping) and folder.is_dir()):
+        raise InputError("splits names files in a folder, as in --splits train=a.tsv test=b.tsv")
+    return {check_choice("split", key, SPLITS): folder / str(name) for key, name in splits.items()}
+
+
+def _found_files(folder: Path) -> dict[str, Path]:
+    """The file of each split. `test.tsv` is taken before `test (1).tsv` or `tasks_test.txt`."""
+    exact: dict[str, list[Path]] = defaultdict(list)
+    loose: dict[str, list[Path]] = defaultdict(list)
+    unused = []
+    for entry in sorted(folder.glob("[!.]*")):
+        file = entry / _AUTHORS_FILE if entry.is_dir() else entry
+        words = re.findall("[a-z]+", entry.name.lower())
+        named = {_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES}
+        readable = file.is_file() and file.suffix.lower() in _SUFFIXES
+        if ".tgt" in file.suffixes or not (named or readable):
+            continue
+        unused.append(file if file.is_file() else entry)
+        if readable and len(named) == 1:
+            group = exact if entry.stem.lower() in _SPLIT_NAMES else loose
+            group[named.pop()].append(file)
+    files = {}
+    for split in SPLITS:
+        found = exact[split] or loose[split]
+        if len(found) > 1:
+            raise InputError(
+                f"both {found[0]} and {found[1]} could be the {split} split; say which file is"
+                f" which, as in --splits {split}={found[0].name} ..."
+            )
+        if found:
+            files[split] = found[0]
+            unused.remove(found[0])
+    if unused and "train" in files:
+        names = ", ".join(os.path.relpath(file, folder) for file in unused[:5])
+        warnings.warn(f"{folder}: not read: {names}; --splits chooses the files", stacklevel=2)
+    return files
+
+
+def _warn_of_lost_repeats(path: Path, pairs: list[Pair]) -> None:
+    """A repeat weighs among a trajectory's utterances, so with only one it does nothing."""
+    counts = Counter(pairs)
+    alternatives = Counter(trajectory for trajectory, _ in counts)
+    for (trajectory, _), count in counts.most_common():
+        if count > 1 and alternatives[trajectory] == 1:
+            warnings.warn(
+                f"{path}: {trajectory[:60]!r} has {count:,} equal lines, and is seen once an epoch;"
+                " add --repeats to count every line, or --no-repeats if that is right",
+                stacklevel=2,
+            )
+            return

@@ -1,0 +1,177 @@
+"""Finding a language by name, by file or by definition."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, check_choice
+from ..io.text import read_text
+from ..task import Language
+from . import subclasses
+from .blank import BlankLanguage
+from .corpus import read_corpus
+from .gridworld import GridLanguage
+from .paper import PAPER
+from .scan import SCAN, ScanLanguage
+from .spec import Spec, parse_spec
+from .table import NUMBERING, TableLanguage
+
+LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
+"""A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""
+CORPUS_KEYS = ("columns", "header", "splits", "repeats")
+_BLANK_KEYS = ("vocab_size", "max_words")
+_REFERENCE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
+
+
+def language_names() -> list[str]:
+    """The names of the built-in languages: the paper's 20, and then SCAN's splits."""
+    return [*PAPER, *SCAN]
+
+
+def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
+    """Find or build a language.
+
+    Args:
+        source: A built-in name, a TOML file, a file or folder of pairs, `file.py:Class`, a dict
+            with the keys of a TOML file, or a language.
+        **settings: Keys of a TOML file, which replace the source's own.
+
+    Returns:
+        The language.
+
+    Examples:
+        >>> language("backward", max_segments=2).utterances("LEFT DOWN DOWN")
+        ['down 2 left 1']
+    """
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(source, Language):
+        return _changed(source, settings)
+    if isinstance(source, Mapping):
+        return _defined(source, settings)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"{source!r} is not a language; give a name such as 'forward'")
+    if isinstance(source, str):
+        if _REFERENCE.fullmatch(source) and not Path(source).exists():
+            return _changed(subclasses.imported(source), settings)
+        if source.strip().lower() in language_names() or not _is_path(source):
+            return _defined({"base": _built_in(source)}, settings)
+    path = Path(source)
+    if path.name.lower().endswith((".toml", ".toml.gz", ".toml.txt")):
+        return _from_toml(path, settings)
+    return _defined({"data": path}, settings)
+
+
+def checked_definition(source: Language) -> dict[str, Any]:
+    """JSON data that is known to give the same language back, for a run to store."""
+    if subclasses.is_subclass(source):
+        plain = subclasses.plain_definition(source, language)
+        if plain is not None:
+            return plain
+    definition = subclasses.definition_of(source)
+    if subclasses.references(definition):
+        language(definition)  # This compares the fingerprints.
+    return definition
+
+
+def mixture(sources: Sequence[LanguageLike], max_segments: int | None = None) -> Language:
+    """Equal shares of gridworld languages that have the same words and trajectories."""
+    members = [language(source, max_segments=max_segments) for source in sources]
+    definitions = [member.definition() for member in members]
+    shared = [_without(definition, "name", "mix") for definition in definitions]
+    for member, own in zip(members, shared, strict=True):
+        if type(member) is not GridLanguage or own != shared[0]:
+            raise InputError(
+                f"cannot mix {member.name} with the others; give gridworld languages that have the"
+                " same words, segments and steps"
+            )
+    mix = [
+        part | {"weight": part["weight"] / sum(other["weight"] for other in data["mix"])}
+        for data in definitions
+        for part in data["mix"]
+    ]
+    name = "+".join(dict.fromkeys(member.name for member in members))
+    return language(shared[0] | {"name": name, "mix": mix})
+
+
+def _built_in(name: str) -> str:
+    if name.strip().lower().startswith("scan") and name.strip().lower() not in SCAN:
+        raise InputError(f"SCAN has no split {name!r}; choose from {', '.join(SCAN)}")
+    return check_choice("language", name, language_names())
+
+
+def _is_path(text: str) -> bool:
+    return any(mark in text for mark in "./\\") or (0 < len(text) < 200 and Path(text).is_dir())
+
+
+def _without(data: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key not in keys}
+
+
+def _from_toml(path: Path, settings: dict[str, Any]) -> Language:
+    text = read_text(path).replace("\xa0", " ")
+    try:
+        definition = tomllib.loads(text)
+        if not definition:
+            raise InputError('no settings; write at least one, such as orders = "forward"')
+        if isinstance(definition.get("data"), str):
+            definition["data"] = path.parent / definition["data"]
+        name = re.sub(r"(?i)\.toml(\.\w+)?$", "", path.name)
+        return _defined({"name": name} | definition, settings)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}; write key = value, with text in quotes") from None
+    except RecursionError:
+        raise InputError(f"{path}: brackets are nested too deeply; close them sooner") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _changed(source: Language, settings: dict[str, Any]) -> Language:
+    if not settings:
+        return source
+    if "vocab_size" in settings and not isinstance(source, BlankLanguage):
+        teacher = _changed(source, _without(settings, *_BLANK_KEYS))
+        return BlankLanguage(teacher, settings["vocab_size"], settings.get("max_words"))
+    return _defined(checked_definition(source), settings)
+
+
+def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Language:
+    data = {**definition, **settings}
+    if "vocab_size" in data:
+        teacher = _defined(_without(definition, *_BLANK_KEYS), _without(settings, *_BLANK_KEYS))
+        return BlankLanguage(teacher, data["vocab_size"], data.get("max_words"))
+    if "max_words" in data:
+        raise InputError("a grammar sets its own length; give max_words only with vocab_size")
+    if "class" in data:
+        _refuse_others(data, "a class of your own", *subclasses.KEYS)
+        return subclasses.rebuilt(data, language)
+    if "data" in data:
+        _refuse_others(data, "a corpus of pairs", "data", *CORPUS_KEYS)
+        corpus = read_corpus(**_without(data, "name"))
+        corpus.name = str(data.get("name", corpus.name))
+        return corpus
+    if "pairs" in data:
+        _refuse_others(data, "a corpus of pairs", "pairs", "by_line", "numbering")
+        name = str(data.get("name", "pairs"))
+        by_line = data.get("by_line", False)
+        return TableLanguage(name, data["pairs"], by_line, data.get("numbering", NUMBERING))
+    base = data.get("base")
+    if isinstance(base, str) and _built_in(base) in SCAN:
+        _refuse_others(data, "SCAN", "base")
+        return ScanLanguage(_built_in(base), str(data.get("name", "")))
+    return _gridworld(parse_spec(definition, **settings))
+
+
+def _refuse_others(data: Mapping[str, Any], kind: str, *keys: str) -> None:
+    others = data.keys() - {"name", *keys}
+    if others:
+        raise InputError(f"{min(others)} does not apply to {kind}; leave it out")
+
+
+@lru_cache(maxsize=8)
+def _gridworld(spec: Spec) -> GridLanguage:
+    """Cached, so that many environments share one copy of the corpora."""
+    return GridLanguage(spec)

@@ -1,0 +1,156 @@
+"""The contracts of other libraries: Gymnasium, SuperSuit, TorchRL, Minari, pygame and mypy."""
+
+import pickle
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pygame
+import pytest
+import torch
+
+import brica_agents
+import brica_env
+from brica_env import InputError
+from brica_env.render import fonts
+
+ID = "brica/Listener-v0"
+
+
+@pytest.mark.parametrize("role", ["Listener", "Speaker"])
+def test_reset_mask_restarts_its_rows_alone(role):
+    envs = gym.make_vec(f"brica/{role}-v0", 4)
+    mask = np.array([True, False, False, True])
+    with pytest.raises(InputError, match="first reset"):
+        envs.reset(options={"reset_mask": mask})
+    envs.reset(seed=0)
+    before = envs.step(np.full(4, 2))[0]
+    after, _ = envs.reset(options={"reset_mask": mask, "trajectory": ["UP", "", "", "DOWN"]})
+    np.testing.assert_array_equal(after[~mask], before[~mask])
+    assert (after[:, 3] == 0).tolist() == mask.tolist()
+    assert envs.step(np.ones(4, int))[4]["trajectory"][mask].tolist() == ["UP", "DOWN"]
+    with pytest.raises(InputError, match="4 booleans"):
+        envs.reset(options={"reset_mask": [0, 3]})
+
+
+@pytest.mark.parametrize("make", [brica_env.env, brica_env.parallel_env])
+def test_unseeded_copies_draw_their_own_targets(make):
+    copies = [pickle.loads(stored) for stored in [pickle.dumps(make())] * 4]
+    for env in copies:
+        env.reset()
+    assert len({env.state().tobytes() for env in copies}) > 2
+
+
+def test_supersuit_gets_other_targets_in_each_copy():
+    import supersuit
+
+    envs = supersuit.pettingzoo_env_to_vec_env_v1(brica_env.parallel_env())
+    speakers = supersuit.concat_vec_envs_v1(envs, 4).reset()[0][::2]
+    assert len(np.unique(speakers, axis=0)) > 2
+
+
+def test_torchrl_makes_and_steps_the_environment():
+    from torchrl.envs import GymEnv, check_env_specs
+
+    env = GymEnv(ID, info="numeric", categorical_action_encoding=True)
+    check_env_specs(env)
+    assert env.rollout(20)["next", "done"][-1].item()
+    with pytest.raises(InputError, match="did you mean 'reward'") as refusal:
+        gym.make(ID, rewards="dense")
+    assert isinstance(refusal.value, TypeError)
+
+
+def test_numpy_to_torch_takes_numeric_infos():
+    env = gym.wrappers.NumpyToTorch(gym.make(ID, info="numeric", deletion=0.1))
+    infos = [env.reset(seed=0)[1]]
+    env.unwrapped.reset(options={"trajectory": "LEFT"})  # The wrapper converts no text.
+    infos += [env.step(torch.tensor(action))[4] for action in (2, 1)]
+    assert [sorted(info) for info in infos] == [["action_mask", "success"]] * 3
+    assert [bool(info["success"]) for info in infos] == [False, False, True]
+
+    envs = gym.wrappers.vector.NumpyToTorch(gym.make_vec(ID, 2, info="numeric"))
+    infos = [envs.reset(seed=0)[1]]
+    envs.unwrapped.reset(options={"trajectory": "LEFT"})
+    infos += [envs.step(torch.tensor(actions))[4] for actions in ([2, 3], [1, 1])]
+    assert len({tuple(info) for info in infos}) == 1
+    assert infos[-1]["success"].tolist() == [True, False]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_minari_records_infos_and_recovers_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    import minari
+
+    language = brica_env.language("backward", max_segments=2, commands=list("wens"))
+    env = gym.make(ID, language=language, info="numeric")
+    collector = minari.DataCollector(env, record_infos=True)
+    for seed in range(2):
+        collector.reset(seed=seed, options={"trajectory": "LEFT"})
+        for action in (2, 1):
+            collector.step(action)
+    collector.create_dataset("brica/left-v0")
+    dataset = minari.load_dataset("brica/left-v0")
+    assert dataset[1].infos["success"].tolist() == [False, False, True]
+    recovered = dataset.recover_environment()
+    assert recovered.unwrapped.language.utterances("LEFT UP") == ["n 1 w 1"]
+    assert '"orders": "backward"' in gym.make_vec(ID, 2, language=language).spec.to_json()
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    monkeypatch.setitem(brica_env.envs.single.RoleEnv.metadata, "render_fps", 10_000)
+    envs = [gym.make(ID, render_mode="human", max_segments=1) for _ in range(2)]
+    for env in envs:
+        env.reset(seed=0)
+    yield envs, [env.unwrapped._display._window for env in envs]
+    for env in envs:
+        env.close()
+
+
+def test_closing_one_window_leaves_the_other(windows):
+    envs, (first, second) = windows
+    pygame.event.post(pygame.event.Event(pygame.WINDOWCLOSE, window=second._window))
+    envs[0].step(2)
+    assert (first.open, second.open) == (True, False)
+
+
+def test_a_window_comes_back_after_another_package_quits_pygame(windows):
+    envs, shown = windows
+    pygame.quit()
+    for env, window in zip(envs, shown, strict=True):
+        env.step(2)
+        assert window._window.get_surface().get_at((2, 2))[:3] == (0xF4, 0xF5, 0xF8)
+
+
+def test_words_get_a_font_that_has_their_letters_or_a_warning(tmp_path, monkeypatch):
+    import matplotlib
+
+    dejavu = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
+    monkeypatch.setattr(fonts, "_system_fonts", lambda: [str(tmp_path / "gone.ttf"), dejavu])
+
+    def pictures(commands):
+        language = brica_env.language("forward", max_segments=1, commands=commands)
+        for word in commands[:2]:
+            brica_env.render_episodes(
+                tmp_path / "a.png", language, trajectory="UP", utterance=f"{word} 3 3"
+            )
+            yield (tmp_path / "a.png").read_bytes()
+
+    assert len(set(pictures(list("אבגד")))) == 2
+    with pytest.warns(UserWarning, match="no installed font has"):
+        assert len(set(pictures(list("左右上下")))) == 1
+
+
+def test_the_packages_have_a_version_and_list_their_names():
+    assert brica_env.__version__ == brica_agents.__version__ > "0.1"
+    assert {"train", "load", "Config"} <= set(dir(brica_agents))
+
+
+def test_mypy_finds_the_installed_packages_and_their_types(tmp_path):
+    (tmp_path / "mine.py").write_text("from brica_env.errors import suggest\nsuggest(1, 2)\n")
+    (tmp_path / "other.py").write_text("import brica_agents.catalogue\n")
+    (tmp_path / "mypy.ini").write_text("[mypy]\n[mypy-numpy.*]\nfollow_imports = skip\n")
+    command = [sys.executable, "-m", "mypy", "--follow-imports=skip", "mine.py", "other.py"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.stdout.startswith("Success"), done.stdout
