@@ -300,3 +300,9 @@ def test_the_summary_shows_a_file_that_is_read_backwards_and_a_flag_sets_it(bric
         " the trajectory 'LEFT UP UP' is said 'gauche 1 haut 2'"
     )
     brica("train", "--data", "a.tsv", "--epochs", 2, "--resume", "--out", "b")
+
+
+def test_words_that_differ_in_letter_case_alone_are_pointed_out(tmp_path):
+    (tmp_path / "a.tsv").write_text(text().replace("haut", "Haut", 1), "utf-8")
+    with pytest.warns(UserWarning, match="'Haut' and 'haut' are read as two symbols"):
+        brica_env.language(tmp_path / "a.tsv")

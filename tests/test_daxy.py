@@ -62,8 +62,8 @@ def test_the_right_translations():
     ("name", "content", "message"),
     [
         ("a.txt", "Go.\tVa !\nno tab here\n", "line 2: not English, a tab and French"),
-        ("a.txt", "Va !\tGo.\n", "needs English in its first column"),
-        ("a.txt", tatoeba().replace("suis", "soy"), "needs French .* 'suis'"),
+        ("a.txt", "Va !\tGo.\n", "no short sentence there has .you."),
+        ("a.txt", tatoeba().replace("suis", "soy"), "there has .suis."),
         ("a.zip", "cut short", "cannot unpack"),
     ],
 )

@@ -78,6 +78,8 @@ def read_items(path: Path) -> list[Item]:
     for line in _lines(path):
         for column in (c for c in _NEEDED if not line.cells[c]):
             raise InputError(f"{line.where}: no {column}; fill it in")
+        for column in ("constr_id", "sent_id"):  # pandas may write 3 as 3.0.
+            line.cells[column] = line.cells[column].removesuffix(".0")
         line.cells["type"] = _TYPES[line.choice("type", _TYPES)]
         pair, kind = pairs[tuple(line.cells[c] for c in _KEY)], line.choice("class", _CLASSES)
         if pair.setdefault(kind, line) is not line:

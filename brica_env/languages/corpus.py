@@ -2,6 +2,8 @@
 
 import os
 import re
+import statistics
+import textwrap
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -60,6 +62,7 @@ def read_corpus(
         _warn_of_lost_repeats(path, first.pairs)
     by_line = first.line_by_line if repeats is None else repeats
     language = TableLanguage(path.resolve().stem, {s: f.pairs for s, f in read.items()}, by_line)
+    _warn_of_letter_case(path, language)
 
     task = language.task()
     corpora = {split: getattr(task, split) for split in SPLITS if getattr(task, split)}
@@ -70,7 +73,7 @@ def read_corpus(
     language.summary = (
         f"Read {names}: {layouts}; a row for each {'line' if by_line else 'trajectory'}"
         f"{', split at random' if 'all' in files else ''}: {sizes};"
-        f" the trajectory {trajectory[:60]!r} is said {utterance[:60]!r}"
+        f" the trajectory {_short(trajectory)} is said {_short(utterance)}"
     )
     return language
 
@@ -118,11 +121,31 @@ def _warn_of_lost_repeats(path: Path, pairs: list[Pair]) -> None:
     """A repeat weighs among a trajectory's utterances, so with only one it does nothing."""
     counts = Counter(pairs)
     alternatives = Counter(trajectory for trajectory, _ in counts)
+    usual = statistics.median(Counter(trajectory for trajectory, _ in pairs).values())
     for (trajectory, _), count in counts.most_common():
-        if count > 1 and alternatives[trajectory] == 1:
+        if count > usual and alternatives[trajectory] == 1:
             warnings.warn(
-                f"{path}: {trajectory[:60]!r} has {count:,} equal lines, and is seen once an epoch;"
-                " add --repeats to count every line, or --no-repeats if that is right",
+                f"{path}: {_short(trajectory)} has {count:,} equal lines, and is seen once an"
+                " epoch; add --repeats to count every line, or --no-repeats if that is right",
                 stacklevel=2,
             )
             return
+
+
+def _warn_of_letter_case(path: Path, language: TableLanguage) -> None:
+    """Spreadsheets and phones capitalise words unasked."""
+    for role in (language.listener, language.speaker):
+        spellings: dict[str, str] = {}
+        for symbol in language.vocabulary.names(role.symbols):
+            other = spellings.setdefault(symbol.casefold(), symbol)
+            if other != symbol:
+                warnings.warn(
+                    f"{path}: {other!r} and {symbol!r} are read as two symbols; if they are one,"
+                    " spell them alike",
+                    stacklevel=2,
+                )
+                break
+
+
+def _short(text: str) -> str:
+    return repr(textwrap.shorten(text, 60, placeholder=" ..."))

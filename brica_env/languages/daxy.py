@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..arrays import fixed_shuffle
 from ..errors import InputError
+from ..io.tables import Row, read_rows, row_of, warn_skipped
 from ..io.text import Numbered, check_size, decoded_lines, numbered_lines
 from .table import TableLanguage
 
@@ -30,7 +31,7 @@ FRAMES = {
     "he is very": ("il est tres",),
 }
 _ENDINGS = {"il": ("",), "je": ("", "e"), "tu": ("", "e"), "vous": ("", "e", "s", "es")}
-_ADVICE = "give Tatoeba's fra-eng.zip, or the fra.txt in it"
+_WANTED = "Tatoeba's fra-eng.zip, or the fra.txt in it"
 
 
 def probe_sentences(word: str) -> dict[str, list[str]]:
@@ -56,25 +57,56 @@ def normalised(sentence: str) -> str:
 
 def read_sentences(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
     """The (French, English) pairs of a Tatoeba file that are short and have one of `OPENINGS`."""
+    rows = _rows(Path(path))
+    lacking = []
+    for english, french in ((0, 1), (1, 0)):  # The words that the probe needs show which is which.
+        pairs = _short_pairs((row.cells[french], row.cells[english]) for row in rows)
+        lacking.append(_lacking_word(pairs))
+        if lacking[-1] is None:
+            return pairs
+    raise InputError(
+        f"{path} needs a column of English and one of French, and no short sentence there has"
+        f" {lacking[0]!r}; give {_WANTED}"
+    )
+
+
+def _rows(path: Path) -> list[Row]:
+    lines = list(_lines(path))
+    if any("\t" in text for _, text in lines[:10]):  # Tatoeba's quotes are plain text.
+        rows = [row_of(number, text.strip().split("\t")) for number, text in lines]
+    else:
+        rows = read_rows(path, lines, _WANTED)
+    start = next((place for place, row in enumerate(rows) if len(row.filled) > 1), 0)
+    for row in rows[:start]:
+        warn_skipped(path, row.number, "a title")
+    for row in rows[start:]:
+        if len(row.filled) < 2:
+            raise InputError(
+                f"{path}, line {row.number}: not English, a tab and French; give {_WANTED}"
+            )
+    return rows[start:]
+
+
+def _short_pairs(sentences: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     pairs = []
-    for number, line in _lines(Path(path)):
-        cells = line.strip().split("\t")
-        if len(cells) < 2:
-            raise InputError(f"{path}, line {number}: not English, a tab and French; {_ADVICE}")
-        if (english := normalised(cells[0])).startswith(OPENINGS):
-            french = normalised(cells[1])
+    for french, english in sentences:
+        english = normalised(english)
+        if english.startswith(OPENINGS):
+            french = normalised(french)
             if french and max(len(side.split()) for side in (english, french)) <= LONGEST:
                 pairs.append((french, english))
-    for side, name, needed in (
-        (1, "English in its first", " ".join([*FRAMES, "tired ."])),
-        (0, "French in its second", "je suis tu es il est ne pas tres fatigue ."),
-    ):
-        words = {word for pair in pairs for word in pair[side].split()}
-        for word in (word for word in needed.split() if word not in words):
-            raise InputError(
-                f"{path} needs {name} column, and no short sentence there has {word!r}; {_ADVICE}"
-            )
     return pairs
+
+
+def _lacking_word(pairs: list[tuple[str, str]]) -> str | None:
+    """A word of the probe that its side of the pairs never has."""
+    needed = {1: " ".join([*FRAMES, "tired ."]), 0: "je suis tu es il est ne pas tres fatigue ."}
+    for side, text in needed.items():
+        words = {word for pair in pairs for word in pair[side].split()}
+        for word in text.split():
+            if word not in words:
+                return word
+    return None
 
 
 def _lines(path: Path) -> Iterable[Numbered]:
@@ -88,7 +120,7 @@ def _lines(path: Path) -> Iterable[Numbered]:
                     return list(decoded_lines(archive.open(member), path / member.filename))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(f"cannot unpack {path} ({error}); download it again") from None
-    raise InputError(f"{path} holds no fra.txt; {_ADVICE}")
+    raise InputError(f"{path} holds no fra.txt; give {_WANTED}")
 
 
 def daxy_language(sentences: list[tuple[str, str]], split_seed: int = 0) -> TableLanguage:
