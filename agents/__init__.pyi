@@ -1,10 +1,10 @@
 from .agent import NeuralAgent as NeuralAgent
-from .attention_maps import plot_attention as plot_attention
 from .config import Config as Config
 from .networks import Seq2Seq as Seq2Seq
 from .networks.checks import check_architecture as check_architecture
+from .reporting.attention_maps import plot_attention as plot_attention
+from .runs.load import load as load
 from .runs.run import Run as Run
-from .runs.run import load as load
-from .training.iterated import train as train
+from .runs.train import train as train
 
 __version__: str

@@ -9,10 +9,11 @@ import numpy as np
 import brica_env
 from brica_agents import Config
 from brica_agents.backends import make_backend
-from brica_agents.backends.base import Backend, Lesson
+from brica_agents.backends.base import Backend, TrainingBatches
 from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
-from brica_env.task import Corpus
+from brica_agents.training.updates import learn
+from brica_env.languages.base import Corpus
 
 rng = np.random.default_rng(0)
 
@@ -26,10 +27,12 @@ def translation(words: int) -> brica_env.Language:
     return brica_env.language({"name": f"{words} words", "pairs": {"all": pairs}})
 
 
-def learn(corpus: Corpus, backend: Backend, optimiser: Optimiser, size: int, updates: int) -> float:
+def work(corpus: Corpus, backend: Backend, optimiser: Optimiser, size: int, updates: int) -> float:
     rows = rng.integers(len(corpus.meanings), size=size * updates)
-    backend.learn(
-        Lesson.merged(corpus.meanings[rows], corpus.sample(rows, 1, rng), size), optimiser
+    learn(
+        backend,
+        TrainingBatches.merged(corpus.meanings[rows], corpus.sample(rows, 1, rng), size),
+        optimiser,
     )
     return updates
 
@@ -43,11 +46,11 @@ for language, batch_size, hidden in (
     for name in ("auto", "torch", "fused"):
         network = build_network(LSTM, len(language.vocabulary), hidden, {}, 0)
         config = Config(language=language, backend=name, batch_size=batch_size)
-        backend = make_backend(network, language, config)
+        backend = make_backend(network, language, config.resolve().agent.backend)
         if name == "auto":
             title = f"{language.name}, hidden {hidden}, batch {batch_size}: auto is {backend.name}"
             continue
         parts = language.task().train, backend, Optimiser(network, 1e-3), batch_size
-        learn(*parts, 1)
-        contenders[name] = partial(learn, *parts, 1024 // hidden)
+        work(*parts, 1)
+        contenders[name] = partial(work, *parts, 1024 // hidden)
     measure.report(title, measure.seconds_per_unit(contenders), "ms", 1e3)

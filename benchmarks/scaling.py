@@ -11,7 +11,7 @@ import measure  # noqa: F401  # First, since it limits the threads.  # isort: sk
 import numpy as np
 
 from brica_agents import Config, train
-from brica_agents.training.syllabus import Syllabus
+from brica_agents.training.data import EpochSampler
 
 
 def peak_megabytes() -> float:
@@ -25,7 +25,7 @@ def profile(config: Config) -> list[dict[str, float]]:
         train(
             Config(language="forward", max_segments=1, epochs=1), folder, progress=False, plot=False
         )
-    fixed, rows, clock, lessons = peak_megabytes(), [], {}, Syllabus.lessons
+    fixed, rows, clock, lessons = peak_megabytes(), [], {}, EpochSampler.lessons
 
     def timed_lessons(*args):
         clock["start"] = time.perf_counter()
@@ -37,7 +37,7 @@ def profile(config: Config) -> list[dict[str, float]]:
         spent = {"seconds": now - start, "learning": clock["learned"] - start}
         rows.append(spent | {"peak": peak_megabytes(), "added": peak_megabytes() - fixed})
 
-    Syllabus.lessons = timed_lessons
+    EpochSampler.lessons = timed_lessons
     with tempfile.TemporaryDirectory() as folder:
         train(config, folder, progress=False, plot=False, on_epoch=note)
     return rows

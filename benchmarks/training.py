@@ -11,10 +11,11 @@ from torch.nn.utils import rnn
 import brica_env
 from brica_agents import Config
 from brica_agents.backends import make_backend
-from brica_agents.backends.autograd import framed
 from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
-from brica_agents.training.syllabus import Syllabus
+from brica_agents.networks.decoding import add_sos_eos
+from brica_agents.training.data import EpochSampler
+from brica_agents.training.updates import learn
 from brica_env.game.rules import Rules
 
 HIDDEN, BATCH, ROUNDS = 20, 32, 7
@@ -36,7 +37,7 @@ class PlainLoop:
         self.net = new_network()
         self.adam = torch.optim.Adam(self.net.parameters(), 1e-3, amsgrad=True, fused=True)
         said = corpus.sample(np.arange(size), 1, rng)[:, 0]
-        self.sides = [torch.as_tensor(framed(side)).long() for side in (corpus.meanings, said)]
+        self.sides = [add_sos_eos(torch.as_tensor(side)) for side in (corpus.meanings, said)]
         self.shares = iter(torch.as_tensor(rng.permutation(size)).chunk(ROUNDS))
 
     def loss(self, source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
@@ -67,17 +68,20 @@ class PlainLoop:
 
 
 def ours(name: str, whole: bool) -> partial[float]:
-    """Shuffling, sampling, merging and updating, as `fit` does them."""
+    """Shuffling, sampling, merging and updating, as `supervised_phase` does them."""
     network = new_network()
     config = Config(language=language, backend=name, batch_size=BATCH)
-    syllabus = Syllabus(corpus, Rules(config.game()), config)
-    backend, optimiser = make_backend(network, language, config), Optimiser(network, 1e-3)
+    sampler = EpochSampler(corpus, Rules(config.game()), config.resolve().founder_learning)
+    backend, optimiser = (
+        make_backend(network, language, config.resolve().agent.backend),
+        Optimiser(network, 1e-3),
+    )
 
     def work(everything: bool) -> float:
         done = 0
-        for lesson in syllabus.lessons(0, rng):
-            backend.learn(lesson, optimiser)
-            done += len(lesson.meanings)
+        for data in sampler.batches(0, rng):
+            learn(backend, data, optimiser)
+            done += len(data.meanings)
             if not everything:
                 break
         return done / size

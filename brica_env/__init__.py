@@ -9,9 +9,11 @@ from .errors import InputError
 from .evaluation import evaluate
 from .game.spec import GameSpec
 from .languages import language, language_names
+from .languages.base import Agent, Language, Role, Task
 from .policy import PolicyAgent
 from .render.files import render_episodes
-from .task import Agent, Language
+from .vocabulary import Vocabulary
+from .worlds import World
 
 __all__ = [
     "Agent",
@@ -19,6 +21,10 @@ __all__ = [
     "InputError",
     "Language",
     "PolicyAgent",
+    "Role",
+    "Task",
+    "Vocabulary",
+    "World",
     "env",
     "evaluate",
     "language",

@@ -35,7 +35,7 @@ def check_tokens(tokens: Tokens, vocabulary_size: int) -> None:
 
 def lengths(tokens: Tokens) -> Indices:
     """The number of symbols in each sequence."""
-    counts: Indices = np.count_nonzero(tokens, axis=-1)
+    counts: Indices = np.einsum("...t->...", tokens != 0, dtype=np.intp, casting="unsafe")
     return counts
 
 
@@ -58,7 +58,10 @@ def common_prefixes(a: Tokens, b: Tokens) -> Indices:
     """How many symbols each pair of rows shares before they first differ."""
     width = min(a.shape[1], b.shape[1])
     same = (a[:, :width] == b[:, :width]) & (a[:, :width] != 0)
-    return np.asarray(np.logical_and.accumulate(same, axis=1).sum(axis=1))
+    if not width:
+        return np.zeros(len(a), np.intp)
+    first_difference = same.argmin(axis=1)
+    return np.asarray(np.where(same[:, 0] & (first_difference == 0), width, first_difference))
 
 
 def spread(count: int, most: int) -> Indices:

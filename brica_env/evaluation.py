@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import metrics
-from .arrays import Mask, Tokens, equal_rows, lengths, widen
+from .arrays import Mask, Tokens, lengths, widen
 from .errors import InputError, check_int
 from .game.partners import game_of, in_vocabulary, player
 from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Rules
 from .game.spec import GameSpec
 from .languages import LanguageLike
+from .languages.base import Agent, Corpus, Language, world_of
 from .languages.table import TableCorpus
 from .metrics.order import speech_record
-from .task import Agent, Corpus, Language
-from .trajectories import MOVES
+from .worlds import World
 
 EVAL_UTTERANCES = 2000
 """A small corpus is sampled several times a trajectory, up to about this many utterances."""
@@ -51,15 +51,16 @@ class EvalSet:
         """The accuracy of what was said about the corpus's meanings."""
         return float(self.corpus.accepts(self.rows, said).mean())
 
-    def listener_accuracy(self, listener: Agent) -> float:
-        """The share of the utterances that a Listener follows exactly."""
-        return float(equal_rows(listener.listen(self.heard), self.targets).mean())
+    def listener_accuracy(self, listener: Agent, world: World) -> float:
+        """The share of the utterances that a Listener follows with success."""
+        return float(world.success(self.targets, listener.listen(self.heard)).mean())
 
 
-def as_attributes(language: Language, meanings: Tokens) -> Any:
-    """Meanings as the metrics should see them: a gridworld's by segment, others by action."""
-    on_grid = set(language.vocabulary.names(language.listener.symbols)) <= MOVES.keys()
-    return metrics.attributes(meanings, language=language) if on_grid else meanings
+def features_of(language: Language, meanings: Tokens) -> list[list[object]]:
+    """Meanings as the metrics should see them: the world's features, padded to one length."""
+    rows = world_of(language).features(language.vocabulary.decode(meanings))
+    width = max(map(len, rows))
+    return [[*row, *[0] * (width - len(row))] for row in rows]
 
 
 def evaluate(
@@ -106,7 +107,8 @@ def evaluate(
         raise InputError("this agent names no language; pass language=")
     errors = check_int("errors", errors, 0)
     rules = Rules(game)
-    spoken, corpus = rules.language, rules.corpus
+    spoken = rules.language
+    corpus = rules.corpus
     sampling = getattr(
         given[0], "eval_sampling", getattr(given[1], "eval_sampling", EvalSampling())
     )
@@ -140,11 +142,11 @@ def evaluate(
         _hint_at_unlisted_orders(corpus, said, wrong)
     if eval_set and players[LISTENER] is not None:
         followed = pair.listen(eval_set.heard)
-        right = equal_rows(followed, eval_set.targets)
+        right = rules.world.success(eval_set.targets, followed)
         report["listener_accuracy"] = float(right.mean())
         mistakes["listener"] = ~right, eval_set.targets, eval_set.heard, followed
     if can_listen:
-        understood = equal_rows(walked, meanings)
+        understood = rules.world.success(meanings, walked)
         report["success"] = float(understood.mean())
         mistakes["together"] = ~understood, meanings, said, walked
     report["errors"] = [
@@ -181,12 +183,13 @@ def _speech_metrics(
     pair: _Pair, said: Tokens, repeats: int, rng: np.random.Generator
 ) -> dict[str, float | None]:
     """The metrics of the Speaker's utterances. They are all None if the teacher spoke."""
-    language, meanings = pair.rules.language, pair.rules.corpus.meanings
+    language = pair.rules.language
+    meanings = pair.rules.corpus.meanings
     greedy = speech_record(language, meanings, said)
     if not pair.has_speaker:
         statistics = [f"{mode}_{name}" for mode in ("greedy", "sampled") for name in greedy]
         return dict.fromkeys([*_PAIR_METRICS, "message_entropy", *statistics])
-    meant = as_attributes(language, meanings)
+    meant = features_of(language, meanings)
     measured = {name: getattr(metrics, name)(meant, said, eos=0) for name in _PAIR_METRICS}
     measured["message_entropy"] = metrics.message_entropy(said, eos=0)
     repeated = meanings.repeat(repeats, axis=0)
@@ -203,8 +206,11 @@ def _warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
     own = getattr(agent, "game", None)
     if not isinstance(own, GameSpec):
         return
-    theirs, ours, name = own.built_language, rules.language, ROLE_NAMES[role].title()
-    split, count = rules.spec.split, len(rules.corpus.meanings)
+    theirs = own.built_language
+    ours = rules.language
+    name = ROLE_NAMES[role].title()
+    split = rules.spec.split
+    count = len(rules.corpus.meanings)
     if split != "train" and (theirs is not ours or own.split_seed != rules.spec.split_seed):
         by_line = theirs.by_line and ours.by_line
         trained = set(_items(theirs, theirs.task(own.split_seed).train, by_line))
@@ -216,7 +222,8 @@ def _warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
                 f" ({theirs.name}, split seed {own.split_seed}), so its scores are not held out",
                 stacklevel=3,
             )
-    limit, needed = theirs.listener.limit, lengths(rules.corpus.meanings)
+    limit = theirs.listener.limit
+    needed = lengths(rules.corpus.meanings)
     if role == SPEAKER:
         limit = own.max_words or theirs.speaker.limit
         needed = lengths(ours.speak(rules.corpus.meanings)) if ours.has_teacher else needed * 0

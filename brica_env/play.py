@@ -5,23 +5,17 @@ from dataclasses import replace
 from .envs.single import ListenerEnv
 from .errors import InputError
 from .game.rules import END, FIRST_ACTION
-from .render.poses import JUMP, LEFT, LOOK, RIGHT, RUN, WALK
-from .trajectories import MOVES
 
-STOP_KEYS, QUIT_KEYS = ("return", "enter", "space"), ("escape", "q", None)
+STOP_KEYS = ("return", "enter", "space")
+QUIT_KEYS = ("escape", "q", None)
 MOVES_A_SECOND = 7
-CONTROLS = {
-    "Arrow keys move": {move: move.lower() for move in MOVES},
-    "Left, Right turn; Up walks; R, J, L run, jump, look": {
-        LEFT: "left",
-        RIGHT: "right",
-        WALK: "up",
-        RUN: "r",
-        JUMP: "j",
-        LOOK: "l",
-    },
-}
-"""For each kind of world, a hint and the key of each action."""
+
+
+def _hint(keys: dict[str, str]) -> str:
+    if all(key == action.lower() for action, key in keys.items()):
+        return "Arrow keys move"
+    names = {action: action.removeprefix("I_").replace("_", " ").lower() for action in keys}
+    return ", ".join(f"{key.title()}: {names[action]}" for action, key in keys.items())
 
 
 def play(
@@ -31,14 +25,17 @@ def play(
     from .render.window import Window
 
     actions = env.language.vocabulary.names(env.language.listener.symbols)
-    hint = next((hint for hint, known in CONTROLS.items() if set(actions) <= known.keys()), None)
-    if hint is None:
+    world_keys = env.rules.world.keys
+    if not set(actions) <= world_keys.keys():
         raise InputError(f"{env.language.name} has actions that no key makes; play another")
-    keys = {CONTROLS[hint][name]: FIRST_ACTION + i for i, name in enumerate(actions)}
+    hint = _hint({action: world_keys[action] for action in actions})
+    keys = {world_keys[action]: FIRST_ACTION + place for place, action in enumerate(actions)}
     keys |= dict.fromkeys(STOP_KEYS, END)
     env.reset(seed=seed, options={"trajectory": trajectory})
     window = Window(played=True)
-    won, played, over = 0, 0, False
+    won = 0
+    played = 0
+    over = False
     try:
         if not window.visible:
             raise InputError("there is no display to open a window on; use `brica render` instead")
@@ -54,6 +51,8 @@ def play(
                 over = False
             elif not over and key in keys:
                 _, _, over, _, info = env.step(keys[key])
-                won, played = won + info.get("success", 0), played + over
+                if over:
+                    played += 1
+                    won += int(info["success"])
     finally:
         window.close()

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from .arrays import Tokens, lengths
 from .errors import InputError
-from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Observation, Rules
+from .game import step
+from .game.observations import Observation, OneHot, observe
+from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Rules, checked_actions
 from .game.spec import GameOptions, GameSpec
-from .game.turns import Turns, checked_actions
+from .game.state import GameState
 from .languages import LanguageLike
 
 Policy = Callable[[Observation], ArrayLike]
@@ -42,7 +44,10 @@ class PolicyAgent:
         **options: Unpack[GameOptions],
     ) -> None:
         self.game = GameSpec.from_options(language, options)
+        # A turn on its own has no target to be paid for.
         self._rules = Rules(self.game)
+        self._rules.dense = False
+        self._encoder = OneHot(self._rules)
         self.language = self._rules.language
         self.vocabulary = self.language.vocabulary
         self._policies = speaker, listener
@@ -69,22 +74,29 @@ class PolicyAgent:
     def _checked(self, role: int, shown: Tokens) -> Tokens:
         """An input, which must fit into the policy's observations."""
         shown = self.vocabulary.checked(shown)
-        block = self._rules.outputs[1 - role]
+        output = self._rules.outputs[1 - role]
         longest = lengths(shown).max(initial=0)
-        strays = self.vocabulary.names(np.setdiff1d(shown, block.symbols))
-        if longest > block.limit or strays:
+        strays = self.vocabulary.names(np.setdiff1d(shown, output.symbols))
+        if longest > output.limit or strays:
             fault = f"the symbol {strays[0]!r}" if strays else f"{longest} symbols"
             raise InputError(
-                f"the {ROLE_NAMES[role]} policy's observations, which hold {block.limit} symbols,"
+                f"the {ROLE_NAMES[role]} policy's observations, which hold {output.limit} symbols,"
                 f" have no room for {fault}; use it in the game that it learned"
             )
-        return block.checked(shown, len(shown), ("listen", "speak")[role])
+        return output.checked(shown, len(shown), ("listen", "speak")[role])
 
     def _play(self, role: int, policy: Policy, shown: Tokens) -> Tokens:
         shown = self._checked(role, shown)
-        turns = Turns(self._rules, role, len(shown))
-        turns.start(np.arange(len(shown)), shown)
-        widest = max(block.actions for block in self._rules.outputs)
-        while turns.active.any():
-            turns.act(checked_actions(policy(turns.observations.copy()), len(shown), widest))
-        return turns.outputs
+        rules = self._rules
+        rows = np.arange(len(shown))
+        state = GameState.empty(rules, len(shown))
+        rng = np.random.default_rng(0)
+        if role == SPEAKER:
+            step.start(state, rows, shown)
+        else:
+            step.say(state, rows, shown, shown)
+        widest = max(output.actions for output in rules.outputs)
+        while (state.turn == role).any():
+            actions = policy(self._encoder.encode(observe(rules, state, role)))
+            step.step(rules, state, {role: checked_actions(actions, len(shown), widest)}, rng)
+        return state.outputs[role]

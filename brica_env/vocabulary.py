@@ -107,7 +107,8 @@ class Vocabulary:
                 raise InputError(f"expected symbols in a string, such as 'LEFT UP', not {text!r}")
         rows = [text.split() for text in texts]
         if among is None:
-            exact, folded = self._ids_for(rows), {}
+            exact = self._ids_for(rows)
+            folded = {}
         else:
             exact = {self.symbols[i - FIRST_SYMBOL]: i for i in among}
             folded = {name.casefold(): i for name, i in exact.items()}

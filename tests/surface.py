@@ -14,6 +14,7 @@ PACKAGES = (
     "brica_env",
     "brica_env.metrics",
     "brica_agents",
+    "brica_agents.training",
     "brica_agents.studies",
     "brica_agents.agreement",
 )
@@ -22,21 +23,25 @@ MEMBERS = {
     "Language": "trajectories utterances interpret speak listen definition",
     "GameSpec": "to_dict",
     "PolicyAgent": "speak listen",
-    "NeuralAgent": "speak listen describe follow",
+    "NeuralAgent": "speak listen describe follow log_prob sample",
     "Run": "metrics summaries finished language game",
     "Seq2Seq": "encode decode encode_soft attention_weights",
+    "World": "meanings describe features success progress draw draw_text signs colours",
+    "Vocabulary": "encode decode names",
+    "Generation": "new_agent copy_of parent taught_by learn communicate",
     "Plan": "pick trials",
     "ModelConfig": "preset",
     "Scorer": "log_probabilities",
 }
-MADE_BY_US = ("Agent", "Language", "NeuralAgent", "Scorer", "Seq2Seq")
+MADE_BY_US = ("Agent", "Language", "NeuralAgent", "Scorer", "Seq2Seq", "World", "Generation")
 
 
 def parameters(name, function):
     """A line for each, so that a new keyword only adds one."""
     for place, p in enumerate(inspect.signature(function).parameters.values()):
         kind = p.kind.name.lower() + (f" {place}" if "POSITIONAL_O" in p.kind.name else "")
-        yield f"{name}({p.name}) {kind}" + ("" if p.default is p.empty else f" = {p.default!r}")
+        default = getattr(p.default, "__name__", None) or repr(p.default)
+        yield f"{name}({p.name}) {kind}" + ("" if p.default is p.empty else f" = {default}")
 
 
 def names():
@@ -47,7 +52,7 @@ def names():
             built = inspect.isclass(value) and not issubclass(value, BaseException)
             if (
                 inspect.isfunction(value)
-                or is_dataclass(value)
+                or (is_dataclass(value) and name not in MADE_BY_US)
                 or (built and name not in MADE_BY_US)
             ):
                 yield from parameters(full, value)

@@ -7,10 +7,10 @@ from scipy import stats
 from treebanks import sentence, treebank
 
 from brica_agents import agreement
-from brica_agents.agreement.constructions import long_arcs
-from brica_agents.agreement.items import COLUMNS, read_items
-from brica_agents.agreement.lexicon import Lexicon
-from brica_agents.agreement.treebank import read_treebank
+from brica_agents.experiments.agreement.constructions import long_arcs
+from brica_agents.experiments.agreement.items import COLUMNS, read_items
+from brica_agents.experiments.agreement.lexicon import Lexicon
+from brica_agents.experiments.agreement.treebank import read_treebank
 from brica_env import InputError
 
 
@@ -88,7 +88,7 @@ def test_one_slip_is_forgiven(tmp_path):
     [
         (treebank(11), {}, "6 singular and 6 plural"),
         (treebank() + SLIP * 2, {}, "L__NOUN_NOUN_VERB, which agrees in 16 of 18 arcs"),
-        (treebank(), {"language": None}, "--language en"),
+        (treebank(), {"language": None}, "`language='en'`"),
         (conllu("1 a X _ 0"), {}, "no word has a Number"),
         (conllu("1 a X Number=Sing 0"), {}, "no projective arc"),
         (conllu("1 a X _ 0") + "2\tb\n", {}, r"bank.conllu, line 2: 2 columns"),

@@ -11,6 +11,7 @@ from PIL import Image
 
 import brica_env
 from brica_agents.cli import training
+from brica_agents.cli.messages import as_flags
 
 SMALL = ("--language", "free-markers", "--max-segments", "2", "--epochs", "2")
 
@@ -178,3 +179,18 @@ def test_ctrl_c_says_how_to_go_on(tmp_path):
     assert process.returncode == 130
     assert "--resume" in err
     assert "Traceback" not in err
+
+
+@pytest.mark.parametrize(
+    ("setting", "flag"),
+    [
+        ("`communication_epochs`", "--communication-epochs"),
+        ("`resume=True` or `header=False`", "--resume or --no-header"),
+        ("`backend='torch'`", "--backend torch"),
+        ("`columns=[2, 3]`", "--columns 2 3"),
+        ("`splits={'test': 'a.tsv'}`", "--splits test=a.tsv"),
+        ("`cluster_options`; see `brica check-arch`", "--cluster-option; see `brica check-arch`"),
+    ],
+)
+def test_settings_in_messages_become_flags(setting, flag):
+    assert as_flags(f"use {setting}.") == f"use {flag}."

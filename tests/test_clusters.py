@@ -12,9 +12,9 @@ import submitit
 import torch
 
 from brica_agents import Config
-from brica_agents.backends.autograd import _exact_running_sums
 from brica_agents.backends.fused import compiler
 from brica_agents.backends.optimiser import Optimiser
+from brica_agents.networks.decoding import _exact_running_sums
 from brica_agents.studies.workers import Job, cluster_parameters, has_ended
 from brica_env import InputError
 from brica_env.io import atomic

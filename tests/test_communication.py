@@ -13,8 +13,7 @@ from test_training import QUIET, StopError, contents
 
 import brica_env
 from brica_agents import Config, Run, load, train
-from brica_agents.training.gumbel import noise_given
-from brica_agents.training.reinforce import advantages
+from brica_agents.training.losses import advantages, noise_given
 from brica_env import InputError
 
 ONE_STEP = {"max_segments": 1}
@@ -90,10 +89,10 @@ def test_a_baseline_leaves_its_own_episode_out():
 def test_noise_drawn_after_the_choice_is_gumbel_noise_that_makes_that_choice():
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        logs = torch.tensor([0.6, 0.3, 0.1]).log().expand(100_000, 3)
-        choices = torch.multinomial(logs.exp(), 1)
-        noise = noise_given(logs, choices == torch.arange(3))
-    assert torch.equal((logs + noise).argmax(dim=1), choices[:, 0])
+        log_probs = torch.tensor([0.6, 0.3, 0.1]).log().expand(100_000, 3)
+        choices = torch.multinomial(log_probs.exp(), 1)
+        noise = noise_given(log_probs, choices == torch.arange(3))
+    assert torch.equal((log_probs + noise).argmax(dim=1), choices[:, 0])
     assert noise.mean(dim=0).tolist() == pytest.approx([np.euler_gamma] * 3, abs=0.015)
     torch.testing.assert_close(noise.T.cov(), torch.eye(3) * np.pi**2 / 6, atol=0.04, rtol=0)
 
@@ -242,17 +241,17 @@ def test_a_pair_loads_renders_evaluates_and_partners_like_any_agent(brica):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"word_cost": 0.1, "communication_epochs": 0}, "add --communication-epochs"),
-        ({"population": 3, "communication_epochs": 0}, "add --communication-epochs"),
+        ({"word_cost": 0.1, "communication_epochs": 0}, "add `communication_epochs`"),
+        ({"population": 3, "communication_epochs": 0}, "add `communication_epochs`"),
         ({"vocab_size": 3, "start": "x"}, "different ways to start"),
-        ({"max_words": 3}, "add --vocab-size"),
-        ({"founders": ["forward"] * 3, "population": 2}, "larger --population"),
+        ({"max_words": 3}, "add `vocab_size`"),
+        ({"founders": ["forward"] * 3, "population": 2}, "larger `population`"),
         ({"founders": ["forward", "local"], "population": 2, "language": None}, "cannot mix local"),
         ({"founders": ["free-markers"], "population": 2}, "does not fit into forward"),
         ({"estimator": "gumbel", "backend": "fused"}, "no Gumbel"),
         ({"estimator": "gumbel", "arch": CONV}, r"needs Conv\.encode_soft"),
         ({"estimator": "gumble"}, "did you mean 'gumbel'"),
-        ({"roles": "listener"}, "leave out --roles"),
+        ({"roles": "listener"}, "leave out `roles`"),
         ({"start": "nowhere"}, "is not a run"),
     ],
 )

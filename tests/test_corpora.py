@@ -198,7 +198,7 @@ def test_a_folder_that_is_unclear_says_so_and_can_be_told(tmp_path):
     with pytest.warns(UserWarning, match="not read: held out.tsv, test.xlsx"):
         assert "split at random" in brica_env.language(tmp_path).summary
     folder(tmp_path, {"test_a.tsv": ONE, "test_b.tsv": ONE})
-    with pytest.raises(InputError, match=r"both .*test_a.tsv and .*test_b.tsv.*--splits"):
+    with pytest.raises(InputError, match=r"both .*test_a.tsv and .*test_b.tsv.*`splits="):
         brica_env.language(tmp_path)
     splits = 'data = "."\nsplits = {train = "train.tsv", test = "held out.tsv"}'
     folder(tmp_path, {"mine.toml.gz": splits})
@@ -214,7 +214,7 @@ def test_parallel_files_must_have_their_lines_side_by_side(tmp_path):
 
 def test_repeats_count_when_told(tmp_path):
     folder(tmp_path, {"train.tsv": ONE * 3 + "UP\thaut\n", "test.tsv": ONE})
-    with pytest.warns(UserWarning, match="'UP UP' has 3 equal lines.*--repeats"):
+    with pytest.warns(UserWarning, match="'UP UP' has 3 equal lines.*`repeats=True`"):
         assert rows(brica_env.language(tmp_path))[0] == 2
     assert rows(brica_env.language(tmp_path, repeats=True))[0] == 4
     assert rows(brica_env.language(folder(tmp_path, {"train.tsv": SPIN}), repeats=False))[0] == 2

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from brica_agents.studies import daxy as study
-from brica_agents.tables import read_table
+from brica_agents.experiments import daxy as study
+from brica_agents.reporting.tables import read_table
 from brica_env import InputError
 from brica_env.languages.daxy import daxy_language, normalised, probe_sentences, read_sentences
 

@@ -7,7 +7,8 @@ import pytest
 from test_architectures import Bag
 
 import brica_env
-from brica_agents import Config, agreement, load, plot_attention, progress, train
+from brica_agents import Config, agreement, load, plot_attention, train
+from brica_agents.reporting import progress
 from brica_agents.studies import run_studies
 from brica_env import InputError, evaluate
 

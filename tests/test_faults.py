@@ -17,7 +17,7 @@ import torch
 from treebanks import corpus
 
 import brica_agents
-from brica_agents.storage import locked
+from brica_agents.runs.storage import locked
 
 TRAINERS = {
     "evolve": "evolve --language forward --max-segments 1 --hidden 4 --epochs 6 --generations 1",
@@ -133,5 +133,7 @@ def test_too_much_is_refused_at_once_and_no_memory_is_no_traceback(brica, tmp_pa
     for flags in ("--batch-size 9000 --samples 900", "--hidden 4096 --arch-option layers=16"):
         assert "over " in brica(*command, *flags.split(), status=2)[1]
     assert not (tmp_path / "r").exists()
-    monkeypatch.setattr("brica_agents.training.iterated.fit", lambda *_: torch.empty(2**50))
+    monkeypatch.setattr(
+        "brica_agents.training.generation.supervised_phase", lambda *_: torch.empty(2**50)
+    )
     assert "out of memory" in brica(*command, status=2)[1]

@@ -18,20 +18,21 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import brica_env
-from brica_agents import Config
 from brica_agents.backends import make_backend
-from brica_agents.backends.base import Lesson
+from brica_agents.backends.base import TrainingBatches
 from brica_agents.backends.fused import functions
 from brica_agents.backends.fused.vector import load, store
 from brica_agents.backends.optimiser import BETAS, Optimiser
+from brica_agents.config.records import BackendSettings
 from brica_agents.networks import GRU, LSTM, build_network
+from brica_agents.training.updates import learn
 from brica_env import InputError
 from brica_env.arrays import pad
-from brica_env.task import Role
+from brica_env.languages.base import Role
 
 
 def on(backend, **settings):
-    return Config(language="forward", backend=backend, **settings)
+    return BackendSettings(backend, **settings)
 
 
 class Case:
@@ -52,10 +53,12 @@ class Case:
         lengths = self.rng.integers(role.limit + 1, size=count)
         return pad([self.rng.choice(role.symbols, length) for length in lengths])
 
-    def lesson(self, rows, k, batch_size):
+    def data(self, rows, k, batch_size):
         pool = self.sequences(self.language.speaker, 2 * k)
         samples = pool[self.rng.integers(len(pool), size=(rows, k))]
-        return Lesson.merged(self.sequences(self.language.listener, rows), samples, batch_size)
+        return TrainingBatches.merged(
+            self.sequences(self.language.listener, rows), samples, batch_size
+        )
 
 
 CASES = st.builds(
@@ -80,10 +83,10 @@ def moment(optimiser, name):
 
 @given(CASES, st.sampled_from([1, 5, 16, 17, 35]), st.sampled_from([1, 2, 7]))
 def test_loss_and_gradients(case, rows, k):
-    lesson, losses, gradients = case.lesson(rows, k, rows), [], []
+    data, losses, gradients = case.data(rows, k, rows), [], []
     for backend in (case.fused, case.torch):
         optimiser = Optimiser(backend.network, 1e-3)
-        losses.append(backend.learn(lesson, optimiser))
+        losses.append(learn(backend, data, optimiser))
         gradients.append(moment(optimiser, "exp_avg") / (1 - BETAS[0]))  # After clipping.
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
     assert gradients[1].abs().max() > 0
@@ -92,14 +95,14 @@ def test_loss_and_gradients(case, rows, k):
 
 @given(CASES, st.sampled_from(["speaker", "listener"]), st.sampled_from(["amsgrad", "adam"]))
 def test_one_role_with_signed_weights_and_either_optimiser(case, roles, kind):
-    lesson = case.lesson(21, 3, 7)
-    lesson = replace(lesson, roles=roles, shares=case.rng.normal(size=len(lesson.shares)))
+    data = case.data(21, 3, 7)
+    data = replace(data, roles=roles, shares=case.rng.normal(size=len(data.shares)))
     losses, changes, before = [], [], flat(case.torch.network.parameters())
     for backend in (case.fused, case.torch):
         optimiser = Optimiser(backend.network, 1e-3, kind)
-        losses.append(backend.learn(lesson, optimiser))
+        losses.append(learn(backend, data, optimiser))
         # No gradient: AMSGrad keeps its old denominator here, and Adam's decays.
-        backend.learn(replace(lesson, shares=0 * lesson.shares), optimiser)
+        learn(backend, replace(data, shares=0 * data.shares), optimiser)
         changes.append(flat(backend.network.parameters()) - before)
     assert losses[0] == pytest.approx(losses[1], rel=1e-4, abs=1e-3)
     assert changes[1].abs().max() > 1e-3
@@ -112,11 +115,11 @@ def test_one_role_with_signed_weights_and_either_optimiser(case, roles, kind):
 def test_a_temperature_divides_the_logits(backend, temperature):
     case = Case(3, 8, 2, 3, 1)
     backend, role, source = getattr(case, backend), Role((5, 6, 7), 1), pad([[3]])
-    logs = case.torch.log_probabilities(role, source.repeat(4, 0), pad([[], [5], [6], [7]]))
-    chances = np.linspace(0, 1, 4000, False, dtype=np.float32).reshape(1, -1, 1)
-    said = backend.generate(role, source, chances, temperature).ravel()
-    expected = np.exp(logs / temperature) / np.exp(logs / temperature).sum()
-    assert np.abs(expected - np.exp(logs)).max() > 0.05
+    log_probs = case.torch.log_probabilities(role, source.repeat(4, 0), pad([[], [5], [6], [7]]))
+    uniforms = np.linspace(0, 1, 4000, False, dtype=np.float32).reshape(1, -1, 1)
+    said = backend.generate(role, source, uniforms, temperature).ravel()
+    expected = np.exp(log_probs / temperature) / np.exp(log_probs / temperature).sum()
+    assert np.abs(expected - np.exp(log_probs)).max() > 0.05
     assert [(said == token).mean() for token in (0, 5, 6, 7)] == pytest.approx(expected, abs=1e-3)
 
 
@@ -131,28 +134,28 @@ def test_both_backends_compute_equation_4_before_clipping():
             for source, target, allowed in turns:
                 state = network.encode(torch.tensor([[1, *source, 2]]))
                 logits = network.decode(torch.tensor([[1, *target[:-1]]]), state)[0][0]
-                logs = logits[:, allowed].log_softmax(dim=1)
-                loss -= sum(logs[t, allowed.index(token)] for t, token in enumerate(target)) / 3
+                log_probs = logits[:, allowed].log_softmax(dim=1)
+                loss -= (
+                    sum(log_probs[t, allowed.index(token)] for t, token in enumerate(target)) / 3
+                )
     expected = flat(torch.autograd.grad(loss / 2, list(network.parameters())))
     assert expected.norm() < 5
     for backend in (case.fused, case.torch):
         optimiser = Optimiser(backend.network, 1e-3)
-        got = backend.learn(Lesson.merged(meanings, samples, 2), optimiser)
+        got = learn(backend, TrainingBatches.merged(meanings, samples, 2), optimiser)
         assert got == pytest.approx(loss.item(), rel=1e-5)
         torch.testing.assert_close(10 * moment(optimiser, "exp_avg"), expected, atol=1e-5, rtol=0)
 
 
 @given(CASES, st.sampled_from([3, 16, 21]))
 def test_weights_after_several_updates_and_a_change_of_backend(case, batch_size):
-    lessons = [case.lesson(2 * batch_size + 1, 3, batch_size) for _ in range(2)]
+    lessons = [case.data(2 * batch_size + 1, 3, batch_size) for _ in range(2)]
     before = flat(case.torch.network.parameters())
     other = make_backend(case.fused.network, case.language, on("torch"))
     mixed, plain = (Optimiser(b.network, 1e-3) for b in (case.fused, case.torch))
-    for backend, lesson in zip(
-        (case.fused, other, case.fused), (*lessons, lessons[0]), strict=True
-    ):
-        backend.learn(lesson, mixed)
-        case.torch.learn(lesson, plain)
+    for backend, data in zip((case.fused, other, case.fused), (*lessons, lessons[0]), strict=True):
+        learn(backend, data, mixed)
+        learn(case.torch, data, plain)
     ours, theirs = (flat(b.network.parameters()) for b in (case.fused, case.torch))
     assert (theirs - before).abs().max() > 3e-3
     assert (ours - theirs).abs().mean() < 1e-6
@@ -165,18 +168,18 @@ def test_weights_after_several_updates_and_a_change_of_backend(case, batch_size)
 def test_a_large_gradient_is_clipped_to_five():
     case = Case(1, 20, 4, 15, 19)
     optimiser = Optimiser(case.fused.network, 1e-3)
-    case.fused.learn(case.lesson(2, 1, 2), optimiser)
+    learn(case.fused, case.data(2, 1, 2), optimiser)
     assert 10 * moment(optimiser, "exp_avg").norm() == pytest.approx(5, rel=1e-4)
 
 
 @given(CASES, st.sampled_from([1, 16, 37]))
 def test_decoding_and_scoring_equal_torch(case, rows):
     role, sources = case.language.speaker, case.sequences(case.language.listener, rows)
-    for chances in (None, case.rng.random((rows, 5, role.limit), np.float32)):
-        ours, theirs = (b.generate(role, sources, chances) for b in (case.fused, case.torch))
+    for uniforms in (None, case.rng.random((rows, 5, role.limit), np.float32)):
+        ours, theirs = (b.generate(role, sources, uniforms) for b in (case.fused, case.torch))
         assert (ours != theirs).any(axis=2).sum() <= (rows > 1)  # Room for one near-tie.
-    logs = [b.log_probabilities(role, sources, ours[:, 0]) for b in (case.fused, case.torch)]
-    np.testing.assert_allclose(*logs, rtol=1e-5, atol=1e-5)
+    log_probs = [b.log_probabilities(role, sources, ours[:, 0]) for b in (case.fused, case.torch)]
+    np.testing.assert_allclose(*log_probs, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("backend", ["fused", "torch"])
@@ -184,19 +187,19 @@ def test_samples_fit_the_softmax(backend):
     case = Case(2, 2, 2, 2, 1)
     role, source = case.language.speaker, pad([[3]])
     every = [list(words) for n in range(4) for words in product(role.symbols, repeat=n)]
-    chances = np.exp(case.torch.log_probabilities(role, source.repeat(15, 0), pad(every)))
-    assert chances.sum() == pytest.approx(1)
+    uniforms = np.exp(case.torch.log_probabilities(role, source.repeat(15, 0), pad(every)))
+    assert uniforms.sum() == pytest.approx(1)
     draws = case.rng.random((500, 40, 3), np.float32)
     said = getattr(case, backend).generate(role, source.repeat(500, 0), draws).reshape(-1, 3)
     counts = Counter(map(tuple, said.tolist()))
     observed = [counts[tuple(row)] for row in pad(every).tolist()]
-    assert stats.chisquare(observed, chances / chances.sum() * 20_000).pvalue > 0.001
+    assert stats.chisquare(observed, uniforms / uniforms.sum() * 20_000).pvalue > 0.001
 
 
 def test_the_longest_sequences():
     case = Case(3, 5, 4, 7, 254)
-    lesson = case.lesson(3, 2, 3)
-    losses = [b.learn(lesson, Optimiser(b.network, 1e-3)) for b in (case.fused, case.torch)]
+    data = case.data(3, 2, 3)
+    losses = [learn(b, data, Optimiser(b.network, 1e-3)) for b in (case.fused, case.torch)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
 
 

@@ -13,7 +13,7 @@ import torch
 import brica_agents
 import brica_env
 from brica_env import InputError
-from brica_env.render import fonts
+from brica_env.drawing import fonts
 
 ID = "brica/Listener-v0"
 
@@ -149,7 +149,7 @@ def test_the_packages_have_a_version_and_list_their_names():
 
 def test_mypy_finds_the_installed_packages_and_their_types(tmp_path):
     (tmp_path / "mine.py").write_text("from brica_env.errors import suggest\nsuggest(1, 2)\n")
-    (tmp_path / "other.py").write_text("import brica_agents.catalogue\n")
+    (tmp_path / "other.py").write_text("import brica_agents.config.catalogue\n")
     (tmp_path / "mypy.ini").write_text("[mypy]\n[mypy-numpy.*]\nfollow_imports = skip\n")
     command = [sys.executable, "-m", "mypy", "--follow-imports=skip", "mine.py", "other.py"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)

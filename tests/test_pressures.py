@@ -13,8 +13,10 @@ from pettingzoo.test import api_test, parallel_api_test
 import brica_env
 from brica_env import InputError
 from brica_env.arrays import lengths, pad
+from brica_env.game.channel import Channel
 from brica_env.game.exchange import exchange
-from brica_env.game.pressures import Channel, CostSchedule, Frequencies
+from brica_env.game.frequencies import Frequencies
+from brica_env.game.rewards import CostSchedule
 from brica_env.game.rules import Rules
 from brica_env.metrics import speech_statistics
 

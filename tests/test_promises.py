@@ -1,17 +1,22 @@
 """Programs and stored runs keep working. Never rewrite tests/stored: add to it."""
 
 import hashlib
+import importlib
+import inspect
 import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import pytest
 from episodes import digest_of
-from surface import surface
+from surface import MEMBERS, PACKAGES, surface
 
 import brica_agents
 import brica_env
 from brica_agents import agreement
+from brica_env.game.spec import GameOptions
 
 HERE = Path(__file__).parent
 STORED = HERE / "stored/version-1"
@@ -78,3 +83,28 @@ def test_a_stored_language_file_keeps_its_utterances_and_its_split():
     said = sorted(language.utterances("UP LEFT LEFT DOWN"))
     assert hashlib.sha256("\n".join(said).encode()).hexdigest() == expected["sha256"]
     assert language.vocabulary.decode(language.task().test.meanings)[:4] == expected["test"]
+
+
+def public_functions():
+    for package in map(importlib.import_module, PACKAGES):
+        for name in package.__all__:
+            value = getattr(package, name)
+            members = [getattr(value, member) for member in MEMBERS.get(name, "").split()]
+            yield from filter(inspect.isfunction, [value, *members])
+            if inspect.isclass(value) and "__init__" in vars(value):
+                yield value
+
+
+@pytest.mark.parametrize("function", list(public_functions()), ids=lambda f: f.__qualname__)
+def test_a_public_function_has_a_docstring_and_real_types(function):
+    signature = inspect.signature(function)
+    keywords = [p for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD]
+    assert inspect.getdoc(function)
+    if function.__qualname__.split(".")[0] != "Seq2Seq":  # Its state is the subclass's own.
+        assert Any not in [signature.return_annotation, *(p.annotation for p in keywords)]
+
+
+def test_the_typed_keywords_are_the_fields_of_the_game():
+    assert {"language", *GameOptions.__annotations__} == {
+        f.name for f in fields(brica_env.GameSpec)
+    }

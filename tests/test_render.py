@@ -11,22 +11,23 @@ from PIL import Image, ImageColor
 
 import brica_env
 from brica_env import InputError
+from brica_env.drawing.palette import PALETTE
+from brica_env.drawing.scene import Moment, Scene
 from brica_env.envs.single import ListenerEnv
-from brica_env.palette import PALETTE
 from brica_env.play import play
-from brica_env.render.board import Board
-from brica_env.render.paths import lay_out
 from brica_env.render.picture import draw
-from brica_env.render.scene import Moment, Scene
+from brica_env.render.scenes import scene_of
 from brica_env.render.window import Window
-from brica_env.trajectories import MOVES, cells
+from brica_env.worlds.grid_view import GridView
+from brica_env.worlds.lanes import lay_out
+from brica_env.worlds.paths import MOVES, Paths, cells
 
 WALKS = st.lists(st.sampled_from(list(MOVES)), min_size=1, max_size=15)
 
 
 def scene(name, target, utterance, walk):
     lang = brica_env.language(name)
-    return Scene.of(
+    return scene_of(
         lang, *(lang.vocabulary.encode([t])[0] for t in (target, utterance, walk, utterance)), 1, 1
     )
 
@@ -89,8 +90,8 @@ def test_words_appear_in_their_order_and_colours():
 
 @given(WALKS, WALKS)
 def test_the_whole_of_both_walks_is_in_view_and_unbroken(target, moves):
-    both = Scene("any", tuple(target), (), (), tuple(moves), True, True)
-    board = Board(None, (0, 0, 100, 100), both)
+    both = Scene("any", Paths(), tuple(target), (), (), tuple(moves), True, True, False)
+    board = GridView(None, (0, 0, 100, 100), both)
     steps, stray, _ = lay_out(target, moves[both.right :], both.right)
     for line, walk in ((steps, target), (steps[: both.right] + stray, moves)):
         assert all(a[-1] == b[0] for a, b in pairwise(line))

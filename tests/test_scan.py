@@ -16,16 +16,16 @@ from PIL import Image
 
 import brica_env
 from brica_agents import Config, train
+from brica_agents.reporting.tables import read_table
 from brica_agents.studies import Plan, Sweeper, find_study, run_studies
-from brica_agents.tables import read_table
 from brica_env import InputError
+from brica_env.drawing.scene import Moment, Scene
 from brica_env.envs.single import ListenerEnv
 from brica_env.play import play
 from brica_env.render.picture import draw
-from brica_env.render.poses import DEEDS, poses
-from brica_env.render.scene import Moment, Scene
 from brica_env.render.text import as_text
 from brica_env.render.window import Window
+from brica_env.worlds.scan import EFFECTS, Scan, poses
 
 COMMAND = "jump around left twice after walk right"
 ACTIONS = "I_TURN_RIGHT I_WALK" + " I_TURN_LEFT I_JUMP" * 8
@@ -174,7 +174,7 @@ def test_a_listener_learns_scan_and_is_drawn(brica, tmp_path):
 
 
 def scene(target, moves):
-    return Scene("scan", tuple(target), ("go",), (-1,), tuple(moves), True, False)
+    return Scene("scan", Scan(), tuple(target), ("go",), (-1,), tuple(moves), True, False, False)
 
 
 def test_poses():
@@ -186,11 +186,11 @@ def test_poses():
 
 
 def test_each_action_looks_different_on_the_board():
-    boards = [draw(scene([a], [a]), Moment(1, 0.6, False))[:480, :520] for a in DEEDS]
+    boards = [draw(scene([a], [a]), Moment(1, 0.6, False))[:480, :520] for a in EFFECTS]
     assert all((a != b).any(axis=2).sum() > 500 for a, b in combinations(boards, 2))
 
 
-@given(st.lists(st.sampled_from(list(DEEDS)), min_size=1, max_size=48), st.booleans())
+@given(st.lists(st.sampled_from(list(EFFECTS)), min_size=1, max_size=48), st.booleans())
 def test_no_walk_leaves_the_board(actions, secret):
     frame = draw(replace(scene(["I_WALK"], actions), secret=secret))
     border = np.concatenate([frame[:20, :540].reshape(-1, 3), frame[:, :20].reshape(-1, 3)])

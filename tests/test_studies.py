@@ -12,9 +12,10 @@ import pytest
 from scipy import stats
 
 from brica_agents import Config, Run, train
-from brica_agents.catalogue import PAPER_STUDIES, STUDIES
+from brica_agents.config.catalogue import PAPER_STUDIES, STUDIES
 from brica_agents.networks import GRU
-from brica_agents.storage import locked
+from brica_agents.reporting.tables import read_table, write_table
+from brica_agents.runs.storage import locked
 from brica_agents.studies import (
     Check,
     Claim,
@@ -27,7 +28,6 @@ from brica_agents.studies import (
 )
 from brica_agents.studies.report import effect_text
 from brica_agents.studies.workers import Job
-from brica_agents.tables import read_table, write_table
 from brica_env import InputError
 
 ROOT = Path(__file__).parents[1]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from test_damage import damage
 
+from brica_agents.reporting.tables import read_table
 from brica_agents.studies import (
     Check,
     Claim,
@@ -23,7 +24,6 @@ from brica_agents.studies import (
 )
 from brica_agents.studies.report import redraw
 from brica_agents.studies.results import settings_of
-from brica_agents.tables import read_table
 from brica_env import InputError
 
 ROOT = Path(__file__).parents[1]

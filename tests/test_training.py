@@ -12,13 +12,16 @@ import numpy as np
 import pytest
 import torch
 
-from brica_agents import Config, Run, load, train
-from brica_agents.backends.base import Lesson
-from brica_agents.storage import locked
-from brica_agents.training.examiner import Examiner
+from brica_agents import Config, NeuralAgent, Run, load, train
+from brica_agents.backends.base import TrainingBatches
+from brica_agents.config.streams import Stream
+from brica_agents.networks import new_network
+from brica_agents.runs.storage import locked
+from brica_agents.training import Phase, supervised_phase
+from brica_agents.training.data import EpochSampler
+from brica_agents.training.evaluation import Evaluator
 from brica_agents.training.parent import taught_by
 from brica_agents.training.stopping import best_epoch, should_stop
-from brica_agents.training.syllabus import Syllabus
 from brica_env import InputError
 from brica_env.game.rules import Rules
 
@@ -61,9 +64,9 @@ def test_the_torch_backend_learns(tmp_path, arch, options):
 
 
 def test_a_generation_keeps_the_weights_of_its_best_validation_epoch(tmp_path, monkeypatch):
-    scores, examine = iter([0.1, 0.6, 0.2, 0.3, 0.1]), Examiner.__call__
+    scores, examine = iter([0.1, 0.6, 0.2, 0.3, 0.1]), Evaluator.__call__
     monkeypatch.setattr(
-        Examiner, "__call__", lambda *a: examine(*a) | {"valid_speaker_accuracy": next(scores)}
+        Evaluator, "__call__", lambda *a: examine(*a) | {"valid_speaker_accuracy": next(scores)}
     )
     run = train(replace(TINY, epochs=5, generations=0), tmp_path / "run", **QUIET)
     monkeypatch.undo()
@@ -103,14 +106,14 @@ def test_early_stopping(pairs, updates, stops):
 
 
 def test_the_best_epoch_is_the_latest_of_equals_or_the_last_without_validation():
-    assert best_epoch(history_of((0.2, 0.2), (1, 0.5), (0.5, 1), (0.7, 0.7))) == 3
-    assert best_epoch([{"epoch": 1}, {"epoch": 2}]) == 2
+    assert best_epoch(history_of((0.2, 0.2), (1, 0.5), (0.5, 1), (0.7, 0.7)))["epoch"] == 3
+    assert best_epoch([{"epoch": 1}, {"epoch": 2}])["epoch"] == 2
 
 
 def test_equal_samples_merge_into_weighted_rows():
     samples = np.array([[[7, 0], [8, 9], [7, 0], [7, 0]], [[7, 0]] * 4, [[7, 0]] * 4], np.int32)
-    lesson = Lesson.merged(np.array([[3], [4], [5]], np.int32), samples, batch_size=2)
-    rows = zip(lesson.owners.tolist(), lesson.utterances.tolist(), lesson.weights, strict=True)
+    data = TrainingBatches.merged(np.array([[3], [4], [5]], np.int32), samples, batch_size=2)
+    rows = zip(data.owners.tolist(), data.utterances.tolist(), data.weights, strict=True)
     assert sorted(rows) == [
         (0, [7, 0], 3 / 8),
         (0, [8, 9], 1 / 8),
@@ -123,7 +126,11 @@ def test_an_epoch_shows_every_trajectory_once():
     config = Config(language="free", max_segments=4)
     rules = Rules(config.game())
     corpus = rules.corpus
-    parts = list(Syllabus(corpus, rules, config).lessons(0, np.random.default_rng(0)))
+    parts = list(
+        EpochSampler(corpus, rules, config.resolve().founder_learning).batches(
+            0, np.random.default_rng(0)
+        )
+    )
     assert len(parts) > 1
     assert all(len(part.meanings) % 32 == 0 for part in parts[:-1])
     seen = np.concatenate([part.meanings for part in parts]).tolist()
@@ -238,7 +245,7 @@ def test_a_run_can_be_extended_and_moved_to_another_backend(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "resume", "message"),
     [
-        ({}, False, "already holds a run; add --resume"),
+        ({}, False, "already holds a run; add `resume=True`"),
         ({"lr": 0.5}, True, "started with lr=0.005, not 0.5"),
         ({"epochs": 99}, True, "started with epochs=25"),
         ({"generations": 0}, True, "started with generations=1"),
@@ -261,7 +268,7 @@ def test_other_peoples_folders_and_busy_runs_are_refused(tmp_path):
 
 
 def test_divergence_is_an_error_and_is_not_saved(tmp_path):
-    with pytest.raises(InputError, match=r"diverged.*lower --lr"):
+    with pytest.raises(InputError, match=r"diverged.*lower `lr`"):
         train(replace(TINY, lr=1e38), tmp_path, **QUIET)
     assert Run(tmp_path).metrics() == []
 
@@ -295,3 +302,32 @@ def test_a_trained_agent_is_a_partner_in_the_environments(lineage):
     for word in agent.vocabulary.encode(["first up 2 second left 1 third down 1"])[0]:
         envs.step(np.full(2, 2 + agent.language.speaker.symbols.index(word)))
     assert envs.step(np.ones(2, int))[1].tolist() == [1, 0]
+
+
+def test_a_phase_runs_without_a_folder_to_the_result_of_a_run(tmp_path):
+    config = replace(TINY, generations=0)
+    (expected,) = train(config, tmp_path, **QUIET).summaries()
+    settings = config.resolve()
+    rules = Rules(settings.agent.game)
+    seed = Stream.WEIGHTS.torch_seed(0, 0)
+    agent = NeuralAgent(new_network(settings.network, rules.language, seed), rules.language)
+    evaluator = Evaluator(rules, 6, 0, 0, rules.language.task())
+    learning = settings.founder_learning
+    assert supervised_phase(agent, rules.corpus, learning, evaluator, Phase()) == expected
+
+
+@pytest.mark.parametrize("role", ["speaker", "listener"])
+def test_sample_and_log_prob_are_differentiable_and_agree_with_the_backend(role, lineage):
+    agent = load(lineage.path)
+    sources = agent.language.task().test.meanings[-8:]
+    if role == "listener":
+        sources = agent.speak(sources)
+    tokens, log_prob = agent.sample(role, torch.tensor(sources), np.random.default_rng(0))
+    act = agent.speak if role == "speaker" else agent.listen
+    assert tokens.tolist() == act(sources, np.random.default_rng(0)).tolist()
+    fused = agent.backend.log_probabilities(getattr(agent.language, role), sources, tokens.numpy())
+    assert log_prob.tolist() == pytest.approx(fused, abs=1e-4)
+    before = agent.log_prob(role, sources, tokens[:, :1]).sum()
+    before.backward()
+    torch.optim.SGD(agent.network.parameters(), 1e-3, maximize=True).step()
+    assert agent.log_prob(role, sources, tokens[:, :1]).sum() > before

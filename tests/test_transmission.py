@@ -9,11 +9,12 @@ import torch
 from test_training import QUIET, TINY
 
 from brica_agents import Config, Run, load, train
-from brica_agents.backends.autograd import TorchBackend, framed
-from brica_agents.runs.run import new_network
-from brica_agents.storage import read_tensors
-from brica_agents.training.parent import Manner, taught_by
-from brica_agents.training.syllabus import Syllabus
+from brica_agents.backends.autograd import TorchBackend
+from brica_agents.networks import new_network
+from brica_agents.networks.decoding import add_sos_eos, unforced_inputs
+from brica_agents.runs.storage import read_tensors
+from brica_agents.training.data import EpochSampler
+from brica_agents.training.parent import ParentSampling, taught_by
 from brica_env import InputError
 from brica_env.arrays import lengths
 from brica_env.game.rules import Rules
@@ -27,16 +28,21 @@ def babbler(tmp_path_factory):
     return load(train(replace(TINY, generations=0), tmp_path_factory.mktemp("b"), **QUIET).path)
 
 
-def speech(parent, k=200, **manner):
-    corpus = taught_by([parent], parent.language.task(), Manner(**manner)).test
+def speech(parent, k=200, **sampling):
+    corpus = taught_by([parent], parent.language.task(), ParentSampling(**sampling)).test
     return corpus, corpus.sample(np.arange(12), k, np.random.default_rng(0))
 
 
 def shown(config, generation=0):
     """Every epoch's lessons."""
     rules, rng = Rules(config.game()), np.random.default_rng(0)
-    syllabus = Syllabus(rules.corpus, rules, config, generation)
-    return [list(syllabus.lessons(done, rng)) for done in range(syllabus.epochs)]
+    sampler = EpochSampler(
+        rules.corpus,
+        rules,
+        config.resolve().learning(generation),
+        np.random.default_rng(generation),
+    )
+    return [list(sampler.batches(done, rng)) for done in range(sampler.epochs)]
 
 
 def trajectories(config, generation=0):
@@ -130,7 +136,7 @@ def test_the_optimiser_counts_the_updates_of_a_budget(tmp_path):
         read_tensors(run.checkpoints(g)[0])[0]["optimiser/agent/step/output_bias"] for g in (0, 1)
     ]
     assert steps == [7, 2]
-    with pytest.warns(UserWarning, match="raise --epochs"):
+    with pytest.warns(UserWarning, match="raise `epochs`"):
         train(replace(SMALL, updates=7, epochs=1), tmp_path / "b", **QUIET)
 
 
@@ -174,12 +180,16 @@ def test_without_teacher_forcing_the_decoder_is_fed_its_own_output():
     parts = [part for epoch in shown(config) for part in epoch]
     assert np.concatenate([part.unforced for part in parts]).mean() == pytest.approx(0.75, abs=0.03)
     language = config.founding_language()
-    backend = TorchBackend(new_network(config, language, 0), language, torch.device("cpu"))
+    backend = TorchBackend(
+        new_network(config.resolve().network, language, 0), language, torch.device("cpu")
+    )
     backend.network.output_bias.data[2] = -99  # It never stops, so that greedy output is whole.
-    sources, targets, barred, _, free = next(backend._batches(parts[0]))
-    inputs = backend._inputs(sources, targets, barred, free)
-    own = framed(backend.generate(language.listener, parts[0].utterances[:32])[:, 0])
-    expected = torch.where(free[:, None], torch.tensor(own[:, : inputs.shape[1]]), targets[:, :-1])
+    sources, targets, masks, _, free = next(backend.batches(parts[0]))
+    inputs = unforced_inputs(backend.network, sources, targets, masks, free)
+    own = add_sos_eos(
+        torch.tensor(backend.generate(language.listener, parts[0].utterances[:32])[:, 0])
+    )
+    expected = torch.where(free[:, None], own[:, : inputs.shape[1]], targets[:, :-1])
     counted = targets[:, 1:] != 0
     assert torch.equal(inputs[counted], expected[counted])
     assert not torch.equal(inputs[counted], targets[:, :-1][counted])

@@ -41,7 +41,7 @@ def test_it_matches_the_single_game_step_for_step(role, name, reward, max_words,
     symbols, scripts = getattr(lang, role.lower()).symbols, [None] * 5
 
     def restart(i):
-        target = envs._targets[i][None]
+        target = envs._state.target[i][None]
         right = (target if role == "Listener" else lang.speak(target))[0]
         scripts[i] = [2 + symbols.index(token) for token in right if token]
         return singles[i].reset(options={"trajectory": lang.vocabulary.decode(target)[0]})

@@ -1,13 +1,15 @@
-"""Choosing a backend."""
+"""Choosing a backend and a device."""
 
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from brica_env import Language
 from brica_env.errors import InputError
 
-from ..config import Config
+from ..config.records import BackendSettings
 from ..networks import LSTM, Seq2Seq
 from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
@@ -23,19 +25,41 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"device {name!r} is not available ({cause}); use cpu") from None
 
 
-def _why_not_fused(network: Seq2Seq, config: Config) -> str | None:
+@contextmanager
+def seeded(seed: int, settings: BackendSettings) -> Iterator[None]:
+    """Seed the global generator, which dropout and users' layers draw from, for one block."""
+    device = find_device(settings.device)
+    devices = [] if device.type == "cpu" else [device]
+    before = torch.get_num_threads()
+    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            torch.manual_seed(seed)
+        torch.set_num_threads(settings.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def _why_not_fused(network: Seq2Seq, settings: BackendSettings) -> str | None:
     if type(network) is not LSTM:
         return f"it runs only the built-in LSTM, not {type(network).__name__}"
-    obstacles = {
-        "it runs only on a CPU": not config.device.startswith("cpu"),
-        "it has one layer only": network.encoder.num_layers > 1,
-        "it has no dropout": network.dropout.p > 0,
-        "it has no additive attention": network.attention == "additive",
-        "it has no SGD": config.optimiser == "sgd",
-        "it always forces the teacher's symbols": config.teacher_forcing < 1,
-        "numba is not installed": importlib.util.find_spec("numba") is None,
-    }
-    return next((reason for reason, applies in obstacles.items() if applies), None)
+    if not settings.device.startswith("cpu"):
+        return "it runs only on a CPU"
+    if network.encoder.num_layers > 1:
+        return "it has one layer only"
+    if network.dropout.p > 0:
+        return "it has no dropout"
+    if network.attention == "additive":
+        return "it has no additive attention"
+    if settings.optimiser == "sgd":
+        return "it has no SGD"
+    if settings.teacher_forcing < 1:
+        return "it always forces the teacher's symbols"
+    if importlib.util.find_spec("numba") is None:
+        return "numba is not installed"
+    return None
 
 
 def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
@@ -45,27 +69,29 @@ def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
     return size <= 200_000 if rows_a_thread >= 16 else hidden <= 100 and size <= 60_000
 
 
-def backend_name(network: Seq2Seq, config: Config) -> str:
+def backend_name(network: Seq2Seq, settings: BackendSettings) -> str:
     """ "fused" or "torch". It touches no device, so it can be asked on a cluster's login node."""
-    obstacle = _why_not_fused(network, config)
-    if config.backend == "fused" and obstacle:
-        raise InputError(f"the fused backend cannot serve here: {obstacle}; use --backend torch")
-    if config.backend != "auto":
-        return config.backend
+    obstacle = _why_not_fused(network, settings)
+    if settings.backend == "fused" and obstacle:
+        raise InputError(f"the fused backend cannot serve here: {obstacle}; use `backend='torch'`")
+    if settings.backend != "auto":
+        return settings.backend
     if obstacle is None and isinstance(network, LSTM):
         return (
-            "fused" if _fused_is_faster(network, config.batch_size // config.threads) else "torch"
+            "fused"
+            if _fused_is_faster(network, settings.batch_size // settings.threads)
+            else "torch"
         )
     return "torch"
 
 
-def make_backend(network: Seq2Seq, language: Language, config: Config) -> Backend:
+def make_backend(network: Seq2Seq, language: Language, settings: BackendSettings) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
-    device = find_device(config.device)
+    device = find_device(settings.device)
     size = len(language.vocabulary)
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != size:
         raise InputError(f"the network is for another vocabulary; use vocab_size={size}")
-    if backend_name(network, config) == "torch":
+    if backend_name(network, settings) == "torch":
         return TorchBackend(network, language, device)
     from .fused.driver import FusedBackend
 

@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brica_env.arrays import Floats, Indices, Mask, Tokens, distinct_samples
-from brica_env.task import Role
+from brica_env.languages.base import Role
 
-from .optimiser import Optimiser
-
-Chances = NDArray[np.float32]
+Uniforms = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingBatches:
     """Consecutive batches of trajectories, each with its distinct utterances."""
 
     meanings: Tokens
@@ -34,7 +32,7 @@ class Lesson:
     @classmethod
     def merged(
         cls, meanings: Tokens, samples: Tokens, batch_size: int, roles: str = "both"
-    ) -> "Lesson":
+    ) -> "TrainingBatches":
         """From [rows, k, length] samples. Equal ones become a single weighted row."""
         utterances, owners, counts = distinct_samples(samples)
         return cls(meanings, utterances, owners, counts / samples.shape[1], batch_size, roles)
@@ -56,11 +54,12 @@ class Backend(Protocol):
 
     name: str
 
-    def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
-        """Make one update a batch. Returns the loss summed over trajectories."""
-
     def generate(
-        self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
+        self,
+        role: Role,
+        sources: Tokens,
+        uniforms: Uniforms | None = None,
+        temperature: float = 1.0,
     ) -> Tokens:
         """[rows, k, limit] outputs: greedy (k = 1), or sampled with [rows, k, limit] uniforms."""
 

@@ -5,7 +5,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-BETAS, EPSILON, MAX_NORM = (0.9, 0.999), 1e-8, 5.0
+BETAS = (0.9, 0.999)
+EPSILON = 1e-8
+MAX_NORM = 5.0
 MOMENTS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
 
 
@@ -15,12 +17,16 @@ class Optimiser:
     def __init__(
         self, network: torch.nn.Module, lr: float, kind: str = "amsgrad", max_norm: float = MAX_NORM
     ) -> None:
-        self.lr, self.kind, self.max_norm = lr, kind, max_norm
+        self.lr = lr
+        self.kind = kind
+        self.max_norm = max_norm
         self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
         devices = {weight.device.type for weight in self._trained.values()}
         self._has_fast_kernels = devices <= {"cpu", "cuda"}  # Elsewhere, as on MPS, torch chooses.
         self.state: dict[str, Tensor] = {}
-        for name, weight in self._trained.items() if kind != "sgd" else ():
+        if kind == "sgd":
+            return
+        for name, weight in self._trained.items():
             self.state[f"step/{name}"] = torch.zeros(
                 (), dtype=torch.float32, device=weight.device if self._has_fast_kernels else "cpu"
             )

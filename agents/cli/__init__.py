@@ -12,9 +12,11 @@ from brica_env import InputError
 
 from ..extras import MissingExtraError, naming_the_extra
 from . import agreement, inspecting, languages, studies, training
+from .messages import complain
 from .parsing import Parser
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
+INTERRUPTED = 130
 _NO_MEMORY = re.compile("can't allocate memory|out of memory")
 """How torch words it, on a CPU and on a GPU."""
 
@@ -39,14 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), naming_the_extra():
-            warnings.showwarning = lambda text, *_: print(
-                f"brica: warning: {text}", file=sys.stderr
-            )
+            warnings.showwarning = lambda text, *_: complain(f"warning: {text}")
             args = make_parser().parse_args(argv)
             resuming = args.resuming
             return args.command(args) or 0
     except (InputError, MissingExtraError) as error:
-        print("brica: error:", *str(error).splitlines(), file=sys.stderr)
+        complain("error: " + " ".join(str(error).splitlines()))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from brica_env import InputError
 
-from ..agreement.config import PRESETS, ModelConfig
+from ..experiments.agreement.config import PRESETS, ModelConfig
 from .parsing import Args, Commands, add_command, add_run_folder, add_settings, given_settings
 
 
@@ -62,8 +62,8 @@ def extract(args: Args) -> None:
     """Find a treebank's agreement constructions, and write original and nonce items."""
     import pandas as pd
 
-    from ..agreement.extraction import NONCES, extract
-    from ..tables import markdown
+    from ..experiments.agreement.extraction import NONCES, extract
+    from ..reporting.tables import markdown
 
     options = {key: getattr(args, key) for key in ("language", "vocabulary", "seed")}
     table = pd.DataFrame(extract(args.treebank, args.out, **options))
@@ -75,8 +75,8 @@ def extract(args: Args) -> None:
 
 def train(args: Args) -> None:
     """Train a word-level LSTM on plain text."""
-    from ..agreement.model import ModelRun
-    from ..agreement.training import train
+    from ..experiments.agreement.model import ModelRun
+    from ..experiments.agreement.training import train
 
     given = given_settings(args, ModelConfig)
     if args.resume and args.preset is None and ModelRun.exists(args.out):
@@ -90,9 +90,9 @@ def train(args: Args) -> None:
 
 def score(args: Args) -> None:
     """Measure how often models prefer the form that agrees."""
-    from ..agreement.report import as_json, tables, write_report
-    from ..agreement.scoring import accuracies, judge
-    from ..tables import markdown
+    from ..experiments.agreement.report import as_json, tables, write_report
+    from ..experiments.agreement.scoring import accuracies, judge
+    from ..reporting.tables import markdown
 
     judged = judge(args.items, _scorers(args), progress=True)
     scores = accuracies(judged)
@@ -103,20 +103,25 @@ def score(args: Args) -> None:
 
 
 def _scorers(args: Args) -> dict[str, Any]:
-    from ..agreement.baselines import Frequency, KneserNey
-    from ..agreement.corpus import read_corpus
-    from ..agreement.scoring import find_scorer
+    from ..experiments.agreement.baselines import Frequency, KneserNey
+    from ..experiments.agreement.corpus import read_corpus
+    from ..experiments.agreement.scoring import find_scorer
 
     scorers: dict[str, Any] = {}
-    corpus, tokenise = args.corpus, args.tokenise
+    corpus = args.corpus
+    tokenise = args.tokenise
     for path in args.run:
-        from ..agreement.model import ModelRun, load
+        from ..experiments.agreement.model import ModelRun, load
 
         scorers[path] = load(path, device=args.device or "cpu")
         if corpus is None:
             corpus, tokenise = (ModelRun(path).settings[key] for key in ("corpus", "tokenise"))
     scorers |= {name: name for name in args.column}
     scorers |= {code.rpartition(":")[2]: find_scorer(code) for code in args.scorer}
+    if not (scorers or args.ngram or args.frequency):
+        raise InputError(
+            "nothing to score with; give --run, --frequency, --ngram, --column or --scorer"
+        )
     if args.ngram and corpus is None:
         raise InputError("the 5-gram needs a text to count; add --corpus PATH")
     needed = corpus is not None and (args.frequency or args.ngram)

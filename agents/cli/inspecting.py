@@ -8,8 +8,8 @@ from typing import Any
 import brica_env
 from brica_env.errors import check_int
 from brica_env.game.rules import ROLE_NAMES
-from brica_env.languages.registry import CORPUS_KEYS
-from brica_env.task import SPLITS
+from brica_env.languages.base import SPLITS
+from brica_env.languages.registry import LANGUAGE_KEYS
 
 from .parsing import (
     Args,
@@ -66,13 +66,14 @@ def _add_pairing(parser: Parser) -> None:
 
 
 def _add_episode(parser: Parser) -> None:
-    add_settings(parser, ["language", "max_segments", *CORPUS_KEYS])
+    add_settings(parser, ["language", *LANGUAGE_KEYS])
     parser.add_argument("--trajectory", help='such as "LEFT UP UP" (default: drawn at random)')
     parser.add_argument("--seed", type=int, metavar="N", help="seed of that draw")
 
 
 def _listener(args: Args, otherwise: Any) -> Any:
-    generation, name = args.listener_generation, args.listener_agent
+    generation = args.listener_generation
+    name = args.listener_agent
     if args.listener is not None:
         return load_agent(args, args.listener, generation, name)[0]
     if args.run is None or (generation is None and name is None):
@@ -100,7 +101,7 @@ def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
     speaker, config = load_agent(args, args.run, args.generation, args.agent)
     if args.attention:
-        from ..attention_maps import plot_attention
+        from ..reporting.attention_maps import plot_attention
 
         meanings = speaker.language.task(config.split_seed).corpus(args.split).meanings
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
@@ -120,7 +121,8 @@ def evaluate(args: Args) -> None:
 def render(args: Args) -> None:
     """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
     require_run_or_language(args)
-    language, agent = None, None
+    language = None
+    agent = None
     if args.run is None:
         language = given_language(args)
     else:

@@ -8,9 +8,9 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError, check_int
-from brica_env.export import FORMATS, all_pairs, sampled_pairs, write_corpus
+from brica_env.io.export import FORMATS, all_pairs, sampled_pairs, write_corpus
 from brica_env.languages.paper import PAPER
-from brica_env.languages.registry import CORPUS_KEYS
+from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.languages.scan import SCAN
 
 from .parsing import (
@@ -30,12 +30,12 @@ EXAMPLE = "LEFT LEFT UP RIGHT RIGHT RIGHT"
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "languages", languages)
     parser.add_argument("--language", help="show this name or file in full")
-    add_settings(parser, CORPUS_KEYS)
+    add_settings(parser, LANGUAGE_KEYS)
     parser.add_argument("--trajectory", help=f"the example (default: {EXAMPLE})")
 
     parser = add_command(commands, "corpus", corpus)
     add_run(parser, optional=True)
-    add_settings(parser, ["language", "max_segments", "split_seed", "samples", *CORPUS_KEYS])
+    add_settings(parser, ["language", "split_seed", "samples", *LANGUAGE_KEYS])
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="the folder to write"
     )
@@ -48,14 +48,15 @@ def add_commands(commands: Commands) -> None:
 
 def languages(args: Args) -> None:
     """List the built-in languages, or show one language's utterances."""
-    if args.language is not None:
+    if args.language is not None or args.world is not None:
         language = given_language(args)
         known = language.trajectories()
         trajectory = args.trajectory or (EXAMPLE if EXAMPLE in known else known[-1])
         said = language.utterances(trajectory)
         print(f"{language.name}: {len(known):,} trajectories. For {trajectory}:", *said, sep="\n  ")
         return
-    trajectory, rng = args.trajectory or EXAMPLE, np.random.default_rng(0)
+    trajectory = args.trajectory or EXAMPLE
+    rng = np.random.default_rng(0)
     rows = [("language", "trajectories", "utterances", f"one for {trajectory}")]
     for name in PAPER:
         language = brica_env.language(name)
@@ -72,7 +73,8 @@ def languages(args: Args) -> None:
     print(f"\n{'SCAN split':<23}{'train lines':>13}{'test lines':>12}  one to test")
     for name in SCAN:
         task = brica_env.language(name).task()
-        train, test = len(task.train.meanings), len(task.test.meanings)
+        train = len(task.train.meanings)
+        test = len(task.test.meanings)
         (command,) = task.language.vocabulary.decode(task.test.sample(np.array([99]), 1, rng)[0])
         print(f"{name:<23}{train:>13,}{test:>12,}  {command}")
 
@@ -89,15 +91,16 @@ def corpus(args: Args) -> None:
     elif args.all:
         raise InputError("an agent's utterances cannot be listed; use --samples N instead of --all")
     else:
-        from ..training.parent import Manner, taught_by
+        from ..config.records import ParentSampling
+        from ..training.parent import taught_by
 
         agent, config = load_agent(args, args.run, args.generation, args.agent)
         if "speaker" not in agent.roles:
             raise InputError("this agent has only learned to listen; give a run with a Speaker")
         language = agent.language
         split_seed = config.split_seed if args.split_seed is None else args.split_seed
-        manner = Manner(temperature=0 if args.samples is None else 1)
-        task = taught_by([agent], language.task(split_seed), manner)
+        sampling = ParentSampling(temperature=0 if args.samples is None else 1)
+        task = taught_by([agent], language.task(split_seed), sampling)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
     pairs_of = partial(all_pairs, language) if args.all else sampled
     counts = write_corpus(task, args.out, pairs_of, args.format)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import fields
@@ -10,7 +11,7 @@ from typing import Any, NoReturn
 
 import brica_env
 from brica_env.errors import InputError, suggest
-from brica_env.languages.registry import CORPUS_KEYS
+from brica_env.languages.registry import LANGUAGE_KEYS
 
 from ..config import Config
 
@@ -25,20 +26,24 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
+        wrong = re.fullmatch(
+            r"argument (\S+): invalid choice: '(.*)' \(choose from (.*)\)", message
+        )
+        if wrong:
+            what = wrong[1] if wrong[1].startswith("-") else wrong[1].lower()
+            choices = [choice.strip("'") for choice in wrong[3].split(", ")]
+            raise InputError(f"unknown {what} {wrong[2]!r}; {suggest(wrong[2], choices)}")
         raise InputError(f"{message}; see `{self.prog} --help`")
-
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
-        if action.choices is not None and value not in action.choices:
-            what = (action.option_strings or ["command"])[0]
-            raise InputError(f"unknown {what} {value!r}; {suggest(value, action.choices)}")
 
     def parse_known_args(self, *args: Any, **options: Any) -> Any:
         parsed, unknown = super().parse_known_args(*args, **options)
-        for word in unknown:
-            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
-            if word.startswith("-"):
-                raise InputError(f"unknown flag {word}; {suggest(word.split('=')[0], flags)}")
-            self.error(f"unexpected {word!r} (put a value with spaces in quotes)")
+        if unknown and unknown[0].startswith("-"):
+            flags = re.findall(r"--[\w-]+", self.format_usage())
+            raise InputError(
+                f"unknown flag {unknown[0]}; {suggest(unknown[0].split('=')[0], flags)}"
+            )
+        if unknown:
+            self.error(f"unexpected {unknown[0]!r} (put a value with spaces in quotes)")
         return parsed, unknown
 
 
@@ -69,13 +74,17 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
     """A flag for some settings. One that is not given stays out of `given_settings`."""
     known = {field.name: field for field in fields(of)}
     for name in names:
-        default, about = defaults.get(name, known[name].default), known[name].metadata
-        flag, kind, text = f"--{name.replace('_', '-')}", about["kind"], about["help"]
+        default = defaults.get(name, known[name].default)
+        about = known[name].metadata
+        flag = f"--{name.replace('_', '-')}"
+        kind = about["kind"]
+        text = about["help"]
         options = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
         if kind is str and about["in"]:
             options["metavar"] = "|".join(about["in"])
         elif name == "arch_options":
-            flag, options = flag[:-1], {"type": key_value, "metavar": "K=V", "action": "append"}
+            flag = flag[:-1]
+            options = {"type": key_value, "metavar": "K=V", "action": "append"}
         elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
         elif name in ("founders", "columns"):
@@ -99,7 +108,7 @@ def given_settings(args: Args, of: type = Config) -> dict[str, Any]:
 def given_language(args: Args) -> brica_env.Language:
     """The language of the flags. What was understood of a corpus goes to stderr."""
     given = given_settings(args)
-    settings = {key: given.get(key) for key in ("max_segments", *CORPUS_KEYS)}
+    settings = {key: given.get(key) for key in LANGUAGE_KEYS}
     language = brica_env.language(args.language or "forward", **settings)
     if language.summary:
         print(language.summary, file=sys.stderr)
@@ -143,12 +152,12 @@ def load_agent(
         device=args.device or "cpu",
         selection="shortest",  # Only training would need the run's own.
     )
-    return run.agent(config, generation, name), config
+    return run.agent(config.resolve(), generation, name), config
 
 
 def require_run_or_language(args: Args) -> None:
-    if (args.run is None) == (args.language is None):
+    if (args.run is None) == (args.language is None and args.world is None):
         raise InputError("give either a run folder or --language, and put a trajectory in quotes")
-    for key in ("max_segments", *CORPUS_KEYS):
+    for key in LANGUAGE_KEYS:
         if args.run is not None and getattr(args, key) is not None:
             raise InputError(f"a run has its own language; leave out --{key.replace('_', '-')}")

@@ -8,7 +8,8 @@ from pathlib import Path
 import brica_env
 from brica_env import InputError
 
-from ..catalogue import PAPER_STUDIES, PRESETS, STUDIES
+from ..config.catalogue import PAPER_STUDIES, PRESETS, STUDIES
+from .messages import complain
 from .parsing import Args, Commands, add_command, add_settings, given_settings, key_value
 
 _OVERRIDES = (
@@ -125,7 +126,7 @@ def _run(args: Args, names: Sequence[str]) -> int:
             else run_studies(studies, args.out, plan, sweeper)
         )
     except SweepError as error:
-        print(f"brica: {error}", file=sys.stderr)
+        complain(str(error))
         return 1
     for path in (args.out / study.name / "tables.md" for study in studies if study.tables):
         if path.exists():

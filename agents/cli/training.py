@@ -8,8 +8,9 @@ from typing import Any
 
 import brica_env
 
-from ..config import TOPICS, Config
-from ..progress import headline
+from ..config import Config
+from ..config.config import TOPICS
+from ..reporting.progress import headline
 from .parsing import (
     Args,
     Commands,
@@ -54,13 +55,14 @@ def add_commands(commands: Commands) -> None:
 
 def demo(args: Args) -> None:
     """Train an agent and its child, and draw the child playing."""
-    from ..runs.run import load
-    from ..training.iterated import train
+    from ..runs.load import load
+    from ..runs.train import train
 
     run = train(DEMO, args.out, resume=True)
     for summary in run.summaries():
         print(f"Generation {summary['generation']}, {headline(summary)}")
-    child, gif = load(args.out), args.out / "episodes.gif"
+    child = load(args.out)
+    gif = args.out / "episodes.gif"
     scenes = brica_env.render_episodes(
         gif, child.language, speaker=child, listener=child, episodes=3
     )
@@ -91,7 +93,7 @@ def communicate(args: Args) -> None:
 
 def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
     from ..runs.run import Run
-    from ..training.iterated import train
+    from ..runs.train import train
 
     if args.resume and Run.exists(args.out):  # What is not given again is as it was.
         config = Run(args.out).config(trust=args.trust, **given)
@@ -101,7 +103,7 @@ def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
         config = Config(**(defaults | given))
     on_epoch = None
     if args.tensorboard:
-        from ..boards import tensorboard_logger
+        from ..reporting.tensorboard import tensorboard_logger
 
         on_epoch = tensorboard_logger(args.out)
     run = train(config, args.out, resume=args.resume, on_epoch=on_epoch)

@@ -8,10 +8,12 @@ from typing import Any
 
 import torch
 
+from brica_env import Language
 from brica_env.errors import InputError, check_choice, suggest
 from brica_env.io.usercode import describe_error, find_code, reference_to
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
+from ..config.records import NetworkSettings
 from .base import Seq2Seq
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
@@ -91,6 +93,13 @@ def build_network(
             f"{architecture.__name__}(vocab_size={vocab_size}, hidden={hidden}) failed:"
             f" {describe_error(error)}; `brica check-arch` can help"
         ) from error
+
+
+def new_network(settings: NetworkSettings, language: Language, seed: int) -> Seq2Seq:
+    """An untrained network for a language's vocabulary."""
+    architecture = find_architecture(settings.arch)
+    size = len(language.vocabulary)
+    return build_network(architecture, size, settings.hidden, settings.options, seed)
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """Checks that tell the author of an architecture exactly what is wrong with it."""
 
-import tempfile
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,7 +14,6 @@ from brica_env.io.usercode import describe_error
 from brica_env.languages import LanguageLike
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
 
-from ..storage import read_tensors, write_tensors
 from . import BUILT_IN, Seq2Seq, build_network, find_architecture
 
 TOLERANCE = 1e-4
@@ -36,15 +34,19 @@ class Probe:
     """A network, and made-up batches to try it on."""
 
     def __init__(self, network: Seq2Seq, vocab_size: int) -> None:
-        self.network, self.vocab_size = network.eval(), vocab_size
+        self.network = network.eval()
+        self.vocab_size = vocab_size
         self._generator = torch.Generator().manual_seed(0)
-        self.source, self.tokens = self.batch([7, 2, 5]), self.batch([5, 5, 5])[:, :-1]
+        self.source = self.batch([7, 2, 5])
+        self.tokens = self.batch([5, 5, 5])[:, :-1]
 
     def batch(self, lengths: list[int]) -> Tensor:
         shape = len(lengths), max(lengths) + 2
         ids = torch.randint(FIRST_SYMBOL, self.vocab_size, shape, generator=self._generator)
         for row, length in zip(ids, lengths, strict=True):
-            row[0], row[length + 1], row[length + 2 :] = SOS, EOS, PAD
+            row[0] = SOS
+            row[length + 1] = EOS
+            row[length + 2 :] = PAD
         return ids
 
     def decode(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
@@ -53,7 +55,8 @@ class Probe:
             isinstance(result, tuple | list) and len(result) == 2 and torch.is_tensor(result[0])
         ):
             raise FaultError(f"decode returned a {type(result).__name__}; return (logits, state)")
-        logits, expected = result[0], [*tokens.shape, self.vocab_size]
+        logits = result[0]
+        expected = [*tokens.shape, self.vocab_size]
         if list(logits.shape) != expected or not logits.is_floating_point():
             raise FaultError(
                 f"decode returned {logits.dtype} logits of shape {list(logits.shape)};"
@@ -69,7 +72,8 @@ class Probe:
         return self.decode(tokens, self.network.encode(source))[0]
 
     def stepwise(self, source: Tensor, tokens: Tensor) -> Tensor:
-        state, steps = self.network.encode(source), []
+        state = self.network.encode(source)
+        steps = []
         for token in tokens.T:
             logits, state = self.decode(token[:, None], state)
             steps.append(logits)
@@ -114,7 +118,8 @@ class Probe:
             )
 
     def padding(self) -> None:
-        source, tokens = self.source[1:2], self.tokens[1:2]
+        source = self.source[1:2]
+        tokens = self.tokens[1:2]
         padded = self.forced(source, tokens)
         if _first_difference(padded, self.forced(source[:, :4], tokens)) is not None:
             raise FaultError(
@@ -128,10 +133,12 @@ class Probe:
         trained = {n: w for n, w in self.network.train().named_parameters() if w.requires_grad}
         try:
             with torch.enable_grad():
-                logs = self.forced(self.source, self.tokens).log_softmax(dim=2)[..., EOS]
-                if not trained or not logs.requires_grad:
+                log_probs = self.forced(self.source, self.tokens).log_softmax(dim=2)[..., EOS]
+                if not trained or not log_probs.requires_grad:
                     raise FaultError("the logits depend on no parameter; remove detach or no_grad")
-                found = torch.autograd.grad(logs.sum(), list(trained.values()), allow_unused=True)
+                found = torch.autograd.grad(
+                    log_probs.sum(), list(trained.values()), allow_unused=True
+                )
         finally:
             self.network.eval()
         if unused := [name for name, g in zip(trained, found, strict=True) if g is None]:
@@ -167,9 +174,8 @@ class Probe:
             ) from None
 
     def saving(self, fresh: Seq2Seq) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            write_tensors(Path(folder) / "weights", self.network.state_dict())
-            fresh.load_state_dict(read_tensors(Path(folder) / "weights")[0])
+        weights = {name: w.contiguous().clone() for name, w in self.network.state_dict().items()}
+        fresh.load_state_dict(safetensors.torch.load(safetensors.torch.save(weights)))
         loaded = Probe(fresh, self.vocab_size).forced(self.source, self.tokens)
         if _first_difference(self.forced(self.source, self.tokens), loaded) is not None:
             raise FaultError(
@@ -205,8 +211,20 @@ def check_architecture(
     arch_options: Mapping[str, Any] | None = None,
     language: LanguageLike = "forward-markers",
 ) -> list[Finding]:
-    """Try an architecture on inputs of a language's sizes. Later checks need the first two."""
-    architecture, spoken = find_architecture(arch), brica_env.language(language)
+    """Try an architecture on inputs of a language's sizes, as `brica check-arch` does.
+
+    Args:
+        arch: A built-in name, a `Seq2Seq` subclass, `module:Class` or `file.py:Class`.
+        hidden: Its hidden size.
+        arch_options: Further keywords of its constructor.
+        language: Gives the vocabulary and the longest input.
+
+    Returns:
+        A (check, problem) pair for each check. The problem is None, or its cause and its fix. If
+        one of the first two checks fails, the others are not made.
+    """
+    architecture = find_architecture(arch)
+    spoken = brica_env.language(language)
     size = len(spoken.vocabulary)
 
     def build(seed: int) -> Seq2Seq:
@@ -239,11 +257,12 @@ def require_usable(network: Seq2Seq, language: brica_env.Language, soft: bool) -
     """Refuse a user's network that could not get through an epoch, perhaps on soft inputs."""
     if type(network) in BUILT_IN.values():
         return
-    name, probe = type(network).__name__, Probe(network, len(language.vocabulary))
+    name = type(network).__name__
+    probe = Probe(network, len(language.vocabulary))
     if soft and not _takes_soft_inputs(network):
         raise InputError(
             f"Gumbel-softmax needs {name}.encode_soft(source, soft); define it, or use"
-            " --estimator reinforce"
+            " `estimator='reinforce'`"
         )
     checks = [probe.shapes, probe.future, lambda: probe.longest(language)]
     if soft:

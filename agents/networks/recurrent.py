@@ -13,7 +13,8 @@ from .base import Seq2Seq
 
 SHUT = 1e4
 """A pre-activation that saturates a gate exactly."""
-WIDE, STRETCH = 64, 12
+WIDE = 64
+STRETCH = 12
 """From this hidden size on, a CPU decoder drops the rows that have ended, every so many steps."""
 Carried = Tensor | tuple[Tensor, Tensor]
 
@@ -99,7 +100,9 @@ class Recurrent(Seq2Seq):
         return self._attend(self._write(tokens, state)[0], state)
 
     def _write(self, tokens: Tensor, state: State) -> tuple[Tensor, Carried]:
-        hidden, carried, pieces = self.decoder.hidden_size, state.carried, []
+        hidden = self.decoder.hidden_size
+        carried = state.carried
+        pieces = []
         if not self._sparing(tokens) or (tokens[:, -1] != PAD).all():
             return self._advance(tokens, carried)
         for stretch in torch.split(tokens, STRETCH, dim=1):
@@ -154,7 +157,9 @@ class LSTM(Recurrent):
         """For a single step, the CPU's layer spends longer arranging weights than using them."""
         if tokens.shape[1] > 1 or not self._sparing(tokens):
             return super()._advance(tokens, carried)
-        inputs, states, cells = self.decoder_embedding(tokens[:, 0]), [], []
+        inputs = self.decoder_embedding(tokens[:, 0])
+        states = []
+        cells = []
         for state, cell, weights in zip(*carried, self.decoder.all_weights, strict=True):
             inputs, cell = torch.lstm_cell(self.dropout(inputs), (state, cell), *weights)
             states.append(inputs)
@@ -172,7 +177,8 @@ class LSTM(Recurrent):
         hidden = self.encoder.hidden_size
         hold = inputs.new_tensor([-SHUT, SHUT, 0, 0]).repeat_interleave(hidden)[:, None]
         zeros = inputs.new_zeros(1, len(inputs), hidden)
-        states, cells = [], []
+        states = []
+        cells = []
         for layer in range(self.encoder.num_layers):
             first, *rest = (
                 getattr(self.encoder, f"{name}_l{layer}")

@@ -22,7 +22,7 @@ class State(NamedTuple):
     past: list[KeysAndValues | None]
     padding: Tensor
     steps: int
-    focus: Tensor | None = None
+    attention_weights: Tensor | None = None
     """The last layer's attention to the source in the latest call."""
 
 
@@ -32,7 +32,8 @@ class Attention(nn.Module):
     def __init__(self, hidden: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.out = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden)
+        self.query = nn.Linear(hidden, hidden)
+        self.out = nn.Linear(hidden, hidden)
         self.key_value = nn.Linear(hidden, 2 * hidden)
 
     def _by_head(self, x: Tensor) -> Tensor:
@@ -42,11 +43,11 @@ class Attention(nn.Module):
         keys, values = self.key_value(x).chunk(2, dim=2)
         return self._by_head(keys), self._by_head(values)
 
-    def forward(self, x: Tensor, seen: KeysAndValues, barred: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, seen: KeysAndValues, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The result, and the [batch, heads, steps, time] weights."""
         queries = self._by_head(self.query(x))
         scores = queries @ seen[0].transpose(2, 3) * queries.shape[3] ** -0.5
-        weights = (scores + barred).softmax(dim=3)
+        weights = (scores + mask).softmax(dim=3)
         return self.out((weights @ seen[1]).transpose(1, 2).reshape(x.shape)), weights
 
 
@@ -55,7 +56,7 @@ class Block(nn.Module):
 
     def __init__(self, hidden: int, heads: int, dropout: float, decodes: bool) -> None:
         super().__init__()
-        self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(2 + decodes))
+        self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(3 if decodes else 2))
         self.own = Attention(hidden, heads)
         if decodes:
             self.source = Attention(hidden, heads)
@@ -65,18 +66,18 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def attend_to_self(
-        self, x: Tensor, barred: Tensor, past: KeysAndValues | None
+        self, x: Tensor, mask: Tensor, past: KeysAndValues | None
     ) -> tuple[Tensor, KeysAndValues]:
         normed = self.norms[0](x)
         seen = self.own.remember(normed)
         if past is not None:
             seen = torch.cat([past[0], seen[0]], dim=2), torch.cat([past[1], seen[1]], dim=2)
-        return x + self.dropout(self.own(normed, seen, barred)[0]), seen
+        return x + self.dropout(self.own(normed, seen, mask)[0]), seen
 
     def attend_to_source(
-        self, x: Tensor, seen: KeysAndValues, barred: Tensor
+        self, x: Tensor, seen: KeysAndValues, mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        result, weights = self.source(self.norms[1](x), seen, barred)
+        result, weights = self.source(self.norms[1](x), seen, mask)
         return x + self.dropout(result), weights
 
     def forward(self, x: Tensor) -> Tensor:
@@ -101,15 +102,14 @@ class Transformer(Seq2Seq):
             raise InputError(
                 f"hidden size {hidden} cannot be shared among {heads} heads; change one"
             )
-        layers, dropout = (
-            check_int("layers", layers, 1, 48),
-            check_float("dropout", dropout, 0, 0.99),
-        )
+        layers = check_int("layers", layers, 1, 48)
+        dropout = check_float("dropout", dropout, 0, 0.99)
         self.embedding = nn.Embedding(vocab_size, hidden)
         self.decoder_embedding = nn.Embedding(vocab_size, hidden)
         self.encoder = nn.ModuleList(Block(hidden, heads, dropout, False) for _ in range(layers))
         self.decoder = nn.ModuleList(Block(hidden, heads, dropout, True) for _ in range(layers))
-        self.encoder_norm, self.decoder_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
+        self.encoder_norm = nn.LayerNorm(hidden)
+        self.decoder_norm = nn.LayerNorm(hidden)
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
         self.output = None if check_bool("tied", tied) else nn.Linear(hidden, vocab_size, False)
 
@@ -143,20 +143,23 @@ class Transformer(Seq2Seq):
         return State(memory, [None] * len(memory), padding, 0)
 
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        x, steps = self._placed(self.decoder_embedding(tokens), state.steps), tokens.shape[1]
+        x = self._placed(self.decoder_embedding(tokens), state.steps)
+        steps = tokens.shape[1]
         future = x.new_full((steps, state.steps + steps), -torch.inf).triu(state.steps + 1)
         past: list[KeysAndValues | None] = []
         for block, memory, before in zip(
             self._blocks(self.decoder), state.memory, state.past, strict=True
         ):
             x, seen = block.attend_to_self(x, future, before)
-            x, focus = block.attend_to_source(x, memory, state.padding)
+            x, attention_weights = block.attend_to_source(x, memory, state.padding)
             x = block(x)
             past.append(seen)
         matrix = (self.embedding if self.output is None else self.output).weight
         logits = functional.linear(self.decoder_norm(x), matrix, self.output_bias)
-        return logits, state._replace(past=past, steps=state.steps + steps, focus=focus)
+        return logits, state._replace(
+            past=past, steps=state.steps + steps, attention_weights=attention_weights
+        )
 
     def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
-        focus = self.decode(tokens, self.encode(source))[1].focus
-        return None if focus is None else focus.mean(dim=1)
+        weights = self.decode(tokens, self.encode(source))[1].attention_weights
+        return None if weights is None else weights.mean(dim=1)

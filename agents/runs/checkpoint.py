@@ -9,11 +9,12 @@ from torch import Tensor, nn
 from brica_env.errors import InputError
 
 from ..networks import fingerprint
-from ..storage import read_header, read_tensors, write_tensors
-from .folder import LOG, Row, RunFolder, Tensors, under
+from ..reporting.progress import Row
+from .folder import LOG, RunFolder, Tensors, under
+from .storage import read_header, read_tensors, write_tensors
 
 
-class Checkpoint:
+class FileCheckpoint:
     """One phase's networks, optimisers and rows on disk. Making it restores what was saved.
 
     If the file is lost, the phase starts again. Training is deterministic, so each epoch must then

@@ -12,14 +12,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from torch import Tensor
 
 from brica_env.errors import InputError
 from brica_env.io.atomic import PARTIAL_SUFFIX, write_atomically
 
-from ..storage import (
+from ..reporting.progress import Row
+from .storage import (
     LOCK,
     DamagedError,
     check_version,
@@ -34,9 +35,10 @@ from ..storage import (
 FORMAT_VERSION = 1
 SOLE_AGENT = "agent"
 """The name of a generation's only agent."""
-CONFIG, LOG, SUMMARY = "config.json", "metrics.jsonl", "summary.json"
-_RESUME = "restore it from a copy, or go on with --resume, which makes it again"
-Row = dict[str, Any]
+CONFIG = "config.json"
+LOG = "metrics.jsonl"
+SUMMARY = "summary.json"
+_RESUME = "restore it from a copy, or go on with `resume=True`, which makes it again"
 Tensors = dict[str, Tensor]
 
 
@@ -51,7 +53,9 @@ class RunFolder:
             raise InputError(f"expected the path of a run folder, not {path!r:.80}")
         self.path = Path(path)
         if not self.exists(self.path):
-            raise InputError(f"{path} is not a run (no config.json); give a folder made by --out")
+            raise InputError(
+                f"{path} is not a run (no config.json); give a folder that was given as `out`"
+            )
         stored = read_json(self.path / CONFIG)
         check_version(stored, FORMAT_VERSION, self.path / CONFIG)
         if stored.get("kind") != self.kind or not isinstance(stored.get("settings"), dict):
@@ -95,13 +99,13 @@ class RunFolder:
             ours = files.keys() if (path / LOCK).exists() else ()
             if any(entry.name not in ours for entry in path.glob("[!.]*")):
                 raise InputError(
-                    f"{path} holds other files; choose a new or empty folder for --out"
+                    f"{path} holds other files; choose a new or empty folder for `out`"
                 )
         with locked(path):
             if cls.exists(path):
                 if not resume:
                     raise InputError(
-                        f"{path} already holds a run; add --resume, or choose another --out"
+                        f"{path} already holds a run; add `resume=True`, or choose another `out`"
                     )
                 settings = settings | go_on(cls(path))
             for name, content in files.items():
@@ -131,7 +135,7 @@ class RunFolder:
             if value != self.settings[key] and not may_differ.get(key):
                 raise InputError(
                     f"{self.path} was started with {key}={self.settings[key]}, not {value};"
-                    " resume with that, or choose another --out"
+                    " resume with that, or choose another `out`"
                 )
 
     # Where things are.
@@ -198,9 +202,11 @@ class RunFolder:
 
     def summaries(self) -> list[Row]:
         """For each finished generation, the results of the epoch whose weights it kept."""
-        found, started = [], self.generations_started
+        found = []
+        started = self.generations_started
         for generation in range(started):
-            summary, path = self.summary(generation), self.folder(generation) / SUMMARY
+            summary = self.summary(generation)
+            path = self.folder(generation) / SUMMARY
             if summary is not None:
                 found.append(summary)
             elif path.exists() or generation < started - 1:
@@ -209,9 +215,11 @@ class RunFolder:
 
     def metrics(self) -> list[Row]:
         """A row for each finished epoch of each generation."""
-        found, started = [], self.generations_started
+        found = []
+        started = self.generations_started
         for generation in range(started):
-            rows, summary = self.rows(generation), self.summary(generation)
+            rows = self.rows(generation)
+            summary = self.summary(generation)
             count = max(row["epoch"] for row in rows) if rows else 1
             if len(rows) < (summary["epochs_run"] if summary else count):
                 path = self.folder(generation) / "checkpoints"
@@ -221,7 +229,8 @@ class RunFolder:
 
     def is_complete(self, generation: int) -> bool:
         """Whether a generation has ended, and still has its summary, its rows and its agents."""
-        summary, rows = self.summary(generation), self.rows(generation)
+        summary = self.summary(generation)
+        rows = self.rows(generation)
         if summary is None or len(rows) != summary["epochs_run"]:
             return False
         needed = {name for row in rows for name in self.agents_of(row["phase"])}

@@ -10,17 +10,20 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError
+from brica_env.io.references import is_users, without_paths
 from brica_env.languages import subclasses
+from brica_env.languages.base import world_of
 from brica_env.languages.registry import checked_definition
 
 from ..config import Config
-from ..networks import find_architecture, fingerprint, name_of
-from ..selection import find_selection, name_of_selection
-from ..settings import Default
-from ..storage import read_header, read_tensors
+from ..config.settings import Default
+from ..networks import find_architecture, fingerprint, name_of, new_network
+from ..reporting.progress import Row
+from ..training.selection import find_selection, name_of_selection
 from .checkpoint import restore
-from .folder import SUMMARY, Row, under
-from .run import SOURCES, Run, as_stored, new_network
+from .folder import SUMMARY, under
+from .run import SOURCES, Run, as_stored
+from .storage import read_header, read_tensors
 
 MACHINE = ("backend", "device", "threads")
 """Settings that change a result by rounding at most."""
@@ -34,11 +37,11 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
     # Once it has begun, a run no longer needs the one that it started from.
     begun = out is not None and Run.exists(out) and Run(out).generations_started > 0
     source = Run(out if out and begun else config.start)
-    if config.language is not None or config.data is not None:
+    if (config.language, config.data, config.world) != (None, None, None):
         if not is_same_language(config.founding_language(), source.definition, config):
-            raise InputError(f"{source.path} has its own language; leave out --language and --data")
+            raise InputError(f"{source.path} has its own language; leave out `language` and `data`")
     elif config.max_segments is not None:
-        raise InputError(f"{source.path} has its own language; leave out --max-segments")
+        raise InputError(f"{source.path} has its own language; leave out `max_segments`")
     values = {key: getattr(config, key) for key in _INHERITED}
     given = {k: v for k, v in values.items() if not isinstance(v, Default) and v != {}}
     own_code = given.pop("arch") if source.has_custom_architecture and "arch" in given else None
@@ -49,22 +52,20 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
         if value != getattr(theirs, key):
             raise InputError(f"{source.path} has {key}={getattr(theirs, key)}; leave out {key}")
     if not begun:
-        source.agent(theirs)  # It must have an agent that loads.
+        source.agent(theirs.resolve())  # It must have an agent that loads.
     return replace(config, **{key: getattr(theirs, key) for key in (*_INHERITED, *SOURCES)})
 
 
 def is_same_language(language: brica_env.Language, stored: dict[str, Any], config: Config) -> bool:
     """Whether a run's copy is of this language, allowing for how release 0.1.0 stored it."""
     definition = json.loads(json.dumps(checked_definition(language)))
-    if "class" in definition and "class" in stored:  # Its file may have moved.
-        definition["class"] = stored["class"]
-    elif "class" in definition:
+    if "class" in definition and "class" not in stored:
         return bool(subclasses.own_definition(language) == stored)
-    elif stored.get("numbering") == 1 and "pairs" in definition:
+    if stored.get("numbering") == 1 and "pairs" in definition:
         definition["numbering"] = 1
         if language.summary and config.repeats is None:
             definition["by_line"] = stored.get("by_line")
-    return bool(definition == stored)
+    return bool(without_paths(definition) == without_paths(stored))  # A user's file may have moved.
 
 
 def language_to_learn(config: Config, out: Path) -> brica_env.Language:
@@ -72,7 +73,7 @@ def language_to_learn(config: Config, out: Path) -> brica_env.Language:
     language = config.founding_language()
     if (out / "language.json").exists() and Run.exists(out):
         run = Run(out)
-        is_table = "pairs" in run.definition and not subclasses.is_subclass(language)
+        is_table = "pairs" in run.definition and not is_users(language)
         if is_table and is_same_language(language, run.definition, config):
             return run.language
     return language
@@ -80,11 +81,12 @@ def language_to_learn(config: Config, out: Path) -> brica_env.Language:
 
 def check_continues(run: Run, config: Config, language: brica_env.Language) -> None:
     """Refuse settings under which going on would differ from an unbroken run."""
-    old, new = run.settings, stored_settings(config, language)
+    old = run.settings
+    new = stored_settings(config, language)
     if not is_same_language(language, run.definition, config):
         raise InputError(
             f"{run.path} was started on another language or corpus ({run.definition.get('name')});"
-            " resume with that one, or choose another --out"
+            " resume with that one, or choose another `out`"
         )
     started = run.generations_started
     phases = {row["phase"] for row in run.recorded(0).values()}
@@ -112,12 +114,12 @@ def _require_same_code(run: Run, config: Config, language: brica_env.Language) -
         return
     tensors, notes = read_tensors(path)
     name, stored = next(iter(notes["fingerprints"].items()))
-    network = new_network(config, language, 0)
+    network = new_network(config.resolve(language).network, language, 0)
     restore(network, under(run.prefix("weights", name), tensors), path)
     if not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
         raise InputError(
             f"{type(network).__name__} computes something else than when {run.path} was trained;"
-            " resume with the earlier code, or choose another --out"
+            " resume with the earlier code, or choose another `out`"
         )
 
 
@@ -125,6 +127,7 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
     """A config as JSON data."""
     settings = vars(config) | {
         "language": language.name,
+        "world": config.world and world_of(language).name,
         "data": config.data and str(config.data),
         "splits": config.splits and {key: str(name) for key, name in config.splits.items()},
         "start": config.start and str(config.start),

@@ -1,25 +1,27 @@
 """A run of the game: its language, its settings and its agents."""
 
-import os
 from functools import cached_property
 from typing import Any
 
 import brica_env
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.game.rules import ROLE_NAMES
-from brica_env.languages import subclasses
-from brica_env.languages.registry import CORPUS_KEYS
+from brica_env.io.references import references
+from brica_env.io.usercode import find_code
+from brica_env.languages.registry import LANGUAGE_KEYS
 
 from ..agent import NeuralAgent
 from ..config import Config
-from ..networks import BUILT_IN, Seq2Seq, build_network, find_architecture
-from ..storage import DamagedError, read_json
+from ..config.records import Settings
+from ..networks import BUILT_IN, Seq2Seq, new_network
+from ..training.recipes import member_names
 from .checkpoint import restore
 from .folder import SOLE_AGENT, RunFolder
+from .storage import DamagedError, read_json
 
 PAIR = ROLE_NAMES
 """The names of a Speaker and a Listener that communicate."""
-SOURCES = ("language", "data", "max_segments", *CORPUS_KEYS)
+SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
 
 
@@ -67,14 +69,14 @@ class Run(RunFolder):
             if ":" in self.settings[key] and key not in changes and not trust:
                 raise InputError(
                     f"{self.path} needs the code {self.settings[key]}, which is not run unasked;"
-                    f" pass it (--{key}, {key}=), or allow it (--trust, trust=True)"
+                    f" pass it as `{key}`, or allow it with `trust=True`"
                 )
-        own: dict[str, Any] = {"language": None, "data": None}
+        own: dict[str, Any] = dict.fromkeys(("language", "data", "world"))
         founders = self.settings["founders"]
         if trust:
-            for reference in subclasses.references([self.definition, founders]):
-                subclasses.find_class(reference)
-        if not changes.keys() & {"language", "data"}:
+            for reference in references([self.definition, founders]):
+                find_code(reference, "class", callable)
+        if not changes.keys() & {"language", "data", "world"}:
             own = dict.fromkeys(SOURCES) | {"language": self.language}
         if isinstance(founders, list):
             own["founders"] = [as_stored(founder) for founder in founders]
@@ -91,20 +93,20 @@ class Run(RunFolder):
         return [phase.partition("-")[2] or SOLE_AGENT]
 
     def agent(
-        self, config: Config, generation: int | None = None, name: str | None = None
+        self, settings: Settings, generation: int | None = None, name: str | None = None
     ) -> NeuralAgent:
-        """An agent on config's backend. `load` explains the defaults."""
+        """An agent with these settings' network and backend. `load` explains the defaults."""
         phase = "communication" if self.settings["communication_epochs"] else "learning"
         cast = self.agents_of(phase)
         last = self.generations_started - 1
         if last >= 0 and not (self.recorded(last, phase) or cast[-1] in self.agent_names(last)):
             last -= 1  # Its last phase has not begun.
         if last < 0:
-            raise InputError(f"{self.path} has no finished epoch yet; go on with --resume")
+            raise InputError(f"{self.path} has no finished epoch yet; go on with `resume=True`")
         number = check_int("generation", last if generation is None else generation, 0, last)
 
         def network(name: str) -> Seq2Seq:
-            fresh = new_network(config, self.language, 0)
+            fresh = new_network(settings.network, self.language, 0)
             restore(fresh, self.weights(number, name), self.agent_path(number, name))
             return fresh
 
@@ -112,8 +114,10 @@ class Run(RunFolder):
             phases = {row["phase"] for row in self.rows(number)}
             known = {*self.agent_names(number), *(n for p in phases for n in self.agents_of(p))}
             cast = [check_choice("agent", name, sorted(known))]
-        listener = NeuralAgent(network(cast[1]), self.language, config) if cast[1:] else None
-        agent = NeuralAgent(network(cast[0]), self.language, config, listener)
+        listener = (
+            NeuralAgent(network(cast[1]), self.language, settings.agent) if cast[1:] else None
+        )
+        agent = NeuralAgent(network(cast[0]), self.language, settings.agent, listener)
         from_scratch = not (number or self.language.has_teacher or self.settings["start"])
         if from_scratch and cast[0] in PAIR and listener is None:
             agent.roles = (cast[0],)
@@ -125,46 +129,3 @@ def as_stored(definition: Any) -> Any:
     if isinstance(definition, dict) and "pairs" in definition:
         return {**definition, "numbering": definition.get("numbering", 1)}
     return definition
-
-
-def member_names(population: int | None) -> list[str]:
-    """The names of a population's agents. A newborn takes that of the member it replaces."""
-    return [f"member{nth + 1}" for nth in range(population or 0)]
-
-
-def new_network(config: Config, language: brica_env.Language, seed: int) -> Seq2Seq:
-    """An untrained network of config's architecture."""
-    architecture, size = find_architecture(config.arch), len(language.vocabulary)
-    return build_network(architecture, size, int(config.hidden), config.arch_options, seed)
-
-
-def load(
-    path: str | os.PathLike[str],
-    generation: int | None = None,
-    agent: str | None = None,
-    *,
-    arch: str | type | None = None,
-    trust: bool = False,
-    backend: str = "auto",
-    device: str = "cpu",
-) -> NeuralAgent:
-    """Load an agent of a run, with the weights of its best epoch.
-
-    Args:
-        path: A run folder.
-        generation: By default the last.
-        agent: The name of one of a generation's agents. Where agents communicated, the default is
-            a pair: the Speaker with the Listener, or a population's first member with its second.
-        arch: The run's architecture, if it is one of your own.
-        trust: Allows importing the code that the run names: an architecture or a language.
-        backend: "auto", "fused" or "torch".
-        device: A torch device.
-
-    Returns:
-        The agent, which carries the run's game.
-    """
-    run = Run(path)
-    config = run.config(
-        trust=trust, arch=arch, backend=backend, device=device, selection="shortest"
-    )
-    return run.agent(config, generation, agent)

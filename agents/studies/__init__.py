@@ -7,8 +7,8 @@ from pathlib import Path
 from brica_env.errors import InputError, check_choice
 from brica_env.io.usercode import import_file
 
-from ..catalogue import STUDIES
-from ..plots import band, panels
+from ..config.catalogue import STUDIES
+from ..reporting.plots import band, panels
 from .analysis import at_generation, minus, speed
 from .claims import Check, Claim
 from .running import SweepError, merge_studies, run_studies
@@ -35,10 +35,17 @@ __all__ = [
 
 
 def find_study(name: str | os.PathLike[str]) -> Study:
-    """A built-in study, or the `STUDY` of a Python file."""
+    """A built-in study, or the `STUDY` of a Python file.
+
+    Args:
+        name: Such as "word-order", or the path of a .py file, which is run.
+
+    Returns:
+        The study.
+    """
     if not str(name).endswith(".py"):
-        module = check_choice("study", name, STUDIES).replace("-", "_")
-        study = importlib.import_module(f"{__name__}.{module}").STUDY
+        module = STUDIES[check_choice("study", name, STUDIES)]
+        study = importlib.import_module(f"brica_agents.experiments.{module}").STUDY
     else:
         study = getattr(import_file(Path(name)), "STUDY", None)
     if not isinstance(study, Study):

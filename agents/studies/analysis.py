@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from brica_env.palette import PALETTE
+from brica_env.drawing.palette import PALETTE
 
-from ..plots import GREY, band
+from ..reporting.plots import GREY, band
 from .claims import Statistic
 
+Label = str | int | float | bool
+"""The value of a column that sets a study's conditions apart."""
 _COLOURS = {"forward": 0, "backward": 1, "noniconic": 2, "free": 3, "local": 0, "long-distance": 1}
 
 
@@ -21,7 +22,7 @@ def family(language: str) -> str:
 
 
 def select(
-    results: pd.DataFrame, families: str | Sequence[str] = (), **labels: Any
+    results: pd.DataFrame, families: str | Sequence[str] = (), **labels: Label
 ) -> pd.DataFrame:
     """The rows of some languages or families of them, with some labels."""
     if families:
@@ -45,20 +46,39 @@ def curves(results: pd.DataFrame, last: int | None = None) -> pd.DataFrame:
     return full.drop(columns=["epoch", "end"]).rename(columns={"wanted": "epoch"})
 
 
-def speed(column: str, families: str | Sequence[str], **labels: Any) -> Statistic:
-    """Learning speed: the area under generation 0's test curve, as mean accuracy over epochs."""
+def speed(column: str, families: str | Sequence[str], **labels: Label) -> Statistic:
+    """Learning speed: the area under generation 0's test curve, as mean accuracy over epochs.
+
+    Args:
+        column: The accuracy, such as "speaker_accuracy".
+        families: Languages to keep. "noniconic" stands for all three of its draws.
+        **labels: Columns to select on, such as `attention="dot"`.
+
+    Returns:
+        A statistic: a function from the results table to one value a seed.
+    """
 
     def statistic(results: pd.DataFrame) -> "pd.Series[float]":
-        rows = select(curves(select(results, generation=0, **labels)), families)
+        rows = select(curves(select(results, (), generation=0, **labels)), families)
         return rows.groupby("seed")[column].mean()
 
     return statistic
 
 
 def at_generation(
-    generation: int, column: str, families: str | Sequence[str] = (), **labels: Any
+    generation: int, column: str, families: str | Sequence[str] = (), **labels: Label
 ) -> Statistic:
-    """A figure of the agent that one generation kept; -1 is the last generation."""
+    """A figure of the agent that one generation kept.
+
+    Args:
+        generation: Its number, or -1 for the last.
+        column: The figure.
+        families: Languages to keep. "noniconic" stands for all three of its draws.
+        **labels: Columns to select on, such as `attention="dot"`.
+
+    Returns:
+        A statistic: a function from the results table to one value a seed.
+    """
 
     def statistic(results: pd.DataFrame) -> "pd.Series[float]":
         rows = select(results, families, kept=True, **labels)
@@ -69,11 +89,19 @@ def at_generation(
 
 
 def minus(first: Statistic, second: Statistic) -> Statistic:
-    """A difference, paired by seed."""
+    """A difference, paired by seed.
+
+    Args:
+        first: A statistic.
+        second: The one to take from it.
+
+    Returns:
+        A statistic.
+    """
     return lambda results: first(results) - second(results)
 
 
-def change(column: str, families: str | Sequence[str] = (), **labels: Any) -> Statistic:
+def change(column: str, families: str | Sequence[str] = (), **labels: Label) -> Statistic:
     """The last generation's figure less generation 0's."""
     last, first = (at_generation(g, column, families, **labels) for g in (-1, 0))
     return minus(last, first)

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-REPLICATED, NOT_REPLICATED, INCONCLUSIVE = "replicated", "not replicated", "inconclusive"
+REPLICATED = "replicated"
+NOT_REPLICATED = "not replicated"
+INCONCLUSIVE = "inconclusive"
 NEGLIGIBLE = "negligible"
 MOST_SEEDS = 1000
 Statistic = Callable[[pd.DataFrame], "pd.Series[float]"]
@@ -65,7 +67,8 @@ class Check:
         """How many seeds would decide the check, if their mean and spread stayed as they are."""
         if len(values) < 2:
             return None
-        mean, spread = float(values.mean()), float(values.std())
+        mean = float(values.mean())
+        spread = float(values.std())
         for count in range(len(values), MOST_SEEDS + 1):
             margin = float(stats.t.ppf(0.975, count - 1)) * spread / math.sqrt(count)
             if self._verdict([mean - margin, mean + margin]) != INCONCLUSIVE:

@@ -9,12 +9,12 @@ from brica_env.arrays import lengths, spread
 from brica_env.game.rules import Rules
 
 from ..backends import backend_name
-from ..backends.base import Lesson
+from ..backends.base import TrainingBatches
 from ..config import Config
-from ..progress import duration
-from ..runs.run import new_network
-from ..training.communication import updates_an_epoch
-from ..training.syllabus import Syllabus
+from ..networks import new_network
+from ..reporting.progress import duration
+from ..training.data import EpochSampler
+from ..training.updates import ESTIMATORS
 from .study import Plan, Study
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
@@ -29,31 +29,31 @@ _EXCHANGE = 3e-3
 _UPDATES_TO_CONVERGE = 60_000
 
 
-def _learners(config: Config, generation: int) -> int:
-    """How many agents learn from a teacher in a generation."""
-    if generation == 0 and (config.start or config.vocab_size):
-        return 0
-    return 1 if generation else config.population or 1
-
-
 def most_epochs(config: Config, generation: int) -> int:
     """An upper bound on the epochs of a generation."""
-    return max(1, _learners(config, generation) * config.epochs + config.communication_epochs)
+    learners = 1 if generation else config.population or 1
+    if generation == 0 and (config.start or config.vocab_size):
+        learners = 0
+    return max(1, learners * config.epochs + config.communication_epochs)
 
 
 def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
-    language = config.founding_language()
-    rules, samples = Rules(config.game(language)), config.samples or language.samples
+    settings = config.resolve()
+    language = settings.agent.game.built_language
+    rules = Rules(settings.agent.game)
+    samples = settings.founder_learning.samples
     rows = spread(len(rules.corpus.meanings), 64)
-    meanings, words, distinct = rules.corpus.meanings[rows], language.speaker.limit, 1.0 * samples
+    meanings = rules.corpus.meanings[rows]
+    words = language.speaker.limit
+    distinct = 1.0 * samples
     if language.has_teacher:
         said = rules.corpus.sample(rows, samples, np.random.default_rng(0))
         words = lengths(said).mean()
-        distinct = len(Lesson.merged(meanings, said, 1).owners) / len(rows)
+        distinct = len(TrainingBatches.merged(meanings, said, 1).owners) / len(rows)
     tokens = float(words + lengths(meanings).mean() + 4)
-    network = new_network(config, language, 0)
-    backend = backend_name(network, config)
+    network = new_network(settings.network, language, 0)
+    backend = backend_name(network, settings.agent.backend)
     update, token, weight = _PRICES[backend]
     token += weight * sum(w.numel() for w in network.parameters())
     token /= 1 if config.roles == "both" else 2
@@ -61,19 +61,22 @@ def seconds(config: Config) -> float:
         update += _STEP * lengths(meanings).max()
 
     def learning(generation: int) -> float:
-        syllabus = Syllabus(rules.corpus, rules, config, generation)
-        epochs, updates = syllabus.epochs, syllabus.updates_an_epoch
+        sampler = EpochSampler(rules.corpus, rules, settings.learning(generation))
+        epochs = sampler.epochs
+        updates = sampler.updates_an_epoch
         if config.patience and language.task(config.split_seed).valid:
             epochs = min(epochs, math.ceil(_UPDATES_TO_CONVERGE / updates))
-        passes = distinct + 0.2 + bool(generation) * samples * config.best_of * _SAMPLING / 2
-        epoch = 0.05 + updates * update + syllabus.size_of(0) * tokens * passes * token
-        return _learners(config, generation) * epochs * epoch
+        passes = distinct + 0.2
+        if generation:  # The parent is sampled.
+            passes += samples * config.best_of * _SAMPLING / 2
+        epoch = 0.05 + updates * update + sampler.size_of(0) * tokens * passes * token
+        return settings.learners(generation) * epochs * epoch
 
-    gradients = _PRICES["torch"] if config.estimator == "gumbel" else (update, token)
+    gradients = _PRICES["torch"] if ESTIMATORS[config.estimator].through_words else (update, token)
     exchange = (
         _EXCHANGE + 2 * gradients[0] + config.batch_size * samples * tokens * gradients[1] * 2
     )
-    talking = config.communication_epochs * updates_an_epoch(config) * exchange
+    talking = config.communication_epochs * settings.communication.updates_an_epoch * exchange
     return learning(0) + talking + config.generations * (learning(1) + talking)
 
 
@@ -86,7 +89,8 @@ def dry_run(studies: Sequence[Study], plan: Plan, workers: int) -> str:
                 costs.setdefault(f"{study.name}/search/{name}", config)
             costs[f"{study.name}/runs/{trial.name}"] = trial.config
     timed = {name: seconds(config) for name, config in costs.items()}
-    total, width = sum(timed.values()), max(map(len, timed))
+    total = sum(timed.values())
+    width = max(map(len, timed))
     wall = max(total / workers, *timed.values())
     lines = [f"{name:<{width}}  {duration(cost):>9}" for name, cost in timed.items()]
     summary = f"roughly {total / 3600:.2f} core-hours, or {duration(wall)} with {workers} at a time"

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..runs.folder import Row
+from ..reporting.progress import Row
 from ..runs.run import Run
 from .results import settings_of
 from .study import Trial

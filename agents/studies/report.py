@@ -13,9 +13,9 @@ import pandas as pd
 from brica_env.errors import InputError
 from brica_env.io.atomic import write_atomically
 
-from ..plots import save_figure
-from ..storage import DamagedError, read_json, write_json
-from ..tables import markdown, read_table, write_table
+from ..reporting.plots import save_figure
+from ..reporting.tables import markdown, read_table, write_table
+from ..runs.storage import DamagedError, read_json, write_json
 from .claims import INCONCLUSIVE, NEGLIGIBLE, NOT_REPLICATED, REPLICATED
 from .study import Study
 from .table import ABOUT, StudyTable
@@ -57,7 +57,7 @@ def redraw(studies: Sequence[Study], out: Path) -> list[Verdict]:
     """`write_report` for a folder that already holds the studies' tables."""
     for study in studies:
         if not StudyTable(out / study.name).runs:
-            raise InputError(f"{out} has no tables of {study.name}; run it first, without --redraw")
+            raise InputError(f"{out} has no tables of {study.name}; run it first")
     return write_report(studies, out)
 
 
@@ -65,7 +65,8 @@ def _analyse(study: Study, folder: Path) -> dict[str, Any]:
     """Draw a study's figure, judge its claims, and store what the report shows of it."""
     table = StudyTable(folder)
     table.require_whole()
-    results, about = read_table(folder / "results.csv"), table.about
+    results = read_table(folder / "results.csv")
+    about = table.about
     evidence = about["preset"] != "quick"
     figure = study.figure(results)
     context = {"study": study.name, "preset": about["preset"], "evidence": evidence}

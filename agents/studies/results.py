@@ -6,8 +6,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from brica_env.errors import InputError
+from brica_env.io.references import without_paths
 from brica_env.languages.registry import checked_definition
-from brica_env.trajectories import segment_counts
+from brica_env.worlds.paths import segment_counts
 
 from ..config import Config
 from ..runs.resume import MACHINE, stored_settings
@@ -36,8 +37,9 @@ def settings_of(config: Config) -> Record:
 
 
 def _digest(definition: Record) -> str:
-    content = {key: value for key, value in definition.items() if key != "class"}
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps(without_paths(definition), sort_keys=True).encode()
+    ).hexdigest()
     return f"{definition['name']}#{digest[:8]}"
 
 
@@ -49,7 +51,8 @@ def has_results(table: StudyTable, trial: Trial) -> bool:
     record = table.records.get(trial.name)
     if record is None:
         return False
-    stored, wanted = record["settings"], settings_of(trial.config)
+    stored = record["settings"]
+    wanted = settings_of(trial.config)
     difference = first_difference(wanted, stored)
     if difference is None:
         return table.is_whole(trial.name)
@@ -63,14 +66,15 @@ def has_results(table: StudyTable, trial: Trial) -> bool:
     if difference is not None:
         raise InputError(
             f"{trial.name} was started with {difference} in {table.folder};"
-            " give the same settings, or choose another --out"
+            " give the same settings, or choose another `out`"
         )
     return False
 
 
 def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
     """Put a finished run into the table: a row for each epoch, and what its agents say."""
-    run, config = Run(table.folder / "runs" / trial.name), trial.config
+    run = Run(table.folder / "runs" / trial.name)
+    config = trial.config
     summaries = run.summaries()
     task = config.founding_language().task(config.split_seed)
     corpora = [corpus for corpus in (task.train, task.valid, task.test) if corpus]
@@ -90,7 +94,7 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         kept = summaries[row["generation"]]["epoch"] == row["epoch"]
         rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
     if study.probe:
-        agent = run.agent(replace(config, device="cpu"))  # A login node has no GPU.
+        agent = run.agent(replace(config, device="cpu").resolve())  # A login node has no GPU.
         probed = {"generation": config.generations, "kept": False, "phase": "probe"}
         rows += [about | probed | dict(row) for row in study.probe(agent, trial)]
     examples = [

@@ -8,7 +8,7 @@ from brica_env.errors import InputError
 
 from ..runs.resume import MACHINE
 from ..runs.run import Run
-from ..storage import locked
+from ..runs.storage import locked
 from .grid import at_chosen_points, record_searches, search_jobs
 from .report import Verdict, write_report
 from .results import collect, has_results
@@ -51,12 +51,14 @@ def run_studies(
     """
     if isinstance(studies, Study) or not all(isinstance(study, Study) for study in studies):
         raise InputError("give a list of studies, such as [find_study('distance')]")
-    root, plan, sweeper = Path(out).resolve(), plan or Plan(), sweeper or Sweeper()
+    root = Path(out).resolve()
+    plan = plan or Plan()
+    sweeper = sweeper or Sweeper()
     planned = [study.planned(plan) for study in studies]
     if not any(root.glob(f"*/{ABOUT}")) and not any(root.glob("*/runs/*")):
         for name in ("results.csv", "claims.json", "report.html"):
             if (root / name).exists():
-                raise InputError(f"{root / name} is not of a study; choose another --out")
+                raise InputError(f"{root / name} is not of a study; choose another `out`")
     with locked(root):
         sweeps = [
             _Sweep(study, trials, plan, root / study.name, sweeper)
@@ -112,7 +114,7 @@ class _Sweep:
         if (others or unchecked) and stored != (plan.preset, overrides):
             raise InputError(
                 f"{self.table.folder} holds runs of the preset {stored[0]}, with"
-                f" {stored[1] or 'no changes'}; give the same settings, or choose another --out"
+                f" {stored[1] or 'no changes'}; give the same settings, or choose another `out`"
             )
         lists = {"languages": list(plan.languages), "seeds": list(plan.seeds)}
         chosen = _in_words({key: value for key, value in lists.items() if value and not others})
@@ -180,11 +182,14 @@ def merge_studies(
     Returns:
         The number of runs in each of the merged tables, by study.
     """
-    root, tables = Path(out), {}
+    root = Path(out)
+    tables = {}
     found = {source: sorted(Path(source).glob(f"*/{ABOUT}")) for source in sources}
     for source, paths in found.items():
         if not paths:
-            raise InputError(f"{source} has no study's tables; give a folder made by --out")
+            raise InputError(
+                f"{source} has no study's tables; give a folder that was given as `out`"
+            )
     with locked(root):
         for path in (path for paths in found.values() for path in paths):
             name = path.parent.name

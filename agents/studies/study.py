@@ -5,15 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.languages import LanguageLike
 
-from ..catalogue import PRESETS
 from ..config import Config
+from ..config.catalogue import PRESETS
 from ..runs.resume import inheriting
 
 if TYPE_CHECKING:
@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ..agent import NeuralAgent
-    from ..tables import Tables
+    from ..reporting.tables import Tables
     from .claims import Claim
 
+Value = TypeVar("Value")
+Options = dict[str, Any]
 PAPER_GRID = tuple({"hidden": h, "batch_size": b} for h in (16, 20) for b in (16, 32))
 
 
@@ -82,8 +84,20 @@ class Plan:
         if isinstance(self.languages, str):
             raise InputError(f"languages must be a list, such as [{self.languages!r}]")
 
-    def pick(self, quick: Any, standard: Any, paper: Any) -> Any:
-        """The value for this preset."""
+    @overload
+    def pick(self, quick: Options, standard: Options, paper: Options) -> Options: ...
+
+    @overload
+    def pick(self, quick: Value, standard: Value, paper: Value) -> Value: ...
+
+    def pick(self, quick: object, standard: object, paper: object) -> object:
+        """The value for this preset.
+
+        Args:
+            quick: For a test of the machinery.
+            standard: For the default preset.
+            paper: For the full protocol.
+        """
         return (quick, standard, paper)[PRESETS.index(self.preset)]
 
     def without(self, *settings: str) -> "Plan":
@@ -96,15 +110,27 @@ class Plan:
         seeds: int | Callable[[LanguageLike], int],
         labels: Mapping[str, Any] | None = None,
         grid: Sequence[Mapping[str, Any]] = (),
-        **settings: Any,
+        **settings: object,
     ) -> list[Trial]:
-        """A trial for each language and each of `seeds` seeds, with the user's changes applied."""
-        options = {**settings.get("arch_options", {}), **self.settings.get("arch_options", {})}
-        settings = {**settings, **self.settings, "arch_options": options}
+        """A trial for each language and each of `seeds` seeds, with the user's changes applied.
+
+        Args:
+            languages: The study's own.
+            seeds: How many, or a function that says so for a language.
+            labels: Columns that set these trials apart from the study's others.
+            grid: Settings to choose among, on validation.
+            **settings: Fields of `Config`.
+
+        Returns:
+            The trials.
+        """
+        own: dict[str, Any] = dict(settings)
+        options = {**own.get("arch_options", {}), **self.settings.get("arch_options", {})}
+        own |= {**self.settings, "arch_options": options}
         points = [{k: v for k, v in point.items() if k not in self.settings} for point in grid]
         points = [point for i, point in enumerate(points) if point and point not in points[:i]]
         return [
-            Trial(Config(**{**settings, "language": language, "seed": seed}), labels or {}, points)
+            Trial(Config(**{**own, "language": language, "seed": seed}), labels or {}, points)
             for language in self.languages or languages
             for seed in self.seeds or range(seeds(language) if callable(seeds) else seeds)
         ]
@@ -141,10 +167,10 @@ class Study:
         if self.needs_data and (plan.data is None or plan.languages):
             raise InputError(
                 f"{self.name} makes its corpus from {self.needs_data};"
-                " give that as --data, with no --languages"
+                " give that as `data`, with no `languages`"
             )
         if plan.data is not None and not self.needs_data:
-            raise InputError(f"{self.name} reads no --data; give a corpus with --languages")
+            raise InputError(f"{self.name} reads no `data`; give a corpus with `languages`")
         trials = [replace(t, config=inheriting(t.config)) for t in self.trials(plan)]
         if not trials:
             raise InputError(f"{self.name} has no runs; make its trials function return some")
@@ -155,13 +181,14 @@ class Study:
             )
         for trial in {trial.condition: trial for trial in trials}.values():
             task = trial.config.founding_language().task(trial.config.split_seed)
-            some, name = task.test.meanings[:1], task.language.name
+            some = task.test.meanings[:1]
+            name = task.language.name
             if self.needs_segments and task.language.align(some, np.zeros_like(some)) is None:
                 raise InputError(
                     f"{name} has no phrases for {self.name} to measure; use a gridworld language"
                 )
             if trial.grid and task.valid is None:
                 raise InputError(
-                    f"{name} has no validation split for the grid; use --preset standard"
+                    f"{name} has no validation split for the grid; use `preset='standard'`"
                 )
         return trials

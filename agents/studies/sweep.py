@@ -11,10 +11,10 @@ import loky
 
 from brica_env.errors import check_choice, check_int
 
-from ..progress import Meter
+from ..reporting.progress import Meter
 from ..runs.resume import check_continues
 from ..runs.run import Run
-from ..storage import DamagedError
+from ..runs.storage import DamagedError
 from . import cost
 from .study import Trial
 from .workers import Job, Outcomes, in_processes, on_cluster
@@ -80,7 +80,8 @@ class Sweeper:
         # The longest go first, so that no core waits for one long run at the end.
         queue = sorted(jobs, key=lambda job: -costs[job.path] * (1 - _share_done(job)))
         outcomes = self._start(queue, logs)
-        left, failures = {job.path: job for job in jobs}, {}
+        left = {job.path: job for job in jobs}
+        failures = {}
         total = sum(costs.values())
 
         def done() -> float:

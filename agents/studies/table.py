@@ -16,8 +16,8 @@ import pandas as pd
 from brica_env.errors import InputError
 from brica_env.io.atomic import write_atomically
 
-from ..storage import DamagedError, check_version, read_json, write_json
-from ..tables import csv_text, write_table
+from ..reporting.tables import csv_text, write_table
+from ..runs.storage import DamagedError, check_version, read_json, write_json
 
 FORMAT_VERSION = 1
 ABOUT = "study.json"

@@ -25,7 +25,7 @@ from brica_env.io.atomic import write_atomically
 from brica_env.io.usercode import describe_error
 
 from ..config import Config
-from ..training.iterated import train
+from ..runs.train import train
 
 POLL_SECONDS = 1.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -165,7 +165,7 @@ def on_cluster(
             submitted = [(job, executor.submit(job)) for job in jobs]
     except (RuntimeError, NameError, ValueError, AssertionError, TypeError) as error:
         cause = " ".join(str(error).split())[:300]
-        raise InputError(f"cannot submit to {cluster}: {cause}; check --cluster-option") from error
+        raise InputError(f"cannot submit to {cluster}: {cause}; check `cluster_options`") from error
     try:
         while submitted:
             time.sleep(POLL_SECONDS)

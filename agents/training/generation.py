@@ -1,135 +1,117 @@
-"""What a generation's phases have in common: its settings, its newborns, and saving epochs."""
+"""What a recipe has to work with: one generation's agents, teachers and phases."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
 
-import numpy as np
-
+from brica_env import Task
 from brica_env.game.rules import Rules
-from brica_env.task import Task
 
 from ..agent import NeuralAgent
-from ..backends import find_device
-from ..backends.optimiser import Optimiser
-from ..config import Config
-from ..progress import Meter, headline
-from ..runs.checkpoint import Checkpoint
-from ..runs.folder import Row
-from ..runs.run import Run, new_network
-from ..streams import Stream, torch_settings
-from .stopping import best_epoch, require_finite
+from ..config.records import Settings
+from ..config.streams import Stream
+from ..networks import new_network
+from ..reporting.progress import Meter, Row
+from .evaluation import Evaluator
+from .parent import taught_by
+from .phases.communication import communication_phase
+from .phases.loop import Checkpoint, Networks, OptimiserStates, Phase
+from .phases.supervised import supervised_phase
+
+
+class Store(Protocol):
+    """Where a run keeps its generations."""
+
+    def checkpoint(
+        self, generation: int, phase: str, networks: Networks, states: OptimiserStates
+    ) -> Checkpoint:
+        """The checkpoint of a phase."""
+
+    def agent(self, generation: int, name: str | None) -> NeuralAgent:
+        """An agent of a generation that has ended. Without a name, the one that `load` gives."""
+
+    def starting_agent(self) -> NeuralAgent | None:
+        """The agent of another run that generation 0 is to copy, if it has yet to do so."""
 
 
 @dataclass
 class Generation:
-    """One generation of a run, while it is being trained. Epochs count on through its phases."""
+    """One generation of a run, while it is being trained.
+
+    Attributes:
+        number: From 0.
+        settings: The run's.
+        rules: The game, on the training split of the founding language.
+        founders: The languages that a population's first members learn.
+        store: Has the checkpoints, and the earlier generations.
+        meter: Shows progress.
+        on_epoch: Gets each row once it is saved.
+    """
 
     number: int
-    config: Config
-    founding: Task
+    settings: Settings
     rules: Rules
-    run: Run
+    founders: Sequence[Task]
+    store: Store
     meter: Meter
     on_epoch: Callable[[Row], object] | None = None
-    epochs_run: int = 0
-    phases_run: int = 0
+    _phases: list[Phase] = field(default_factory=list, init=False)
 
     @property
-    def seed(self) -> int:
-        return self.config.seed_of(self.number)
+    def task(self) -> Task:
+        """The founding language and its splits."""
+        return self.rules.language.task(self.rules.spec.split_seed)
 
-    @property
-    def samples(self) -> int:
-        """Utterances for each trajectory of a batch."""
-        return self.config.samples or self.founding.language.samples
-
-    @property
-    def untaught(self) -> bool:
-        """Whether it goes straight to communication: from scratch, or as copies of another run."""
-        return not self.number and bool(self.config.start or not self.founding.language.has_teacher)
-
-    @property
-    def phases(self) -> int:
-        """How many phases of learning and of communication it has."""
-        learners = 1 if self.number else self.config.population or 1
-        return (0 if self.untaught else learners) + bool(self.config.communication_epochs)
-
-    def newborn(self, nth: int = 0) -> NeuralAgent:
+    def new_agent(self, nth: int = 0) -> NeuralAgent:
         """An untrained agent. Each `nth` has other weights."""
-        language = self.founding.language
-        seed = Stream.WEIGHTS.torch_seed(self.seed, self.number, nth)
-        return NeuralAgent(new_network(self.config, language, seed), language, self.config)
+        seed = Stream.WEIGHTS.torch_seed(self.settings.seed_of(self.number), self.number, nth)
+        network = new_network(self.settings.network, self.rules.language, seed)
+        return NeuralAgent(network, self.rules.language, self.settings.agent)
 
     def copy_of(self, agent: NeuralAgent) -> NeuralAgent:
         """An agent that starts with the same weights, and learns on its own."""
-        return NeuralAgent(deepcopy(agent.network), self.founding.language, self.config)
+        return NeuralAgent(deepcopy(agent.network), self.rules.language, self.settings.agent)
 
+    def parent(self, name: str | None = None) -> NeuralAgent:
+        """An agent of the generation before. By default it is the one that spoke last."""
+        return self.store.agent(self.number - 1, name)
 
-class Phase:
-    """Some agents' epochs of one kind. It takes up where its checkpoint left off."""
+    def taught_by(self, parents: Sequence[NeuralAgent]) -> Task:
+        """The founding language's trajectories, as some frozen agents describe them."""
+        return taught_by(parents, self.task, self.settings.parent_sampling)
 
-    def __init__(
-        self,
-        generation: Generation,
-        name: str,
-        agents: Mapping[str, NeuralAgent],
-        lr: float,
-        most_epochs: int,
-    ) -> None:
-        self._generation, self._name, self._most = generation, name, most_epochs
-        self._networks = {key: agent.network for key, agent in agents.items()}
-        kind = generation.config.optimiser
-        self.optimisers = {key: Optimiser(net, lr, kind) for key, net in self._networks.items()}
-        states = {key: optimiser.state for key, optimiser in self.optimisers.items()}
-        self._checkpoint = Checkpoint(
-            generation.run, generation.number, name, self._networks, states
+    def learn(self, agent: NeuralAgent, taught: Task, name: str = "agent") -> Row:
+        """Run a `supervised_phase`, and return its best epoch's row. The agent is saved by name."""
+        phase = self._next_phase("learning" if name == "agent" else f"learning-{name}")
+        settings = self.settings.learning(self.number)
+        return supervised_phase(agent, taught.train, settings, self._evaluator(taught), phase, name)
+
+    def communicate(self, agents: Mapping[str, NeuralAgent]) -> Row:
+        """Run a `communication_phase`, and return its last row. The agents are saved by name."""
+        phase = self._next_phase("communication")
+        return communication_phase(agents, self.settings.communication, self._evaluator(), phase)
+
+    def _evaluator(self, taught: Task | None = None) -> Evaluator:
+        samples = self.settings.founder_learning.samples
+        return Evaluator(self.rules, samples, self.settings.seed, self.number, taught)
+
+    def _next_phase(self, name: str) -> Phase:
+        count = self.settings.learners(self.number)
+        if self.settings.communication.epochs:
+            count += 1
+        done = len(self._phases)
+        phase = Phase(
+            name,
+            self.number,
+            self.settings.seed_of(self.number),
+            first_epoch=self._phases[-1].epoch if self._phases else 1,
+            backend=self.settings.agent.backend,
+            open_checkpoint=partial(self.store.checkpoint, self.number, name),
+            on_epoch=self.on_epoch,
+            meter=self.meter,
+            span=(self.number + done / count, self.number + (done + 1) / count),
         )
-        self.history = self._checkpoint.history
-        generation.meter.skip_to(self._progress(0))
-
-    @property
-    def epoch(self) -> int:
-        """The number of the epoch under way, within its generation."""
-        return self._generation.epochs_run + len(self.history) + 1
-
-    def _progress(self, share: float) -> float:
-        generation = self._generation
-        within = generation.phases_run + (len(self.history) + share) / self._most
-        return generation.number + within / generation.phases
-
-    @contextmanager
-    def randomness(self) -> Iterator[np.random.Generator]:
-        """The generator of the epoch under way, with torch's own seeded for it too."""
-        config = self._generation.config
-        key = self._generation.seed, self._generation.number, self.epoch
-        seed, device = Stream.LAYERS.torch_seed(*key), find_device(config.device)
-        with torch_settings(seed, config.threads, device):
-            yield Stream.LESSONS.rng(*key)
-
-    def show(self, share: float) -> None:
-        """Report that a share of the epoch is done."""
-        latest = f" ({headline(self.history[-1])})" if self.history else ""
-        text = f"generation {self._generation.number}, epoch {self.epoch}{latest}"
-        self._generation.meter.show(self._progress(share), text)
-
-    def require_finite(self, loss: float) -> None:
-        """Stop before a diverged epoch can take the place of a sound one."""
-        require_finite(loss, self._networks.values(), self.epoch)
-
-    def save(self, measured: Row) -> None:
-        """End the epoch, with what was measured in it."""
-        generation, epoch = self._generation, self.epoch
-        row = {"generation": generation.number, "epoch": epoch, "phase": self._name} | measured
-        self._checkpoint.save(row, best_epoch([*self.history, row]) == epoch)
-        if generation.on_epoch:
-            generation.on_epoch(dict(row))
-
-    def finish(self) -> Row:
-        """Give the agents the weights of the best epoch, and return its row."""
-        self._checkpoint.load_best()
-        self._generation.epochs_run += len(self.history)
-        self._generation.phases_run += 1
-        kept: Row = self.history[best_epoch(self.history) - self.history[0]["epoch"]]
-        return kept | {"epochs_run": self._generation.epochs_run}
+        self._phases.append(phase)
+        return phase

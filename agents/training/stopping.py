@@ -8,7 +8,7 @@ from torch import nn
 
 from brica_env.errors import InputError
 
-from ..runs.folder import Row
+from ..reporting.progress import Row
 
 LEARNING_STARTS_AT = 0.05
 """Patience does not run until some role's validation accuracy has reached this."""
@@ -22,13 +22,13 @@ def require_finite(loss: float, networks: Iterable[nn.Module], epoch: int) -> No
     if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
         raise InputError(
             f"training diverged in epoch {epoch} (loss {loss:.3g}); earlier epochs are saved;"
-            " start a new run with a lower --lr, or try a network of your own in `brica check-arch`"
+            " start a new run with a lower `lr`, or try a network of your own in `brica check-arch`"
         )
 
 
-def best_epoch(history: list[Row]) -> int:
-    """The epoch, from 1, with the highest mean validation accuracy; the latest in a tie."""
-    return int(max(history, key=lambda r: (sum(r.get(k, 0) for k in _KEYS), r["epoch"]))["epoch"])
+def best_epoch(history: list[Row]) -> Row:
+    """The row with the highest mean validation accuracy, and the latest in a tie."""
+    return max(history, key=lambda row: (sum(row.get(key, 0) for key in _KEYS), row["epoch"]))
 
 
 def should_stop(history: list[Row], patience: int, updates_per_epoch: int) -> bool:

@@ -1,13 +1,14 @@
 """The PettingZoo AEC environment."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from ..errors import InputError
-from ..game.episode import OVER, checked_action
-from ..game.rules import Observation
+from ..game.observations import Observation
+from ..game.rules import OVER, checked_action
+from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
@@ -47,6 +48,19 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
             self.render()
 
 
-def env(language: LanguageLike = "forward", render_mode: str | None = None, **options: Any) -> Any:
-    """The game for two agents, turn by turn. docs/environment.md lists the options."""
+def env(
+    language: LanguageLike = "forward",
+    render_mode: str | None = None,
+    **options: Unpack[GameOptions],
+) -> AECEnv:
+    """The game for two agents, turn by turn.
+
+    Args:
+        language: A name, a file, a definition or a `Language`.
+        render_mode: "human", "rgb_array" or "ansi".
+        **options: The other fields of `GameSpec`.
+
+    Returns:
+        A PettingZoo AEC environment with the agents `speaker_0` and `listener_0`.
+    """
     return OrderEnforcingWrapper(CommunicationEnv(language, render_mode, **options))

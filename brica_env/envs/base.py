@@ -1,9 +1,10 @@
 """What all of the environments have in common."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -11,13 +12,16 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 
 from ..arrays import pad
+from ..drawing.scene import Scene
 from ..errors import InputError, check_int
-from ..game.episode import OVER, Episode
-from ..game.partners import Dealer
-from ..game.rules import LISTENER, SPEAKER, Decoded, Observation, Rules, chosen_trajectory
-from ..game.spec import GameSpec
+from ..game.episode import Episode
+from ..game.observations import Decoded, Observation, OneHot
+from ..game.rules import LISTENER, OVER, SPEAKER, Rules
+from ..game.sampler import EpisodeSampler, chosen_trajectory
+from ..game.spec import GameOptions, GameSpec
+from ..languages import LanguageLike
 from ..render.display import RENDER_MODES, Display, Frame
-from ..render.scene import Scene
+from ..render.scenes import scene_of
 
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 AGENTS = ("speaker_0", "listener_0")
@@ -34,12 +38,15 @@ class GameEnv:
     metadata: dict[str, Any]
     _spec: EnvSpec | None = None
 
-    def __init__(self, language: Any, render_mode: str | None, options: dict[str, Any]) -> None:
+    def __init__(
+        self, language: LanguageLike, render_mode: str | None, options: Mapping[str, Any]
+    ) -> None:
         if "partner" in options:
             raise InputError("here you play both roles; for a partner use brica/Listener-v0")
         self.game = GameSpec.from_options(language, options)
         self.rules = Rules(self.game)
         self.language = self.rules.language
+        self.encoder = OneHot(self.rules)
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
 
@@ -59,7 +66,7 @@ class GameEnv:
 
     def decode(self, observation: Observation) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
-        return self.rules.decode(observation)
+        return self.encoder.decode(observation)
 
 
 class EpisodeEnv(GameEnv):
@@ -74,8 +81,9 @@ class EpisodeEnv(GameEnv):
             raise InputError("there is no episode to draw; call reset() first")
         parts = (pad([part])[0] for part in (episode.target, *episode.outputs, episode.heard))
         target, words, moves, heard = parts
-        spoken, over = episode.turn > SPEAKER, episode.turn == OVER
-        return Scene.of(self.language, target, words, moves, heard, spoken, over)
+        spoken = episode.turn > SPEAKER
+        over = episode.turn == OVER
+        return scene_of(self.language, target, words, moves, heard, spoken, over)
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""
@@ -90,31 +98,34 @@ class TwoAgentEnv(EpisodeEnv):
     """The spaces and infos of both PettingZoo environments."""
 
     def __init__(
-        self, language: Any = "forward", render_mode: str | None = None, **options: Any
+        self,
+        language: LanguageLike = "forward",
+        render_mode: str | None = None,
+        **options: Unpack[GameOptions],
     ) -> None:
         super().__init__(language, render_mode, options)
-        self.episode = Episode(Dealer(self.rules))
+        self.episode = Episode(EpisodeSampler(self.rules))
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
-        self._actions = max(block.actions for block in self.rules.outputs)
-        self.observation_spaces: dict[str, Any] = {a: unit_box(self.rules.size) for a in AGENTS}
-        self.action_spaces: dict[str, Any] = {a: spaces.Discrete(self._actions) for a in AGENTS}
-        self.state_space = unit_box(2 * self.rules.size)
+        self._actions = max(output.actions for output in self.rules.outputs)
+        self.observation_spaces = {a: unit_box(self.encoder.size) for a in AGENTS}
+        self.action_spaces = {a: spaces.Discrete(self._actions) for a in AGENTS}
+        self.state_space = unit_box(2 * self.encoder.size)
 
     @cached_property
     def np_random(self) -> np.random.Generator:
         """Made at its first use, so that copies of an unseeded environment draw other targets."""
         return seeding.np_random()[0]
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> "spaces.Space[Any]":
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> "spaces.Space[Any]":
         return self.action_spaces[agent]
 
     def state(self) -> Observation:
         """The Speaker's observation, and then the Listener's."""
-        return self.episode.state()
+        return np.concatenate([self.episode.observe(SPEAKER), self.episode.observe(LISTENER)])
 
     def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
         if seed is not None:
@@ -126,7 +137,7 @@ class TwoAgentEnv(EpisodeEnv):
         episode = self.episode
         return {
             AGENTS[role]: {
-                "action_mask": self.rules.mask(role, episode.turn == role, self._actions)
+                "action_mask": self.rules.outputs[role].mask(episode.turn == role, self._actions)
             }
             | episode.outcome()
             for role in (SPEAKER, LISTENER)

@@ -1,13 +1,14 @@
 """The PettingZoo Parallel environment."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from pettingzoo import ParallelEnv
 
 from ..errors import InputError
-from ..game.episode import OVER, checked_action
-from ..game.rules import Observation
+from ..game.observations import Observation
+from ..game.rules import OVER, checked_action
+from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
@@ -53,7 +54,18 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
 
 
 def parallel_env(
-    language: LanguageLike = "forward", render_mode: str | None = None, **options: Any
+    language: LanguageLike = "forward",
+    render_mode: str | None = None,
+    **options: Unpack[GameOptions],
 ) -> ParallelCommunicationEnv:
-    """The game for two agents that step together. docs/environment.md lists the options."""
+    """The game for two agents that step together.
+
+    Args:
+        language: A name, a file, a definition or a `Language`.
+        render_mode: "human", "rgb_array" or "ansi".
+        **options: The other fields of `GameSpec`.
+
+    Returns:
+        A PettingZoo Parallel environment with the agents `speaker_0` and `listener_0`.
+    """
     return ParallelCommunicationEnv(language, render_mode, **options)

@@ -1,22 +1,33 @@
 """The Gymnasium environments: you play one role, and a partner plays the other."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from ..arrays import Mask
-from ..game.episode import OVER, Episode, checked_action
-from ..game.partners import Dealer, player
-from ..game.rules import LISTENER, SPEAKER, Observation, chosen_trajectory
+from ..game.episode import Episode
+from ..game.observations import Observation
+from ..game.partners import player
+from ..game.rules import LISTENER, OVER, SPEAKER, ActionMask, checked_action
+from ..game.sampler import EpisodeSampler, chosen_trajectory
+from ..game.spec import GameOptions
 from ..languages import LanguageLike
-from ..task import Agent
+from ..languages.base import Agent
 from .base import METADATA, EpisodeEnv, unit_box
 
 
 class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
-    """The partner is any `Agent`, and by default the language's own teacher."""
+    """One role of the game, with a partner in the other.
+
+    Args:
+        language: A name, a file, a definition or a `Language`.
+        render_mode: "human", "rgb_array" or "ansi".
+        partner: Any `Agent`. By default it is the language's teacher.
+        sample_partner: Whether the partner samples. Otherwise it is greedy.
+        **options: The other fields of `GameSpec`.
+    """
 
     metadata = METADATA.copy()
     role: ClassVar[int]
@@ -27,14 +38,15 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         render_mode: str | None = None,
         partner: Agent | None = None,
         sample_partner: bool = False,
-        **options: Any,
+        **options: Unpack[GameOptions],
     ) -> None:
         super().__init__(language, render_mode, options)
         partner = player(partner, 1 - self.role)
-        self.episode = Episode(Dealer(self.rules, partner, sample_partner), first=self.role)
+        self.episode = Episode(EpisodeSampler(self.rules, partner, sample_partner), first=self.role)
         self._actions = self.rules.outputs[self.role].actions
-        self._masks = [self.rules.mask(self.role, active) for active in (False, True)]
-        self.observation_space = unit_box(self.rules.size)
+        self._active_mask = self.rules.outputs[self.role].mask(active=True)
+        self._waiting_mask = self.rules.outputs[self.role].mask(active=False)
+        self.observation_space = unit_box(self.encoder.size)
         self.action_space = spaces.Discrete(self._actions)
 
     def reset(
@@ -44,7 +56,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         self.episode.start(self.np_random, chosen_trajectory(options))
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": self._masks[True].copy(), **self.episode.outcome()}
+        info = {"action_mask": self._mask().copy(), **self.episode.outcome()}
         return self.episode.observe(self.role), info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -53,14 +65,17 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         if self.role == SPEAKER and episode.turn == LISTENER:
             reward += episode.let_partner_walk()
         over = episode.turn == OVER
-        info = {"action_mask": self._masks[not over].copy(), **episode.outcome()}
+        info = {"action_mask": self._mask().copy(), **episode.outcome()}
         if self.render_mode == "human":
             self.render()
         return episode.observe(self.role), reward, over, False, info
 
     def action_masks(self) -> Mask:
         """The actions that do something, in the form that MaskablePPO asks for."""
-        return self._masks[self.episode.turn != OVER].astype(np.bool_)
+        return self._mask().astype(np.bool_)
+
+    def _mask(self) -> ActionMask:
+        return self._waiting_mask if self.episode.turn == OVER else self._active_mask
 
 
 class ListenerEnv(RoleEnv):

@@ -1,1 +1,1 @@
-"""The game: its rules, one episode in plain Python, and many turns at once in NumPy."""
+"""The game. `spec` has its options, `state` its state, and `step` its rules."""

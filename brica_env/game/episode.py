@@ -1,30 +1,28 @@
-"""One episode at a time. Plain Python, since NumPy's overhead would dwarf a single step."""
+"""One episode in plain Python, since NumPy's overhead would dwarf a single step.
 
-import operator
-from typing import Any
+The rules are those of `step`, and a property test holds the two equal.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Tokens, pad
+from ..arrays import Tokens, pad, widen
 from ..errors import InputError
-from .partners import Dealer
-from .rules import END, FIRST_ACTION, LISTENER, MY_TURN, SPEAKER, SPENT, Observation
+from .observations import MY_TURN, SPENT, Observation, OneHot, initial_view
+from .rewards import reward
+from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER
+from .sampler import EpisodeSampler
 
-OVER = 2
-"""The turn after the Listener's."""
-LARGEST_DECK = 512
-Deal = tuple[list[int], list[int], list[int], Observation]
-"""A target, the partner's words as said and as heard, and the first observation."""
+MOST_AHEAD = 512
+"""Episodes are drawn in growing batches of up to this many, which makes resets cheap."""
 
 
-def checked_action(action: Any, count: int) -> int:
-    """An action of a `Discrete(count)` space."""
-    try:
-        if 0 <= (number := operator.index(action)) < count:
-            return number
-    except TypeError:
-        pass
-    raise InputError(f"action {action!r} is outside the action space; give 0 to {count - 1}")
+class _Beginning(NamedTuple):
+    target: list[int]
+    said: list[int]
+    heard: list[int]
+    observation: Observation
 
 
 def _unpadded(tokens: Tokens) -> list[list[int]]:
@@ -32,98 +30,140 @@ def _unpadded(tokens: Tokens) -> list[list[int]]:
 
 
 class Episode:
-    """The state of the game. With `first` as LISTENER, the dealer's partner speaks."""
+    """The state of one episode. With `first` as LISTENER, the sampler's partner speaks."""
 
-    def __init__(self, dealer: Dealer, first: int = SPEAKER) -> None:
-        self.dealer, self.rules, self._first = dealer, dealer.rules, first
-        self.turn, self.target = OVER, list[int]()
+    def __init__(self, sampler: EpisodeSampler, first: int = SPEAKER) -> None:
+        self.sampler = sampler
+        self.rules = sampler.rules
+        self.turn = OVER
+        self.target: list[int] = []
         self.outputs: tuple[list[int], list[int]] = [], []
         """The Speaker's words and the Listener's moves."""
         self.heard: list[int] = []
-        self._views: list[Observation | None] = [None, None]
-        self._spent, self._on_track = 0, True
+        self.success = False
+        self._first = first
+        self._one_hot = OneHot(self.rules)
+        self._is_exact = self.rules.world.is_exact
+        self._observations: list[Observation | None] = [None, None]
+        self._steps = 0
+        self._progress = 0
         self._rng: np.random.Generator | None = None
-        self._deck: list[Deal] = []
-        self._dealt = self._started = 0
+        self._ahead: list[_Beginning] = []
+        self._batch_size = 0
+        self._started = 0
 
     def start(self, rng: np.random.Generator, chosen: object = None) -> None:
         """Begin an episode, on a chosen trajectory or on one drawn from the split."""
         if rng is not self._rng:
-            self._rng, self._deck, self._dealt, self._started = rng, [], 0, 0
+            self._rng = rng
+            self._ahead = []
+            self._batch_size = self._started = 0
         if chosen is not None:
-            self._deck += self._deal(1, rng, chosen)
-        elif not self._deck:
-            # Dealing ahead makes resets cheap. A partner may be learning, so is not asked ahead.
-            ahead = self.dealer.is_teacher or self._first == SPEAKER
-            self._dealt = min(4 * self._dealt, LARGEST_DECK) if ahead and self._dealt else 1
-            self._deck = self._deal(self._dealt, rng, None)
-        self.target, words, self.heard, view = self._deck.pop()
+            self._ahead += self._sample(1, rng, chosen)
+        elif not self._ahead:
+            partner_speaks = self._first == LISTENER and not self.sampler.is_teacher
+            if partner_speaks:  # It may be learning, so it is not asked ahead.
+                self._batch_size = 1
+            else:
+                self._batch_size = min(max(1, 4 * self._batch_size), MOST_AHEAD)
+            self._ahead = self._sample(self._batch_size, rng, None)
+        self.target, said, self.heard, observation = self._ahead.pop()
         self._started += 1
-        self.outputs, self._views = (words, []), [None, None]
-        self._views[self._first] = view
-        self.turn, self._spent, self._on_track = self._first, 0, True
+        self.outputs = said, []
+        self._observations = [None, None]
+        self._observations[self._first] = observation
+        self.turn = self._first
+        self.success = False
+        self._steps = self._progress = 0
 
-    def _deal(self, count: int, rng: np.random.Generator, chosen: object) -> list[Deal]:
-        targets, said = self.dealer.deal(count, rng, self._first == LISTENER, chosen)
+    def _sample(self, count: int, rng: np.random.Generator, chosen: object) -> list[_Beginning]:
+        targets, said = self.sampler.sample(count, rng, self._first == LISTENER, chosen)
         heard = self.rules.channel(said, rng)
-        views = self.rules.opening(self._first, (targets, heard)[self._first])
+        observations = self._initial_observation(self._first, (targets, heard)[self._first])
         words = _unpadded(said)
         as_heard = words if heard is said else _unpadded(heard)
-        return list(zip(_unpadded(targets), words, as_heard, views, strict=True))
+        return list(map(_Beginning, _unpadded(targets), words, as_heard, observations))
+
+    def _initial_observation(self, role: int, shown: Tokens) -> Observation:
+        return self._one_hot.encode(initial_view(self.rules, role, shown))
 
     def act(self, action: int) -> float:
         """Take the active role's action, and return the reward. A masked action spends a step."""
-        if self.turn == OVER:
+        role = self.turn
+        if role == OVER:
             raise InputError("there is no episode under way; call reset() first")
-        role, right, fee = self.turn, False, 0.0
-        block, output, view = self.rules.outputs[role], self.outputs[role], self._views[role]
-        assert view is not None
-        if FIRST_ACTION <= action < block.actions:
-            column, place = action - FIRST_ACTION, len(output)
-            view[block.start + place * block.width + column] = 1
-            output.append(block.symbols[column])
-            if role == LISTENER and self._on_track:
-                right = self._on_track = (
-                    place < len(self.target) and self.target[place] == output[-1]
-                )
-        self._spent += 1
-        view[SPENT] = self._spent / block.limit
-        if action == END or self._spent == block.limit:
-            view[MY_TURN] = 0
-            self.turn, self._spent = role + 1, 0
+        output = self.rules.outputs[role]
+        symbols = self.outputs[role]
+        observation = self._observations[role]
+        assert observation is not None
+        gained = 0
+        fee = 0.0
+        if FIRST_ACTION <= action < output.actions:
+            column = action - FIRST_ACTION
+            observation[
+                self._one_hot.starts[role] + len(symbols) * len(output.symbols) + column
+            ] = 1
+            symbols.append(output.symbols[column])
+            if role == LISTENER and self.rules.dense:
+                gained = self._advance()
+        self._steps += 1
+        observation[SPENT] = self._steps / output.limit
+        if action == END or self._steps == output.limit:
+            observation[MY_TURN] = 0
+            self._steps = 0
             if role == SPEAKER:
-                assert self._rng is not None
-                heard = self.rules.channel(pad([output]), self._rng)
-                self.heard = _unpadded(heard)[0]
-                self._views[LISTENER] = self.rules.opening(LISTENER, heard)[0]
+                self._end_speaking()
             else:
-                fee = float(self.rules.word_cost(self._started - 1)) * len(self.outputs[SPEAKER])
-        reward: float = self.rules.payment(right, len(self.target), self.success, fee)
-        return reward
+                fee = self._end_walking()
+        earned: float = reward(self.rules.dense, gained, len(self.target), self.success, fee)
+        return earned
+
+    def _advance(self) -> int:
+        """How much progress the latest move has made."""
+        walk = self.outputs[LISTENER]
+        before = self._progress
+        if not self._is_exact:
+            self._progress = int(self.rules.world.progress(*self._target_and_walk())[0])
+        elif before == len(walk) - 1 and self.target[before : before + 1] == walk[-1:]:
+            self._progress += 1
+        return self._progress - before
+
+    def _target_and_walk(self) -> tuple[Tokens, Tokens]:
+        both = widen(pad([self.target, self.outputs[LISTENER]]), self.rules.moves.limit)
+        return both[:1], both[1:]
+
+    def _end_speaking(self) -> None:
+        assert self._rng is not None
+        said = widen(pad([self.outputs[SPEAKER]]), self.rules.words.limit)
+        heard = self.rules.channel(said, self._rng)
+        self.heard = _unpadded(heard)[0]
+        self._observations[LISTENER] = self._initial_observation(LISTENER, heard)[0]
+        self.turn = LISTENER
+
+    def _end_walking(self) -> float:
+        """Returns the cost of the Speaker's words."""
+        if self._is_exact:
+            self.success = self.outputs[LISTENER] == self.target
+        else:
+            self.success = bool(self.rules.world.success(*self._target_and_walk())[0])
+        self.turn = OVER
+        return float(self.rules.word_cost(self._started - 1)) * len(self.outputs[SPEAKER])
 
     def let_partner_walk(self) -> float:
         """Play the whole of the Listener's turn, and return its reward."""
         assert self._rng is not None
-        walk = self.dealer.follow(self.rules.words.read(self.observe(LISTENER))[None], self._rng)[0]
+        heard = widen(pad([self.heard]), self.rules.words.limit)
+        walk = self.sampler.follow(heard, self._rng)[0]
         actions = (FIRST_ACTION + self.rules.moves.columns[walk[walk != 0]]).tolist()
         return sum(self.act(action) for action in [*actions, END][: self.rules.moves.limit])
 
-    @property
-    def success(self) -> bool:
-        """Whether the episode has ended with exactly the target's moves."""
-        return self.turn == OVER and self.outputs[LISTENER] == self.target
-
     def observe(self, role: int) -> Observation:
         """A fresh copy of what a role can see. The Listener hears nothing before its turn."""
-        view = self._views[role]
-        if view is None:
-            view = np.zeros(self.rules.size, np.float32)
-            view[role] = 1
-        return view.copy()
-
-    def state(self) -> Observation:
-        """The Speaker's observation, and then the Listener's."""
-        return np.concatenate([self.observe(SPEAKER), self.observe(LISTENER)])
+        observation = self._observations[role]
+        if observation is None:
+            observation = np.zeros(self._one_hot.size, np.float32)
+            observation[role] = 1
+        return observation.copy()
 
     def outcome(self) -> dict[str, Any]:
         """What an info holds beside the mask."""

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens, common_prefixes, equal_rows, lengths
+from ..arrays import Floats, Indices, Mask, Tokens
+from . import step
 from .rules import Rules
+from .state import GameState
 
 
 class Exchange(NamedTuple):
@@ -34,11 +36,11 @@ def exchange(
     episodes_played: int = 0,
 ) -> Exchange:
     """Send utterances through the channel, let a Listener walk, and pay."""
+    state = GameState.empty(rules, len(targets))
+    rows = np.arange(len(targets))
+    step.start(state, rows, targets, rules.word_cost(episodes_played + rows))
     heard, origins = rules.channel.trace(said, rng)
+    step.say(state, rows, said, heard)
     walked = listen(heard)
-    success = equal_rows(walked, targets)
-    costs = np.broadcast_to(rules.word_cost(episodes_played + np.arange(len(said))), len(said))
-    rewards = rules.payment(
-        common_prefixes(walked, targets), lengths(targets), success, costs * lengths(said)
-    )
-    return Exchange(targets, said, heard, origins, walked, success, costs, rewards)
+    rewards = step.walk(rules, state, rows, walked)
+    return Exchange(targets, said, heard, origins, walked, state.success, state.word_cost, rewards)

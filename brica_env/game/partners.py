@@ -1,4 +1,4 @@
-"""Dealing targets, and the partner that plays the other role."""
+"""Fitting any agent into a game: its vocabulary, its roles and the game that it carries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Tokens, widen
+from ..arrays import Tokens
 from ..errors import InputError
 from ..languages import LanguageLike
-from ..task import Agent, Language
+from ..languages.base import Agent, Language
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
-from .rules import ROLE_NAMES, Rules
-from .spec import GameSpec
+from .rules import ROLE_NAMES
+from .spec import APPLIED, GameSpec
 
 
 class Translated:
     """An agent whose ids come from another vocabulary, matched symbol by symbol."""
 
     def __init__(self, agent: Agent, theirs: Vocabulary, ours: Vocabulary) -> None:
-        self.agent, self.theirs, self.ours = agent, theirs, ours
+        self.agent = agent
+        self.theirs = theirs
+        self.ours = ours
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         said = self.agent.speak(_translate(meanings, self.ours, self.theirs.ids), rng)
@@ -81,46 +83,5 @@ def game_of(
             return None
         language = game.built_language
     changes = {key: value for key, value in changes.items() if value is not None}
-    return replace(game, language=language, max_segments=None, vocab_size=None, **changes)
-
-
-class Dealer:
-    """Draws targets, and plays the role that the environment's user does not."""
-
-    def __init__(
-        self, rules: Rules, partner: Agent | None = None, sample_partner: bool = False
-    ) -> None:
-        self.rules, self.is_teacher, self._samples = rules, partner is None, sample_partner
-        language = rules.language
-        self._partner = language if partner is None else in_vocabulary(partner, language.vocabulary)
-
-    def deal(
-        self, count: int, rng: np.random.Generator, describe: bool, chosen: Any = None
-    ) -> tuple[Tokens, Tokens]:
-        """Targets and, if asked, the partner's utterances, each as wide as its role's limit."""
-        rules, rows = self.rules, None
-        if chosen is None:
-            rows = rules.frequencies.draw(count, rng)
-            targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
-        else:
-            texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count
-            if len(texts) != count:
-                raise InputError(f"got {len(texts)} trajectories; give one, or {count}")
-            targets = np.concatenate(
-                [widen(rules.language.meaning(text), rules.moves.limit) for text in texts]
-            )
-        if not describe:
-            said = np.zeros((count, 0), np.int32)
-        elif not self.is_teacher:
-            spoken = self._partner.speak(targets.copy(), rng if self._samples else None)
-            said = rules.words.checked(spoken, count, "speak")
-        elif rows is None:
-            said = rules.language.speak(targets, rng)
-        else:  # By row: speaking from the meaning could leak another split's utterances.
-            said = rules.corpus.sample(rows, 1, rng)[:, 0]
-        return targets, widen(said, rules.words.limit)[:, : rules.words.limit]
-
-    def follow(self, utterances: Tokens, rng: np.random.Generator) -> Tokens:
-        """The partner's walks."""
-        walked = self._partner.listen(utterances.copy(), rng if self._samples else None)
-        return self.rules.moves.checked(walked, len(utterances), "listen")
+    changes |= dict.fromkeys(APPLIED) | {"language": language}
+    return replace(game, **changes)

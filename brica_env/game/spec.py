@@ -7,18 +7,23 @@ from typing import Any, Self, TypedDict
 
 from ..errors import check_choice, check_float, check_int, check_option
 from ..languages import LanguageLike, language, language_names
+from ..languages.base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language
 from ..languages.subclasses import definition_of
-from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language
-from .pressures import MAX_ZIPF, CostSchedule
+from ..worlds import WorldLike
+from .frequencies import MAX_ZIPF
+from .rewards import CostSchedule
 
 REWARDS = ("sparse", "dense")
 INFOS = ("text", "numeric")
 MAX_SEED = 2**63 - 1
+APPLIED = ("world", "max_segments", "vocab_size")
+"""The fields that become part of the language."""
 
 
 class GameOptions(TypedDict, total=False):
     """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
 
+    world: WorldLike | None
     max_segments: int | None
     vocab_size: int | None
     max_words: int | None
@@ -41,6 +46,8 @@ class GameSpec:
 
     Attributes:
         language: A name, a file, a definition or a `Language`.
+        world: What there is to talk about: "paths", "scan" or a `World` of your own. By default
+            it is the language's. A world that you name with no language speaks its own.
         max_segments: The most segments in a trajectory. By default it is the language's own.
         vocab_size: Replaces the grammar with this many bare words. There is then no teacher.
         max_words: The most words in an utterance. By default it is one more than the language
@@ -58,6 +65,7 @@ class GameSpec:
 
     language: LanguageLike = "forward"
     _: KW_ONLY
+    world: WorldLike | None = None
     max_segments: int | None = None
     vocab_size: int | None = None
     max_words: int | None = None
@@ -95,13 +103,12 @@ class GameSpec:
 
     @cached_property
     def built_language(self) -> Language:
-        """The language as an object, with `max_segments` and `vocab_size` applied."""
-        return language(self.language, max_segments=self.max_segments, vocab_size=self.vocab_size)
+        """The language as an object, with `world`, `max_segments` and `vocab_size` applied."""
+        return language(self.language, **{key: getattr(self, key) for key in APPLIED})
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON data that needs no file. `GameSpec(**data)` is the same game."""
         data = {field.name: getattr(self, field.name) for field in fields(self)}
-        if isinstance(self.language, str) and self.language in language_names():
+        if self.language in language_names() and self.world is None:
             return data
-        applied = {"max_segments": None, "vocab_size": None}
-        return data | applied | {"language": definition_of(self.built_language)}
+        return data | dict.fromkeys(APPLIED) | {"language": definition_of(self.built_language)}

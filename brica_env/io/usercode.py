@@ -38,7 +38,8 @@ def import_file(path: Path) -> ModuleType:
 def describe_error(error: BaseException) -> str:
     """An exception in a user's code, on one line, with the innermost place that is theirs."""
     text = " ".join(f"{type(error).__name__}: {error}".split())
-    trace, place = error.__traceback__, ""
+    trace = error.__traceback__
+    place = ""
     while trace is not None:
         package = trace.tb_frame.f_globals.get("__name__", "").split(".")[0]
         if package not in {"torch", "numpy", "brica_agents", "brica_env", *sys.stdlib_module_names}:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Indices, Tokens
 from ..errors import InputError, check_int
-from ..task import MAX_LENGTH, MAX_SYMBOLS, Language, Role, Task
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from .base import MAX_LENGTH, MAX_SYMBOLS, Language, Role, Task, world_of
 from .subclasses import definition_of
 
 
@@ -38,25 +38,26 @@ class BlankLanguage(Language):
     name = "emergent"
     has_teacher = False
 
-    def __init__(self, world: Language, vocab_size: int, max_words: int | None = None) -> None:
-        self.world = world
-        self.listener = world.listener
-        self.samples = world.samples
-        self.summary = world.summary
+    def __init__(self, source: Language, vocab_size: int, max_words: int | None = None) -> None:
+        self.source = source
+        self.world = world_of(source)
+        self.listener = source.listener
+        self.samples = source.samples
+        self.summary = source.summary
         words = [f"w{n + 1}" for n in range(check_int("vocab_size", vocab_size, 1, MAX_SYMBOLS))]
-        kept = world.vocabulary.symbols[: max(world.listener.symbols) - FIRST_SYMBOL + 1]
+        kept = source.vocabulary.symbols[: max(source.listener.symbols) - FIRST_SYMBOL + 1]
         self.vocabulary = Vocabulary((*kept, *words))  # So the actions keep their ids.
-        limit = world.speaker.limit if max_words is None else max_words
+        limit = source.speaker.limit if max_words is None else max_words
         self.speaker = Role(
             tuple(self.vocabulary.word_ids[word] for word in words),
             check_int("max_words", limit, 1, MAX_LENGTH),
         )
 
     def trajectories(self) -> list[str]:
-        return self.world.trajectories()
+        return self.source.trajectories()
 
     def meaning(self, trajectory: str) -> Tokens:
-        return self.world.meaning(trajectory)
+        return self.source.meaning(trajectory)
 
     def utterances(self, trajectory: str) -> list[str]:
         self.meaning(trajectory)
@@ -72,10 +73,10 @@ class BlankLanguage(Language):
         _no_teacher()
 
     def task(self, split_seed: int = 0) -> Task:
-        task = self.world.task(split_seed)
+        task = self.source.task(split_seed)
         valid = task.valid and BlankCorpus(task.valid.meanings)
         return Task(self, BlankCorpus(task.train.meanings), valid, BlankCorpus(task.test.meanings))
 
     def definition(self) -> dict[str, Any]:
         sizes = {"vocab_size": len(self.speaker.symbols), "max_words": self.speaker.limit}
-        return definition_of(self.world) | sizes
+        return definition_of(self.source) | sizes

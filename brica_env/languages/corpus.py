@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import InputError, check_bool, check_choice
-from ..task import SPLITS
+from ..worlds import World
+from .base import SPLITS
 from .pairs import Columns, Pair, read_pairs
 from .table import TableLanguage
 
@@ -26,6 +27,7 @@ def read_corpus(
     header: bool | None = None,
     splits: Mapping[str, str] | None = None,
     repeats: bool | None = None,
+    world: World | None = None,
 ) -> TableLanguage:
     """Read pairs, and say in the language's `summary` what was understood.
 
@@ -36,6 +38,7 @@ def read_corpus(
         splits: The file of "train", "test" and perhaps "valid" in the folder.
         repeats: Whether every line is an example of its own, so that a repeated one is seen more
             often. By default that is so in SCAN's format and in parallel files.
+        world: What the trajectories mean. By default it is the built-in one with their actions.
     """
     if not isinstance(data, str | os.PathLike) or not Path(data).exists():
         raise InputError(f"{data} does not exist; give a file of pairs, or a folder of them")
@@ -54,14 +57,16 @@ def read_corpus(
     elif missing := {"train", "test"} - files.keys():
         raise InputError(
             f"{path} has no {max(missing)} split; say which file is which, as in"
-            " --splits train=a.tsv test=b.tsv"
+            " `splits={'train': 'a.tsv', 'test': 'b.tsv'}`"
         )
     read = {split: read_pairs(file, columns, header) for split, file in files.items()}
     first = read.get("all") or read["train"]
     if repeats is None and not first.line_by_line:
         _warn_of_lost_repeats(path, first.pairs)
     by_line = first.line_by_line if repeats is None else repeats
-    language = TableLanguage(path.resolve().stem, {s: f.pairs for s, f in read.items()}, by_line)
+    language = TableLanguage(
+        path.resolve().stem, {s: f.pairs for s, f in read.items()}, by_line, world=world
+    )
     _warn_of_letter_case(path, language)
 
     task = language.task()
@@ -80,7 +85,9 @@ def read_corpus(
 
 def _given_files(folder: Path, splits: object) -> dict[str, Path]:
     if not (isinstance(splits, Mapping) and folder.is_dir()):
-        raise InputError("splits names files in a folder, as in --splits train=a.tsv test=b.tsv")
+        raise InputError(
+            "splits names files in a folder, as in `splits={'train': 'a.tsv', 'test': 'b.tsv'}`"
+        )
     return {check_choice("split", key, SPLITS): folder / str(name) for key, name in splits.items()}
 
 
@@ -106,14 +113,14 @@ def _found_files(folder: Path) -> dict[str, Path]:
         if len(found) > 1:
             raise InputError(
                 f"both {found[0]} and {found[1]} could be the {split} split; say which file is"
-                f" which, as in --splits {split}={found[0].name} ..."
+                f" which, as in `splits={ {split: found[0].name} }`"
             )
         if found:
             files[split] = found[0]
             unused.remove(found[0])
     if unused and "train" in files:
         names = ", ".join(os.path.relpath(file, folder) for file in unused[:5])
-        warnings.warn(f"{folder}: not read: {names}; --splits chooses the files", stacklevel=2)
+        warnings.warn(f"{folder}: not read: {names}; `splits` chooses the files", stacklevel=2)
     return files
 
 
@@ -126,7 +133,7 @@ def _warn_of_lost_repeats(path: Path, pairs: list[Pair]) -> None:
         if count > usual and alternatives[trajectory] == 1:
             warnings.warn(
                 f"{path}: {_short(trajectory)} has {count:,} equal lines, and is seen once an"
-                " epoch; add --repeats to count every line, or --no-repeats if that is right",
+                " epoch; `repeats=True` counts every line, and `repeats=False` keeps it so",
                 stacklevel=2,
             )
             return

@@ -14,7 +14,8 @@ from ..io.tables import Row, read_rows, row_of, warn_skipped
 from ..io.text import Numbered, check_size, decoded_lines, numbered_lines
 from .table import TableLanguage
 
-TRAINING_PAIRS, LONGEST = 10_000, 9
+TRAINING_PAIRS = 10_000
+LONGEST = 9
 OPENINGS = (
     *("i am ", "i m ", "he is", "he s ", "she is", "she s"),
     *("you are", "you re ", "we are", "we re ", "they are", "they re "),

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..arrays import Indices, Mask, Tokens, fixed_shuffle, lengths, pick_per_owner, widen
 from ..errors import InputError, check_int, check_rng
-from ..grammar import Grammar, Lexicon
-from ..task import Alignment, Language, Role, Task, split_sizes
-from ..trajectories import MOVES, Segments
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from ..worlds import WORLDS
+from ..worlds.paths import MOVES, Segments
+from .base import Alignment, Language, Role, Task, split_sizes
+from .grammar import Grammar, Lexicon
 from .layouts import layouts_of
 from .phrases import read_phrases
 from .spec import Spec
@@ -45,7 +46,10 @@ class GridLanguage(Language):
     """The language that a `Spec` defines."""
 
     def __init__(self, spec: Spec) -> None:
-        self.spec, self.name, self.space = spec, spec.name, spec.space
+        self.spec = spec
+        self.name = spec.name
+        self.space = spec.space
+        self.world = WORLDS["paths"]
         # Markers stay in the vocabulary when unused, so that a seed gives the same initial
         # weights in every language and comparisons can be paired by seed.
         self.vocabulary = Vocabulary(
@@ -76,7 +80,7 @@ class GridLanguage(Language):
         actions = self.vocabulary.encode([trajectory], self.listener.symbols)
         if not self.space.segments(actions).counts[0]:
             steps = [len(list(run)) for _, run in groupby(actions[0])]
-            fault = f"{len(steps)} segment" + "s" * (len(steps) != 1)
+            fault = "1 segment" if len(steps) == 1 else f"{len(steps)} segments"
             if len(steps) in self.space.segment_counts:
                 fault = f"{max(steps)} steps in one direction"
             raise InputError(
@@ -121,7 +125,8 @@ class GridLanguage(Language):
         return actions
 
     def align(self, meanings: Tokens, utterances: Tokens) -> Alignment:
-        segments, width = self.space.segments(meanings), utterances.shape[1]
+        segments = self.space.segments(meanings)
+        width = utterances.shape[1]
         layouts = self.grammar.match(segments, utterances)
         grammatical = layouts >= 0
         slots = widen(self.grammar.layouts[layouts], width)[:, :width]
@@ -140,7 +145,8 @@ class GridLanguage(Language):
         split_seed = check_int("split_seed", split_seed, 0, 2**63 - 1)
         if split_seed not in self._tasks:
             segments = self.space.enumerate()
-            shares, start = [], 0
+            shares = []
+            start = 0
             for count in self.space.segment_counts:
                 size = self.space.count(count)
                 shuffled = start + fixed_shuffle(size, split_seed, count)

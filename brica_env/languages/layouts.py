@@ -7,7 +7,7 @@ from itertools import chain, compress, permutations, product
 
 from ..arrays import fixed_shuffle
 from ..errors import InputError
-from ..grammar import COMMAND, MARKER, QUANTIFIER, Layout, slot
+from .grammar import COMMAND, MARKER, QUANTIFIER, Layout, slot
 from .spec import Part, Spec
 
 MAX_LAYOUTS = 1_000_000
@@ -94,7 +94,9 @@ def _chunkings(part: Part, order: Layout) -> Iterator[list[Layout]]:
     """The ways to fill a phrase order, as chunks that stay whole: phrases, or half phrases."""
 
     def chunk(segment: int, *kinds: int) -> Layout:
-        return tuple(slot(segment, kind) for kind in (MARKER,) * part.markers + kinds)
+        if part.markers:
+            kinds = (MARKER, *kinds)
+        return tuple(slot(segment, kind) for kind in kinds)
 
     if part.syntax == "phrases":
         yield [chunk(segment, COMMAND, QUANTIFIER) for segment in order]
@@ -115,5 +117,5 @@ def _with_drops(layout: Layout, drop: float) -> Iterator[tuple[Layout, float]]:
         for code in layout
     ]
     for choice in product(*options):
-        kept, chances = zip(*choice, strict=True)
-        yield tuple(compress(layout, kept)), math.prod(chances)
+        kept, probs = zip(*choice, strict=True)
+        yield tuple(compress(layout, kept)), math.prod(probs)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ..errors import InputError, check_choice
 from ..io.tables import Row, read_rows, row_of, warn_skipped
 from ..io.text import numbered_lines
-from ..task import MAX_LENGTH
-from ..trajectories import MOVES
+from ..worlds.paths import MOVES
+from .base import MAX_LENGTH
 
 SILENCE = "<silence>"
 """Stands for an utterance without words, which a blank cell could not be told from."""
@@ -112,20 +112,23 @@ def _places(columns: Columns, names: list[str]) -> list[int]:
         elif names:
             places.append(names.index(check_choice("column", column, names)))
         else:
-            raise InputError(f"no header has the column {column!r}; give --columns as numbers")
+            raise InputError(f"no header has the column {column!r}; give `columns` as numbers")
     if len(set(places)) < max(2, len(places)) or min(places) < 0:
-        raise InputError("give --columns the trajectory's and then the utterance's, such as 2 1")
+        raise InputError(
+            "give the trajectory's column and then the utterance's, as in `columns=[2, 1]`"
+        )
     return places
 
 
 def _named_places(path: Path, top: Row) -> list[int]:
-    walks, texts = _headings(top, _TRAJECTORY), _headings(top, _UTTERANCE)
+    walks = _headings(top, _TRAJECTORY)
+    texts = _headings(top, _UTTERANCE)
     if not (walks or texts):
         return list(range(len(top.filled)))
     if len(walks) != 1 or len(set(texts.values())) != 1:
         raise InputError(
             f"{path}, line {top.number}: cannot tell which columns hold the trajectory and the"
-            " utterance; name them in that order with --columns"
+            " utterance; name them in that order with `columns`"
         )
     return [*walks, *texts]
 
@@ -149,7 +152,7 @@ def _unnamed_places(path: Path, rows: list[Row], texts: dict[int, str]) -> list[
             if short or odd_comma or not words.issuperset(other.split()):
                 raise InputError(
                     f"{path}, line {row.number}: {other!r} is no utterance of its own; put a"
-                    " cell with a separator in quotes, or choose the columns with --columns"
+                    " cell with a separator in quotes, or choose the columns with `columns`"
                 )
     return places
 
@@ -162,7 +165,7 @@ def _refuse_extra_cells(path: Path, top: Row, rows: list[Row], places: list[int]
             raise InputError(
                 f"{path}, line {row.number}: {len(row.filled)} cells under {len(top.filled)}"
                 " headings; put a cell with a separator in quotes or, if every row starts with"
-                " its name, add --columns 2 3"
+                " its name, give `columns=[2, 3]`"
             )
 
 
@@ -183,12 +186,12 @@ def _refuse_strays(path: Path, rows: list[Row], places: list[int], at_top: bool)
         named = _headings(row, _HEADINGS) or row.filled[0].lower() in _HEADINGS
         if at_top and row is rows[0] and (what or (new_words and (few_actions or named))):
             raise InputError(
-                f"{path}, line {row.number}: looks like a header; add --header to skip it, with"
-                " --columns unless the trajectory is first, or --no-header if it is a pair"
+                f"{path}, line {row.number}: looks like a header; skip it with `header=True`, with"
+                " `columns` unless the trajectory is first, or `header=False` if it is a pair"
             )
         if what:
             raise InputError(
-                f"{path}, line {row.number}: looks like {what}; remove it, or add --no-header if"
+                f"{path}, line {row.number}: looks like {what}; remove it, or add `header=False` if"
                 " every line is a pair"
             )
 
@@ -206,7 +209,7 @@ def _pairs(path: Path, rows: list[Row], places: list[int]) -> list[Pair]:
         if not (trajectory and utterances):
             missing = "utterance" if trajectory else "trajectory"
             raise InputError(
-                f"{where}: no {missing}; fill it in, remove the line, or choose other --columns"
+                f"{where}: no {missing}; fill it in, remove the line, or choose other `columns`"
             )
         if any(len(text.split()) >= MAX_LENGTH for text in (trajectory, *utterances)):
             raise InputError(f"{where}: {MAX_LENGTH} symbols or more; shorten it")

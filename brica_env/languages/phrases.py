@@ -6,8 +6,8 @@ A lineage can drift out of its founding grammar, so word order is measured with 
 import numpy as np
 
 from ..arrays import Mask, Tokens, lengths, widen
-from ..grammar import COMMAND, MARKER, QUANTIFIER, Lexicon, slot
-from ..trajectories import Segments
+from ..worlds.paths import Segments
+from .grammar import COMMAND, MARKER, QUANTIFIER, Lexicon, slot
 
 
 def read_phrases(lexicon: Lexicon, segments: Segments, utterances: Tokens) -> tuple[Tokens, Mask]:
@@ -21,7 +21,8 @@ def read_phrases(lexicon: Lexicon, segments: Segments, utterances: Tokens) -> tu
     slots = np.zeros_like(words)
     unnamed = segments.steps > 0
     for marked in (True, False):
-        for at in range(int(marked), width - 1):
+        kinds = (MARKER, COMMAND, QUANTIFIER) if marked else (COMMAND, QUANTIFIER)
+        for at in range(1 if marked else 0, width - 1):
             fits = unnamed & (segments.directions == words[:, at, None] - lexicon.command)
             fits &= segments.steps == words[:, at + 1, None] - lexicon.quantifier + 1
             marker = words[:, at - 1, None] - lexicon.marker  # Column -1 is padding.
@@ -29,7 +30,7 @@ def read_phrases(lexicon: Lexicon, segments: Segments, utterances: Tokens) -> tu
             rows = np.flatnonzero(fits.any(axis=1))
             segment = fits[rows].argmax(axis=1)
             unnamed[rows, segment] = False
-            for kind in (MARKER, COMMAND, QUANTIFIER)[not marked :]:
+            for kind in kinds:
                 slots[rows, at + kind - COMMAND] = slot(0, kind) + 3 * segment
     complete = ~unnamed.any(axis=1) & (lengths(slots) == lengths(words)) & (segments.counts > 0)
     return slots[:, :width], complete

@@ -6,12 +6,15 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from ..errors import InputError, check_choice
+from ..io.references import imported_subclass, instance_of, is_users, references
 from ..io.text import read_text
-from ..task import Language
+from ..io.usercode import describe_error
+from ..worlds import World, WorldLike, find_world
 from . import subclasses
+from .base import Language, world_of
 from .blank import BlankLanguage
 from .corpus import read_corpus
 from .gridworld import GridLanguage
@@ -23,8 +26,40 @@ from .table import NUMBERING, TableLanguage
 LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 """A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""
 CORPUS_KEYS = ("columns", "header", "splits", "repeats")
+LANGUAGE_KEYS = ("world", "max_segments", *CORPUS_KEYS)
+"""The settings that shape a language, in `Config` and as flags."""
 _BLANK_KEYS = ("vocab_size", "max_words")
 _REFERENCE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
+
+
+class LanguageOptions(TypedDict, total=False):
+    """The keywords of `language`. docs/languages.md explains them, and None leaves one out."""
+
+    name: str | None
+    world: WorldLike | None
+    base: str | None
+    min_segments: int | None
+    max_segments: int | None
+    max_steps: int | None
+    commands: Sequence[str] | None
+    quantifiers: Sequence[str] | None
+    marker_words: Sequence[str] | None
+    mix: Sequence[Mapping[str, Any]] | None
+    weight: float | None
+    orders: str | Sequence[Sequence[int]] | None
+    order_weights: Sequence[float] | None
+    markers: bool | None
+    drop_markers: float | None
+    syntax: str | None
+    split_share: float | None
+    control: int | None
+    vocab_size: int | None
+    max_words: int | None
+    columns: Sequence[int | str] | None
+    header: bool | None
+    splits: Mapping[str, str] | None
+    repeats: bool | None
+    by_line: bool | None
 
 
 def language_names() -> list[str]:
@@ -32,13 +67,13 @@ def language_names() -> list[str]:
     return [*PAPER, *SCAN]
 
 
-def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
+def language(source: LanguageLike = "forward", /, **settings: Unpack[LanguageOptions]) -> Language:
     """Find or build a language.
 
     Args:
         source: A built-in name, a TOML file, a file or folder of pairs, `file.py:Class`, a dict
             with the keys of a TOML file, or a language.
-        **settings: Keys of a TOML file, which replace the source's own.
+        **settings: Keys of a TOML file, which replace the source's own, or `world`.
 
     Returns:
         The language.
@@ -47,7 +82,10 @@ def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
         >>> language("backward", max_segments=2).utterances("LEFT DOWN DOWN")
         ['down 2 left 1']
     """
-    settings = {key: value for key, value in settings.items() if value is not None}
+    return _found(source, {key: value for key, value in settings.items() if value is not None})
+
+
+def _found(source: LanguageLike, settings: dict[str, Any]) -> Language:
     if isinstance(source, Language):
         return _changed(source, settings)
     if isinstance(source, Mapping):
@@ -56,7 +94,7 @@ def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
         raise InputError(f"{source!r} is not a language; give a name such as 'forward'")
     if isinstance(source, str):
         if _REFERENCE.fullmatch(source) and not Path(source).exists():
-            return _changed(subclasses.imported(source), settings)
+            return _changed(instance_of(imported_subclass(Language, source)), settings)  # type: ignore[type-abstract]
         if source.strip().lower() in language_names() or not _is_path(source):
             return _defined({"base": _built_in(source)}, settings)
     path = Path(source)
@@ -67,12 +105,12 @@ def language(source: LanguageLike = "forward", /, **settings: Any) -> Language:
 
 def checked_definition(source: Language) -> dict[str, Any]:
     """JSON data that is known to give the same language back, for a run to store."""
-    if subclasses.is_subclass(source):
+    if is_users(source):
         plain = subclasses.plain_definition(source, language)
         if plain is not None:
             return plain
     definition = subclasses.definition_of(source)
-    if subclasses.references(definition):
+    if references(definition):
         language(definition)  # This compares the fingerprints.
     return definition
 
@@ -145,24 +183,56 @@ def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Languag
         return BlankLanguage(teacher, data["vocab_size"], data.get("max_words"))
     if "max_words" in data:
         raise InputError("a grammar sets its own length; give max_words only with vocab_size")
+    # Only a keyword may name code to import. A definition may come from someone else's file.
+    world = find_world(data.pop("world"), "world" in settings) if "world" in data else None
     if "class" in data:
         _refuse_others(data, "a class of your own", *subclasses.KEYS)
         return subclasses.rebuilt(data, language)
     if "data" in data:
         _refuse_others(data, "a corpus of pairs", "data", *CORPUS_KEYS)
-        corpus = read_corpus(**_without(data, "name"))
+        corpus = read_corpus(**_without(data, "name"), world=world)
         corpus.name = str(data.get("name", corpus.name))
         return corpus
     if "pairs" in data:
         _refuse_others(data, "a corpus of pairs", "pairs", "by_line", "numbering")
         name = str(data.get("name", "pairs"))
         by_line = data.get("by_line", False)
-        return TableLanguage(name, data["pairs"], by_line, data.get("numbering", NUMBERING))
+        return TableLanguage(name, data["pairs"], by_line, data.get("numbering", NUMBERING), world)
+    if world is not None:
+        return _in_world(world, data)
     base = data.get("base")
     if isinstance(base, str) and _built_in(base) in SCAN:
         _refuse_others(data, "SCAN", "base")
         return ScanLanguage(_built_in(base), str(data.get("name", "")))
     return _gridworld(parse_spec(definition, **settings))
+
+
+def _in_world(world: World, data: dict[str, Any]) -> Language:
+    """A built-in language of a world, or its teacher's. "forward" stands for the default."""
+    is_default = data.get("base", "forward") == "forward"
+    if world.default_language is None and is_default:
+        _refuse_others(data, f"the world {world.name}", "base")
+        pairs = {"all": _pairs_of(world)}
+        return TableLanguage(str(data.get("name", world.name)), pairs, world=world)
+    found = _defined(data | {"base": world.default_language} if is_default else data, {})
+    if world_of(found) is not world:
+        raise InputError(f"{found.name} is not a language of the world {world.name}; leave one out")
+    return found
+
+
+def _pairs_of(world: World) -> list[tuple[str, str]]:
+    pairs = []
+    try:
+        for meaning in world.meanings():
+            said = world.describe(meaning)
+            pairs += [(meaning, text) for text in ([said] if isinstance(said, str) else said)]
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{world.name} failed: {describe_error(error)}; mend it") from error
+    if not pairs or not all(isinstance(text, str) for pair in pairs for text in pair):
+        raise InputError(f"{world.name} must give its meanings and utterances as strings of words")
+    return pairs
 
 
 def _refuse_others(data: Mapping[str, Any], kind: str, *keys: str) -> None:

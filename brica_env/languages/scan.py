@@ -9,12 +9,14 @@ import numpy as np
 
 from ..arrays import Indices, Mask, fixed_shuffle, lengths
 from ..errors import check_int
-from ..task import Task
+from ..worlds.scan import JUMP, LEFT, LOOK, RIGHT, RUN, WALK
+from .base import Task
 from .table import TableLanguage
 
-VERBS = {"walk": "I_WALK", "look": "I_LOOK", "run": "I_RUN", "jump": "I_JUMP"}
-TURNS = {"left": "I_TURN_LEFT", "right": "I_TURN_RIGHT"}
-PERCENTAGES, COMPOSED = (1, 2, 4, 8, 16, 32, 64), (1, 2, 4, 8, 16, 32)
+VERBS = {"walk": WALK, "look": LOOK, "run": RUN, "jump": JUMP}
+TURNS = {"left": LEFT, "right": RIGHT}
+PERCENTAGES = (1, 2, 4, 8, 16, 32, 64)
+COMPOSED = (1, 2, 4, 8, 16, 32)
 LONGEST_IN_TRAINING = 22
 Split = tuple[Indices, Indices]
 """The commands of the training and of the test file, by their place among all commands."""
@@ -103,7 +105,8 @@ class ScanLanguage(TableLanguage):
 
     def __init__(self, base: str, name: str | None = None) -> None:
         vars(self).update(vars(_whole()))  # The splits share one table.
-        self.base, self.name = base, name or base
+        self.base = base
+        self.name = name or base
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ScanLanguage, (self.base, self.name)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..errors import InputError, check_bool, check_choice, check_float, check_int
-from ..task import MAX_SYMBOLS
-from ..trajectories import MOVES, Space
 from ..vocabulary import check_symbols
+from ..worlds.paths import MOVES, Space
+from .base import MAX_SYMBOLS
 from .paper import PAPER
 
 ORDINALS = (
@@ -171,7 +171,8 @@ def _part(data: Mapping[str, Any], max_segments: int) -> Part:
                 "order_weights needs a list of orders, and a weight for each, not all 0"
             )
     syntaxes = ("phrases", "local", "long-distance")
-    share, control = data.get("split_share"), data.get("control")
+    share = data.get("split_share")
+    control = data.get("control")
     part = Part(
         check_float("weight", data.get("weight", 1), 0),
         orders,

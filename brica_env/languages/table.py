@@ -10,9 +10,10 @@ import numpy as np
 
 from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle, pick_per_owner
 from ..errors import InputError, check_bool, check_choice, check_int, suggest
-from ..task import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
-from ..trajectories import MOVES, segment_counts
 from ..vocabulary import Vocabulary, check_symbols
+from ..worlds import World, stored_world, world_with
+from ..worlds.paths import MOVES, Paths, segment_counts
+from .base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
 from .gridworld import PHRASE_SAMPLES, GridLanguage
 from .spec import ORDINALS, parse_spec
 
@@ -38,7 +39,8 @@ class TableCorpus:
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
         """Every line as often as fits into k draws, and the remaining draws at random."""
-        counts, nth = np.diff(self.edges)[rows, None], np.arange(k)
+        counts = np.diff(self.edges)[rows, None]
+        nth = np.arange(k)
         picks = np.where(
             nth < k // counts * counts, nth % counts, rng.integers(counts, size=(len(rows), k))
         )
@@ -54,12 +56,15 @@ class TableLanguage(Language):
     A corpus has a row for each distinct trajectory or, with `by_line`, for each pair.
     """
 
+    world: World
+
     def __init__(
         self,
         name: str,
         pairs: Mapping[str, Sequence[Sequence[str]]],
         by_line: bool = False,
         numbering: int = NUMBERING,
+        world: World | None = None,
     ) -> None:
         self.name = name
         self.pairs = _checked(pairs)
@@ -70,23 +75,32 @@ class TableLanguage(Language):
         if not words or len(actions | words) > MAX_SYMBOLS:
             raise InputError(f"{name} has {len(words):,} distinct words; give 1 to {MAX_SYMBOLS:,}")
         check_symbols(name, actions | words)
-        readers = _gridworld_readers(walks, actions, words)
+        self.world = world or world_with(actions)
+        self._world_is_given = world is not None
+        strays = actions - set(self.world.actions or actions)
+        if strays:
+            raise InputError(
+                f"{name} has the action {min(strays)!r}, which {self.world.name} lacks"
+            )
+        readers = _gridworld_readers(walks, words) if isinstance(self.world, Paths) else []
         self._reader = next((reader for reader in readers if _reads(reader, walks, texts)), None)
         # This order of the symbols is that of an environment's actions and one-hot columns.
         order = Vocabulary(tuple(dict.fromkeys(sorted(actions) + sorted(words))))
-        if self._reader:
-            order = self._reader.vocabulary
-        if self._reader or (readers and numbering > 1):
-            actions = set(MOVES) if self._reader else actions
-            self.vocabulary = readers[0].vocabulary
-        elif numbering > 1:
-            first = list(MOVES) if actions <= MOVES.keys() else sorted(actions)
-            words_in_order = sorted(words, key=lambda word: (word not in first, word))
-            self.vocabulary = Vocabulary((*first, *words_in_order))
-        else:
+        if numbering == 1 and not self._reader:
             self.vocabulary = order
-        moves = tuple(self.vocabulary.ids[s] for s in order.symbols if s in actions)
-        spoken = tuple(self.vocabulary.word_ids[s] for s in order.symbols if s in words)
+        elif readers:
+            self.vocabulary = readers[0].vocabulary
+        else:
+            first = self.world.actions or sorted(actions)
+            shared = words.intersection(first)
+            self.vocabulary = Vocabulary((*first, *sorted(shared), *sorted(words - shared)))
+        if self._reader or world is not None:
+            order = self.vocabulary
+            actions = set(self.world.actions or actions)
+        moves = tuple(self.vocabulary.ids[s] for s in dict.fromkeys(order.symbols) if s in actions)
+        spoken = tuple(
+            self.vocabulary.word_ids[s] for s in dict.fromkeys(order.symbols) if s in words
+        )
         self.walked = self.vocabulary.encode(walks, moves)
         self.said = self.vocabulary.encode(texts, spoken)
         self.listener = Role(moves, self.walked.shape[1] + 1)
@@ -94,7 +108,8 @@ class TableLanguage(Language):
         if max(self.listener.limit, self.speaker.limit) > MAX_LENGTH:
             raise InputError(f"{name} has a sequence of {MAX_LENGTH} symbols or more; shorten it")
         self.samples = PHRASE_SAMPLES
-        self._by_walk, self._by_text = RowIndex(self.walked), RowIndex(self.said)
+        self._by_walk = RowIndex(self.walked)
+        self._by_text = RowIndex(self.said)
         self._ranks = np.unique(np.array(walks, object), return_inverse=True)[1]
         if "all" in self.pairs and self._ranks.max() < 2:
             raise InputError(f"{name} has fewer than 3 trajectories, too few to split; add more")
@@ -162,7 +177,9 @@ class TableLanguage(Language):
 
     def definition(self) -> dict[str, Any]:
         pairs = {split: [list(pair) for pair in part] for split, part in self.pairs.items()}
-        options = {"by_line": self.by_line, "numbering": self.numbering}
+        options: dict[str, Any] = {"by_line": self.by_line, "numbering": self.numbering}
+        if self._world_is_given:
+            options["world"] = stored_world(self.world)
         return {"name": self.name, "pairs": pairs} | options
 
 
@@ -198,12 +215,8 @@ def _look_up(
     return found
 
 
-def _gridworld_readers(
-    walks: Sequence[str], actions: set[str], words: set[str]
-) -> list[GridLanguage]:
+def _gridworld_readers(walks: Sequence[str], words: set[str]) -> list[GridLanguage]:
     """If a table is in the paper's words, grammars with those words. All have one vocabulary."""
-    if not actions <= MOVES.keys():
-        return []
     segments = int(segment_counts(Vocabulary(tuple(MOVES)).encode(walks)).max())
     steps = max([3, *(int(word) for word in words if re.fullmatch("[1-9][0-9]?", word))])
     numbered = [f"M{n + 1}" for n in range(len(ORDINALS))]

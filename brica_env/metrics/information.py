@@ -28,13 +28,30 @@ def _information(a: Codes, b: Codes) -> float:
 
 
 def message_entropy(messages: Sequences, eos: object = None) -> float:
-    """The entropy of whole messages."""
+    """The entropy of whole messages.
+
+    Args:
+        messages: A row of symbols for each item: an array, a tensor, lists or strings.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+
+    Returns:
+        Bits, or NaN with an `UndefinedMetricWarning`.
+    """
     rows = as_rows(messages, eos)
     return _entropy(labels(coded(rows))) if rows else undefined("entropy", "there are no messages")
 
 
 def mutual_information(meanings: Sequences, messages: Sequences, eos: object = None) -> float:
-    """How much a whole message tells about a whole meaning."""
+    """How much a whole message tells about a whole meaning.
+
+    Args:
+        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        messages: A row of symbols for each item, in any of those forms.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+
+    Returns:
+        Bits, or NaN with an `UndefinedMetricWarning`.
+    """
     meant, said = (labels(coded(side)) for side in paired(meanings, messages, eos))
     if not len(meant):
         return undefined("mutual information", "there are no messages")
@@ -42,7 +59,16 @@ def mutual_information(meanings: Sequences, messages: Sequences, eos: object = N
 
 
 def ambiguity(meanings: Sequences, messages: Sequences, eos: object = None) -> float:
-    """The share of pairs whose message is also used for another meaning."""
+    """The share of pairs whose message is also used for another meaning.
+
+    Args:
+        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        messages: A row of symbols for each item, in any of those forms.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+
+    Returns:
+        A number from 0 to 1, or NaN with an `UndefinedMetricWarning`.
+    """
     meant, said = (labels(coded(side)) for side in paired(meanings, messages, eos))
     if not len(meant):
         return undefined("ambiguity", "there are no messages")
@@ -63,13 +89,31 @@ def _disentanglement(metric: str, meanings: Tokens, features: Tokens) -> float:
 
 
 def posdis(meanings: Sequences, messages: Sequences, eos: object = None) -> float:
-    """Positional disentanglement: 1 when each place in a message stands for one attribute."""
+    """Positional disentanglement: 1 when each place in a message stands for one attribute.
+
+    Args:
+        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        messages: A row of symbols for each item, in any of those forms.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+
+    Returns:
+        A number from 0 to 1, or NaN with an `UndefinedMetricWarning`.
+    """
     meant, said = map(coded, paired(meanings, messages, eos))
     return _disentanglement("posdis", meant, said)
 
 
 def bosdis(meanings: Sequences, messages: Sequences, eos: object = None) -> float:
-    """Bag-of-symbols disentanglement: 1 when the count of each symbol stands for one attribute."""
+    """Bag-of-symbols disentanglement: 1 when the count of each symbol stands for one attribute.
+
+    Args:
+        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        messages: A row of symbols for each item, in any of those forms.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+
+    Returns:
+        A number from 0 to 1, or NaN with an `UndefinedMetricWarning`.
+    """
     meant, said = map(coded, paired(meanings, messages, eos))
     counts = np.zeros((len(said), said.max(initial=0) + 1), np.int32)
     np.add.at(counts, (np.arange(len(said))[:, None], said), 1)

@@ -3,18 +3,18 @@
 import math
 import warnings
 from collections.abc import Iterable, Mapping
-from itertools import groupby, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Indices, Tokens, pad, row_hashes
 from ..errors import InputError, check_choice
-from ..task import Language
-from ..trajectories import MOVES
+from ..languages.base import Language
 from ..vocabulary import EOS, FIRST_SYMBOL, PAD, SOS, Vocabulary
+from ..worlds.paths import MOVES, Paths
 
-Sequences = Any
+Sequences = Iterable[Any]
 """A 2-D array or tensor, or a list of lists of symbols, or a list of strings of words."""
 
 
@@ -32,7 +32,9 @@ def as_rows(sequences: Sequences, eos: object = None) -> list[list[Any]]:
     if isinstance(sequences, str) or not isinstance(sequences, Iterable):
         raise InputError(f"expected a list of sequences, not {sequences!r}")
     rows = []
-    for row in sequences.tolist() if hasattr(sequences, "tolist") else sequences:
+    if hasattr(sequences, "tolist"):
+        sequences = sequences.tolist()
+    for row in sequences:
         row = row.tolist() if hasattr(row, "tolist") else row
         symbols = (
             row.split() if isinstance(row, str) else row if isinstance(row, Iterable) else [row]
@@ -96,12 +98,9 @@ def attributes(
     """
     vocabulary = Vocabulary(tuple(MOVES)) if language is None else language.vocabulary
     by_id = dict(enumerate(vocabulary.symbols, FIRST_SYMBOL))
-    directions = {move: number for number, move in enumerate(MOVES, 1)}
-    rows = []
-    for row in as_rows(trajectories, PAD):
-        moves = [directions[check_choice("action", by_id.get(s, s), MOVES)] for s in row]
-        rows.append([value for move, run in groupby(moves) for value in (move, len(list(run)))])
-    table = pad(rows)
+    rows = as_rows(trajectories, PAD)
+    names = ([check_choice("action", by_id.get(s, s), MOVES) for s in row] for row in rows)
+    table = pad(Paths().features([" ".join(row) for row in names]))
     if max_segments is None:
         return table
     if table.shape[1] > 2 * max_segments:

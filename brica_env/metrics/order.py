@@ -4,11 +4,11 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, row_hashes
 from ..errors import InputError
-from ..grammar import COMMAND, QUANTIFIER, kind_of, segment_of
 from ..languages import LanguageLike
 from ..languages import language as find_language
-from ..task import Alignment, Language
-from ..trajectories import segment_counts
+from ..languages.base import Alignment, Language
+from ..languages.grammar import COMMAND, QUANTIFIER, kind_of, segment_of
+from ..worlds.paths import segment_counts
 from .information import entropy_of_counts
 from .inputs import Sequences, as_tokens, undefined
 
@@ -39,7 +39,8 @@ def is_split(slots: Tokens) -> Mask:
 
 def dependency_lengths(slots: Tokens) -> Floats:
     """For each utterance, the mean distance in words from a command to its quantifier."""
-    commands, quantifiers = _places(slots, COMMAND), _places(slots, QUANTIFIER)
+    commands = _places(slots, COMMAND)
+    quantifiers = _places(slots, QUANTIFIER)
     return np.asarray(np.abs(commands - quantifiers).sum(axis=1) / (commands >= 0).sum(axis=1))
 
 
@@ -101,8 +102,13 @@ def speech_statistics(
 ) -> dict[str, float]:
     """Length, markers, order entropy, orders in use, dependency length and construction shares.
 
-    Takes strings, or ids of the language's vocabulary, padded with 0 or ragged. Nothing after an
-    EOS counts. docs/metrics.md defines each figure.
+    Args:
+        language: Tells which segment each word is about.
+        meanings: Trajectories, as strings or as ids of its vocabulary, padded with 0 or ragged.
+        utterances: One for each, in the same forms. Nothing after an EOS counts.
+
+    Returns:
+        The figures that docs/metrics.md defines. One that is undefined is NaN, with a warning.
     """
     language = find_language(language)
     vocabulary = language.vocabulary

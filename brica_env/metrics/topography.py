@@ -17,10 +17,12 @@ _PAIRS_AT_ONCE = 20_000
 
 def edit_distances(a: Tokens, b: Tokens) -> Floats:
     """The Levenshtein distance between each pair of rows."""
-    a_lengths, b_lengths = lengths(a), lengths(b)
+    a_lengths = lengths(a)
+    b_lengths = lengths(b)
     # A row of the usual table, for every pair at once.
     costs = np.arange(b.shape[1] + 1, dtype=np.int32)[:, None].repeat(len(b), axis=1)
-    distances, others = b_lengths.astype(float), np.ascontiguousarray(b.T)
+    distances = b_lengths.astype(float)
+    others = np.ascontiguousarray(b.T)
     for i in range(a.shape[1]):
         costs[1:] = np.minimum(costs[1:] + 1, costs[:-1] + (others != a[:, i]))
         costs[0] = i + 1
@@ -96,11 +98,22 @@ def topsim(
 ) -> float:
     """Spearman's correlation between the distances of meanings and those of their messages.
 
-    A distance is "hamming", "edit" (Levenshtein over the mean of the two lengths), "levenshtein",
-    "euclidean", "cosine", or a function of two lists. Over `max_pairs`, pairs are drawn by `seed`.
+    Args:
+        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        messages: A row of symbols for each item, in any of those forms.
+        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+        meaning_distance: "hamming", "edit" (Levenshtein over the mean of the two lengths),
+            "levenshtein", "euclidean", "cosine", or a function of two lists.
+        message_distance: The same for messages.
+        max_pairs: With more pairs than this, that many are drawn at random.
+        seed: Of that draw.
 
-    >>> topsim([[0, 0], [0, 1], [1, 0], [1, 1]], ["a x", "a y", "b x", "b y"])
-    1.0
+    Returns:
+        A number from -1 to 1, or NaN with an `UndefinedMetricWarning`.
+
+    Examples:
+        >>> topsim([[0, 0], [0, 1], [1, 0], [1, 1]], ["a x", "a y", "b x", "b y"])
+        1.0
     """
     meant, said = paired(meanings, messages, eos)
     count = len(meant)

@@ -1,1 +1,1 @@
-"""Drawing an episode. Only `painter` and `window` import pygame, and only when first used."""
+"""An episode as a picture, as text, in a window or in a file. pygame is imported at first use."""

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
+from numpy.typing import NDArray
 
+from ..drawing.scene import Scene
 from ..errors import check_choice
-from .scene import Scene
 from .text import as_text
 
 if TYPE_CHECKING:
     from .window import Window
 
 RENDER_MODES = ("human", "rgb_array", "ansi")
-Frame = Any
-"""An RGB array, a string or None."""
+Frame = NDArray[np.uint8] | str | None
+"""A [540, 960, 3] picture, text, or nothing."""
 
 
 class Display:

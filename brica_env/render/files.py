@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from ..drawing.scene import Moment, Scene
 from ..errors import InputError, check_int
-from ..game.partners import Dealer, game_of, player
+from ..game.partners import game_of, player
 from ..game.rules import LISTENER, SPEAKER, Rules
+from ..game.sampler import EpisodeSampler
 from ..io.atomic import atomic_file
 from ..languages import LanguageLike
-from ..task import Agent
+from ..languages.base import Agent
 from .quantise import Palette
-from .scene import Moment, Scene
+from .scenes import scene_of
 
 MILLISECONDS_A_MOVE = 300
 
@@ -63,7 +65,8 @@ def render_episodes(
     if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
     agents = speaker, listener
-    speaker, listener = player(speaker, SPEAKER), player(listener, LISTENER)
+    speaker = player(speaker, SPEAKER)
+    listener = player(listener, LISTENER)
     changes = {"split": split, "split_seed": split_seed}
     noise = {"substitution": substitution, "deletion": deletion}
     game = game_of(agents, language, **changes, **noise) or game_of(
@@ -75,7 +78,7 @@ def render_episodes(
     if utterance is not None and trajectory is None:
         readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
         trajectory = readings[0] if readings else None
-    targets, said = Dealer(rules, speaker, sample).deal(
+    targets, said = EpisodeSampler(rules, speaker, sample).sample(
         episodes, rng, utterance is None, trajectory
     )
     if utterance is not None:
@@ -85,10 +88,9 @@ def render_episodes(
                 f"{utterance!r} means nothing in {rules.language.name}; give its trajectory too"
             )
     heard = rules.channel(said, rng)
-    walked = Dealer(rules, listener).follow(heard, rng)
+    walked = EpisodeSampler(rules, listener).follow(heard, rng)
     scenes = [
-        Scene.of(rules.language, *parts, spoken=True, over=True)
-        for parts in zip(targets, said, walked, heard, strict=True)
+        scene_of(rules.language, *parts) for parts in zip(targets, said, walked, heard, strict=True)
     ]
     _save(scenes, path)
     return scenes
@@ -101,7 +103,9 @@ def _save(scenes: Sequence[Scene], path: Path) -> None:
         if path.suffix.lower() == ".png":
             Image.fromarray(draw(scenes[0])).save(file, "PNG")
             return
-        start, frames, durations = Moment(0, 0, False), [], []
+        start = Moment(0, 0, False)
+        frames = []
+        durations = []
         for scene in scenes:
             # One palette a scene keeps colours from flickering and lets frames store only changes.
             palette = Palette(np.concatenate([draw(scene, start), draw(scene)]))

@@ -1,65 +1,54 @@
 """A whole frame: the board, and beside it the trajectory, the utterance and the walk."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from ..trajectories import MOVES
-from .board import Board
-from .painter import (
-    BAD,
+from ..drawing.painter import (
     CROSS,
-    FAINT,
-    GOOD,
     HEIGHT,
-    INK,
-    RULE,
     TICK,
-    WHITE,
     WIDTH,
     Box,
     Image,
     Painter,
-    arrow,
+    Strokes,
     ink_on,
-    segment_colour,
 )
-from .scene import Moment, Scene
-from .stage import COLOURS, SIGNS, Stage
+from ..drawing.palette import BAD, FAINT, GOOD, INK, RULE, WHITE, segment_colour
+from ..drawing.scene import Moment, Scene
 
-MARGIN, GAP = 24, 7
-_SIGNS = SIGNS | {move: arrow(step) for move, step in MOVES.items()}
+MARGIN = 24
+GAP = 7
 
 
 def draw(scene: Scene, moment: Moment | None = None) -> Image:
     """A scene at some moment, by default the latest, as a [540, 960, 3] array."""
-    painter, moment = Painter(), moment or scene.now
+    painter = Painter()
+    moment = moment or scene.now
     left = MARGIN * 2.0
-    if scene.on_grid or scene.on_stage:
+    if scene.world.has_picture:
         side = HEIGHT - 2 * MARGIN
-        (Board if scene.on_grid else Stage)(painter, (MARGIN, MARGIN, side, side), scene).draw(
-            moment
-        )
+        scene.world.draw(painter, (MARGIN, MARGIN, side, side), scene, moment)
         left = HEIGHT + 4
     width = WIDTH - MARGIN - left
     painter.text(scene.language, (left, 42), _fitting(painter, scene.language, width, 26), INK)
     for title, y in (("TRAJECTORY", 88), ("THE SPEAKER SAYS", 180), ("THE LISTENER WALKS", 374)):
         painter.text(title, (left, y), 13, FAINT)
 
-    segments = scene.step_segments if scene.on_grid else [0] * len(scene.target)
-    colours = [
-        COLOURS.get(action) or segment_colour(segment)
-        for action, segment in zip(scene.target, segments, strict=True)
-    ]
+    colours = scene.world.colours(scene)
+    signs = scene.world.signs()
     right = 0 if scene.secret else scene.right
-    strays = [FAINT if scene.secret or i else BAD for i in range(len(scene.moves) - right)]
+    strays = [FAINT] * (len(scene.moves) - right)
+    if strays and scene.world.is_exact and not scene.secret:
+        strays[0] = BAD
     room = len(scene.moves) if scene.secret else max(len(scene.target), len(scene.moves))
     if scene.secret:
         painter.text("hidden until you stop", (left, 120), 18, FAINT)
     else:
-        _actions(painter, (left, 104, width, 60), scene.target, colours, room)
+        _actions(painter, (left, 104, width, 60), scene.target, colours, signs, room)
     walked = scene.moves[: math.ceil(moment.moves)]
-    _actions(painter, (left, 390, width, 60), walked, colours[:right] + strays, room)
+    _actions(painter, (left, 390, width, 60), walked, colours[:right] + strays, signs, room)
 
     known = [-1] * len(scene.words) if scene.secret else scene.word_segments
     phrases = [
@@ -87,10 +76,15 @@ def _fitting(painter: Painter, text: str, width: float, size: float) -> float:
 
 
 def _actions(
-    painter: Painter, box: Box, actions: Sequence[str], colours: Sequence[str], room: int
+    painter: Painter,
+    box: Box,
+    actions: Sequence[str],
+    colours: Sequence[str],
+    signs: Mapping[str, Strokes],
+    room: int,
 ) -> None:
     """Actions as a row of signs, sized for `room` of them, or as words if they have no signs."""
-    if not all(action in _SIGNS for action in actions):
+    if not all(action in signs for action in actions):
         _pills(painter, box, [[pair] for pair in zip(actions, colours, strict=False)], len(actions))
         return
     x, y, width, height = box
@@ -98,11 +92,11 @@ def _actions(
     across = math.ceil(room / rows) or 1
     pitch = min(38, width / across, height / rows)
     for i, (action, colour) in enumerate(zip(actions, colours, strict=False)):
-        left, top, side = x + i % across * pitch, y + i // across * pitch, pitch * 0.9
+        left = x + i % across * pitch
+        top = y + i // across * pitch
+        side = pitch * 0.9
         painter.box((left, top, side, side), colour, side * 0.22)
-        painter.glyph(
-            _SIGNS[action], (left + side / 2, top + side / 2), side * 0.25, ink_on(colour)
-        )
+        painter.glyph(signs[action], (left + side / 2, top + side / 2), side * 0.25, ink_on(colour))
 
 
 def _pills(painter: Painter, box: Box, phrases: list[list[tuple[str, str]]], shown: int) -> None:
@@ -110,18 +104,23 @@ def _pills(painter: Painter, box: Box, phrases: list[list[tuple[str, str]]], sho
     x, y, width, height = box
     texts = [" ".join(word for word, _ in phrase) for phrase in phrases]
     for size in (24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4):
-        places, across, down, gap = [], 0.0, 0.0, GAP * size / 22
+        places = []
+        across = 0.0
+        down = 0.0
+        gap = GAP * size / 22
         for text in texts:
             span = painter.measure(text, size) + size
             if across and across + span > width:
-                across, down = 0, down + size * 1.7 + gap
+                across = 0
+                down = down + size * 1.7 + gap
             places.append((x + across, y + down))
             across += span + gap
         if down + size * 1.7 <= height:
             break
     for phrase, (left, top) in zip(phrases, places, strict=True):
         if shown > 0:
-            text, colour = " ".join(word for word, _ in phrase[:shown]), phrase[0][1]
+            text = " ".join(word for word, _ in phrase[:shown])
+            colour = phrase[0][1]
             painter.box(
                 (left, top, painter.measure(text, size) + size, size * 1.7), colour, size * 0.4
             )
@@ -133,7 +132,8 @@ def _banner(painter: Painter, box: Box, scene: Scene, moment: Moment) -> None:
     x, y, width, height = box
     fill, ink = ((GOOD if scene.success else BAD), WHITE) if moment.verdict else (RULE, FAINT)
     painter.box(box, fill, 10)
-    indent, middle = 48 if moment.verdict else 16, y + height / 2
+    indent = 48 if moment.verdict else 16
+    middle = y + height / 2
     if moment.verdict:
         painter.glyph(TICK if scene.success else CROSS, (x + 26, middle), 9, WHITE)
     lines = [(scene.status(moment), 20, 0)]

@@ -3,9 +3,9 @@
 import time
 from weakref import WeakSet
 
-from .painter import HEIGHT, WIDTH, pygame  # type: ignore[attr-defined]
+from ..drawing.painter import HEIGHT, WIDTH, pygame  # type: ignore[attr-defined]
+from ..drawing.scene import Moment, Scene
 from .picture import draw
-from .scene import Moment, Scene
 
 _START = Moment(0, 0, False)
 _EVENTS = (pygame.WINDOWCLOSE, pygame.KEYDOWN, pygame.WINDOWEXPOSED)
@@ -36,7 +36,8 @@ class Window:
         return pygame.display.get_driver() not in ("dummy", "offscreen")
 
     def show(self, scene: Scene, moves_a_second: float) -> None:
-        last, self._last = self._last, scene
+        last = self._last
+        self._last = scene
         goes_on = last is not None and not last.over and _continues(scene, last)
         since = last.now if last is not None and goes_on else _START
         frames = [] if scene == last else list(scene.moments(since))
@@ -97,5 +98,6 @@ class Window:
 
 
 def _continues(scene: Scene, last: Scene) -> bool:
-    said, walked = scene.words[: len(last.words)], scene.moves[: len(last.moves)]
+    said = scene.words[: len(last.words)]
+    walked = scene.moves[: len(last.moves)]
     return (scene.target, said, walked) == (last.target, last.words, last.moves)

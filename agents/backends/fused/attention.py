@@ -17,12 +17,12 @@ class Attention(NamedTuple):
     memory: Array  # [source time, H, lane]: a view of the encoder's hidden states
     d_memory: Array
     started: Array  # [source time, lane]: a view of the encoder's
-    focus: Array  # [source time, lane]: the attention weights
+    attention_weights: Array  # [source time, lane]: the attention weights
     d_scores: Array
     joined: Array  # [2H, lane]: the context, then the query
     d_joined: Array
     d_result: Array  # [H, lane]
-    past_focus: Array  # [source time, target time, lane]
+    past_weights: Array  # [source time, target time, lane]
     past_d_scores: Array
     past_d_context: Array  # [target time, H, lane]
 
@@ -32,7 +32,10 @@ def compare(out: Array, memory: Array, steps: int, query: Array) -> None:
     """out[s] = memory[s] . query, four s at a time: both have up to three rows to spare."""
     for four in range((steps + 3) // 4):
         s = 4 * four
-        row0, row1, row2, row3 = memory[s], memory[s + 1], memory[s + 2], memory[s + 3]
+        row0 = memory[s]
+        row1 = memory[s + 1]
+        row2 = memory[s + 2]
+        row3 = memory[s + 3]
         sum0 = sum1 = sum2 = sum3 = splat(0.0)
         for unit in range(query.shape[0]):
             x = load(query, unit, 0)
@@ -51,10 +54,13 @@ def add_blend(out: Array, rows: Array, steps: int, amounts: Array) -> None:
     """out += the sum over s of amounts[s] * rows[s]."""
     for four in range(out.shape[0] // 4):
         unit = 4 * four
-        sum0, sum1 = load(out, unit, 0), load(out, unit + 1, 0)
-        sum2, sum3 = load(out, unit + 2, 0), load(out, unit + 3, 0)
+        sum0 = load(out, unit, 0)
+        sum1 = load(out, unit + 1, 0)
+        sum2 = load(out, unit + 2, 0)
+        sum3 = load(out, unit + 3, 0)
         for s in range(steps):
-            row, amount = rows[s], load(amounts, s, 0)
+            row = rows[s]
+            amount = load(amounts, s, 0)
             sum0 += amount * load(row, unit, 0)
             sum1 += amount * load(row, unit + 1, 0)
             sum2 += amount * load(row, unit + 2, 0)
@@ -68,22 +74,24 @@ def add_blend(out: Array, rows: Array, steps: int, amounts: Array) -> None:
 @compiled
 def forward(attention: Attention, steps: int, query: Array) -> None:
     """tanh(W [context; query] + b), over a source of `steps` tokens."""
-    focus, result, size = attention.focus, attention.combine.out, query.shape[0]
-    compare(focus, attention.memory, steps, query)
-    peak = load(focus, steps - 1, 0)
+    attention_weights = attention.attention_weights
+    result = attention.combine.out
+    size = query.shape[0]
+    compare(attention_weights, attention.memory, steps, query)
+    peak = load(attention_weights, steps - 1, 0)
     for s in range(steps):
-        score = if_greater(load(attention.started, s, 0), 0.0, load(focus, s, 0), peak)
+        score = if_greater(load(attention.started, s, 0), 0.0, load(attention_weights, s, 0), peak)
         peak = maximum(score, peak)
     total = splat(0.0)
     for s in range(steps):
-        weight = exp(load(focus, s, 0) - peak) * load(attention.started, s, 0)
-        store(weight, focus, s, 0)
+        weight = exp(load(attention_weights, s, 0) - peak) * load(attention.started, s, 0)
+        store(weight, attention_weights, s, 0)
         total += weight
     scale = 1.0 / total
     for s in range(steps):
-        store(load(focus, s, 0) * scale, focus, s, 0)
+        store(load(attention_weights, s, 0) * scale, attention_weights, s, 0)
     clear(attention.joined[:size])
-    add_blend(attention.joined[:size], attention.memory, steps, focus)
+    add_blend(attention.joined[:size], attention.memory, steps, attention_weights)
     copy(attention.joined[size:], query)
     dense.forward(attention.combine, attention.joined)
     for unit in range(size):
@@ -93,7 +101,9 @@ def forward(attention: Attention, steps: int, query: Array) -> None:
 @compiled
 def backward(attention: Attention, steps: int, t: int, d_query: Array) -> None:
     """From `d_result` at target time t, set `d_query`, and keep what `memory_backward` needs."""
-    combine, focus, d_scores = attention.combine, attention.focus, attention.d_scores
+    combine = attention.combine
+    attention_weights = attention.attention_weights
+    d_scores = attention.d_scores
     size = d_query.shape[0]
     for unit in range(size):
         result = load(combine.out, unit, 0)
@@ -104,13 +114,13 @@ def backward(attention: Attention, steps: int, t: int, d_query: Array) -> None:
     compare(d_scores, attention.memory, steps, d_context)
     mean = splat(0.0)
     for s in range(steps):
-        mean += load(focus, s, 0) * load(d_scores, s, 0)
+        mean += load(attention_weights, s, 0) * load(d_scores, s, 0)
     for s in range(steps):
-        weight = load(focus, s, 0)
+        weight = load(attention_weights, s, 0)
         d_score = weight * (load(d_scores, s, 0) - mean)
         store(d_score, d_scores, s, 0)
         store(d_score, attention.past_d_scores[s], t, 0)
-        store(weight, attention.past_focus[s], t, 0)
+        store(weight, attention.past_weights[s], t, 0)
     copy(attention.past_d_context[t], d_context)
     copy(d_query, attention.d_joined[size:])
     add_blend(d_query, attention.memory, steps, d_scores)
@@ -121,6 +131,6 @@ def memory_backward(attention: Attention, steps: int, queries: Array, target_ste
     """Add to `d_memory`, for all target steps at once, which saves most of the writes."""
     d_memory = attention.d_memory
     for s in range(steps):
-        add_blend(d_memory[s], attention.past_d_context, target_steps, attention.past_focus[s])
+        add_blend(d_memory[s], attention.past_d_context, target_steps, attention.past_weights[s])
     for s in range(steps):
         add_blend(d_memory[s], queries, target_steps, attention.past_d_scores[s])

@@ -7,10 +7,10 @@ import numpy as np
 
 from brica_env.arrays import Floats, Tokens, check_tokens, lengths
 from brica_env.errors import InputError
-from brica_env.task import MAX_LENGTH, Language, Role
+from brica_env.languages.base import MAX_LENGTH, Language, Role
 
 from ...networks.recurrent import LSTM
-from ..base import Chances, Lesson
+from ..base import TrainingBatches, Uniforms
 from ..optimiser import BETAS, EPSILON, MOMENTS, Optimiser
 from . import generation, passes, tiling
 from .optimiser import Settings
@@ -24,7 +24,8 @@ class FusedBackend:
     name = "fused"
 
     def __init__(self, network: LSTM, language: Language) -> None:
-        self.network, self.language = network, language
+        self.network = network
+        self.language = language
         self._busy = threading.Lock()  # There is one workspace.
         self._room = Workspace(network, max(language.speaker.limit, language.listener.limit) + 2)
 
@@ -54,7 +55,8 @@ class FusedBackend:
 
     def _stored(self, optimiser: Optimiser | None) -> list[tuple[Array, str, Array]]:
         """Each tensor's memory, with its parameter's name and the flat array that mirrors it."""
-        state, names = self._room.state, self._room.places
+        state = self._room.state
+        names = self._room.places
         stored = [
             (state.weights, name, attrgetter(name)(self.network).data.numpy()) for name in names
         ]
@@ -73,17 +75,19 @@ class FusedBackend:
         for flat, name, values in self._stored(optimiser):
             flat.take(self._room.places[name], out=values, mode="clip")
 
-    def learn(self, lesson: Lesson, optimiser: Optimiser) -> float:
+    def learn(self, data: TrainingBatches, optimiser: Optimiser) -> float:
         with self._busy:
-            speaker, listener = self.language.speaker, self.language.listener
-            walked = self._checked(lesson.meanings, listener)
-            said = self._checked(lesson.utterances, speaker)
-            weights, batches = lesson.weights, lesson.batches
+            speaker = self.language.speaker
+            listener = self.language.listener
+            walked = self._checked(data.meanings, listener)
+            said = self._checked(data.utterances, speaker)
+            weights = data.weights
+            batches = data.batches
             works = []
-            if lesson.roles != "listener":
-                works.append((speaker, tiling.plan(walked, said, lesson.owners, weights, batches)))
-            if lesson.roles != "speaker":
-                pairs = said, walked[lesson.owners], np.arange(len(said))
+            if data.roles != "listener":
+                works.append((speaker, tiling.plan(walked, said, data.owners, weights, batches)))
+            if data.roles != "speaker":
+                pairs = said, walked[data.owners], np.arange(len(said))
                 works.append((listener, tiling.plan(*pairs, weights, batches)))
             peak = float(optimiser.kind == "amsgrad")
             settings = Settings(float(optimiser.lr), *BETAS, EPSILON, optimiser.max_norm, peak)
@@ -93,7 +97,7 @@ class FusedBackend:
             self._hand_back(optimiser)
             for counter in counters:
                 counter.numpy()[...] += int(batches[-1]) + 1
-            return float((sum(work.surprisals for _, work in works) * lesson.shares).sum())
+            return float((sum(work.surprisals for _, work in works) * data.shares).sum())
 
     def _run(
         self, works: list[tuple[Role, passes.Work]], settings: Settings | None, updates: int = 0
@@ -103,29 +107,38 @@ class FusedBackend:
         if len(roles) == 1:  # The kernel is compiled for two, so the other gets empty batches.
             head, work = roles[0]
             roles.append((head, work._replace(batch_edges=np.zeros_like(work.batch_edges))))
-        model, state, unused = self._room.model, self._room.state, Settings(*[0.0] * 6)
+        model = self._room.model
+        state = self._room.state
+        unused = Settings(*[0.0] * 6)
         both = roles[0], roles[1]
         passes.run_batches(model, both, state, settings or unused, updates, bool(settings))
 
     def generate(
-        self, role: Role, sources: Tokens, chances: Chances | None = None, temperature: float = 1.0
+        self,
+        role: Role,
+        sources: Tokens,
+        uniforms: Uniforms | None = None,
+        temperature: float = 1.0,
     ) -> Tokens:
         with self._busy:
             sources = self._checked(sources)
-            k = 1 if chances is None else chances.shape[1]
+            k = 1 if uniforms is None else uniforms.shape[1]
             outputs = np.zeros((len(sources), k, role.limit), np.int32)
-            if role.limit > MAX_LENGTH or (chances is not None and chances.shape != outputs.shape):
+            if role.limit > MAX_LENGTH or (
+                uniforms is not None and uniforms.shape != outputs.shape
+            ):
                 raise InputError(
                     f"expected a limit up to {MAX_LENGTH} and one chance for each output"
                 )
-            if chances is None:
-                chances = np.zeros((0, 0, 0), np.float32)
+            if uniforms is None:
+                uniforms = np.zeros((0, 0, 0), np.float32)
             if outputs.size:
                 self._make_room(role.limit)
                 self._take_up()
-                counts, head = lengths(sources), self._room.head(role, temperature)
+                counts = lengths(sources)
+                head = self._room.head(role, temperature)
                 draws = generation.draws_for(
-                    np.require(chances, np.float32, ["C", "W"]), k, role.limit
+                    np.require(uniforms, np.float32, ["C", "W"]), k, role.limit
                 )
                 tiles = tiling.by_length(counts)
                 generation.generate(self._room.model, head, sources, counts, tiles, draws, outputs)
@@ -133,7 +146,8 @@ class FusedBackend:
 
     def log_probabilities(self, role: Role, sources: Tokens, targets: Tokens) -> Floats:
         with self._busy:
-            sources, targets = self._checked(sources), self._checked(targets, role)
+            sources = self._checked(sources)
+            targets = self._checked(targets, role)
             if len(sources) != len(targets):
                 raise InputError(f"{len(sources)} sources need as many targets, not {len(targets)}")
             rows = np.arange(len(sources))

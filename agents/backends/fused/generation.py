@@ -22,34 +22,35 @@ from .vector import LANES, Array, if_greater, load, store, zeros
 class Draws(NamedTuple):
     """The random numbers, and which of a tile's samples are still to be made."""
 
-    chances: Array  # [rows, k, limit], or empty for greedy decoding
-    by_lane: Array  # [limit, k, lane]: the current tile's chances
+    uniforms: Array  # [rows, k, limit], or empty for greedy decoding
+    by_lane: Array  # [limit, k, lane]: the current tile's uniforms
     pending: Array  # [k, lane]: 1 until the sample is made
     following: Array  # [k, lane]: 1 while the sample agrees with its leader
     leaders: Indices  # [lane]: the sample being decoded, or k if none is left
     lanes: Array  # [2, lane]: room for a vector, and 1 where the sequence goes on
 
 
-def draws_for(chances: Array, k: int, limit: int) -> Draws:
+def draws_for(uniforms: Array, k: int, limit: int) -> Draws:
     room = zeros(limit, k, LANES), zeros(k, LANES), zeros(k, LANES)
-    return Draws(chances, *room, np.zeros(LANES, np.intp), zeros(2, LANES))
+    return Draws(uniforms, *room, np.zeros(LANES, np.intp), zeros(2, LANES))
 
 
 @compiled
 def choose(head: output.Head, draws: Draws, t: int) -> None:
     """Put each leader's next column in `lanes[0]`, and drop the followers that differ."""
-    if not draws.chances.shape[0]:
+    if not draws.uniforms.shape[0]:
         store(output.likeliest(head), draws.lanes, 0, 0)
         return
-    chances, k = draws.by_lane[t], draws.pending.shape[0]
+    uniforms = draws.by_lane[t]
+    k = draws.pending.shape[0]
     for i in range(LANES):
-        draws.lanes[0, i] = chances[min(draws.leaders[i], k - 1), i]
+        draws.lanes[0, i] = uniforms[min(draws.leaders[i], k - 1), i]
     total = output.exponentiate(head)
     column, low, high = output.sampled(head, total, load(draws.lanes, 0, 0))
     store(column, draws.lanes, 0, 0)
     ended = 1.0 - load(draws.lanes, 1, 0)
     for nth in range(k):
-        point = load(chances, nth, 0) * total
+        point = load(uniforms, nth, 0) * total
         agrees = if_greater(low, point, ended, if_greater(high, point, 1.0, ended))
         store(load(draws.following, nth, 0) * agrees, draws.following, nth, 0)
 
@@ -57,7 +58,8 @@ def choose(head: output.Head, draws: Draws, t: int) -> None:
 @compiled
 def appoint_leaders(draws: Draws) -> bool:
     """Move each lane on to its next pending sample. Returns whether any lane has one."""
-    k, busy = draws.pending.shape[0], False
+    k = draws.pending.shape[0]
+    busy = False
     for i in range(LANES):
         while draws.leaders[i] < k and not draws.pending[draws.leaders[i], i]:
             draws.leaders[i] += 1
@@ -78,7 +80,10 @@ def generate(
     outputs: Tokens,
 ) -> None:
     """Fill the zeroed [rows, k, limit] outputs."""
-    encoder, decoder, focus, k = model.encoder, model.decoder, model.attention, outputs.shape[1]
+    encoder = model.encoder
+    decoder = model.decoder
+    attention_weights = model.attention
+    k = outputs.shape[1]
     lstm.make_table(encoder)
     lstm.make_table(decoder)
     output.gather(head, model.output, model.output_bias)
@@ -91,15 +96,17 @@ def generate(
             draws.leaders[i] = 0
             for nth in range(k):
                 draws.pending[nth, i] = 1
-                for t in range(head.limit if draws.chances.shape[0] else 0):
-                    draws.by_lane[t, nth, i] = draws.chances[rows[i], nth, t]
+                for t in range(head.limit if draws.uniforms.shape[0] else 0):
+                    draws.by_lane[t, nth, i] = draws.uniforms[rows[i], nth, t]
         while appoint_leaders(draws):
             for t in range(head.limit):
                 lstm.step(decoder, t)
                 hidden = decoder.hidden[t + 1]
-                if focus.used:
-                    attention.forward(focus, source_steps, hidden)
-                dense.forward(head.dense, focus.combine.out if focus.used else hidden)
+                if attention_weights.used:
+                    attention.forward(attention_weights, source_steps, hidden)
+                dense.forward(
+                    head.dense, attention_weights.combine.out if attention_weights.used else hidden
+                )
                 choose(head, draws, t)
                 going = False
                 for i in range(LANES):

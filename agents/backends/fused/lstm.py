@@ -48,7 +48,8 @@ class Layer(NamedTuple):
 @compiled
 def make_table(layer: Layer) -> None:
     """Multiply the embedding by the input weights once an update, instead of once a token."""
-    weights, table = layer.weights, layer.table
+    weights = layer.weights
+    table = layer.table
     for token in range(table.shape[0]):
         copy_row(table, token, weights.biases, 0)
         add_row(table, token, weights.biases, 1)
@@ -58,7 +59,9 @@ def make_table(layer: Layer) -> None:
 @compiled
 def table_backward(layer: Layer) -> None:
     """Pass the table's gradient on to the weights that made it, and clear it."""
-    weights, gradients, d_table = layer.weights, layer.gradients, layer.d_table
+    weights = layer.weights
+    gradients = layer.gradients
+    d_table = layer.d_table
     add_product(gradients.input, weights.embedding, d_table)
     transpose(layer.d_table_by_gate, d_table)
     add_product(gradients.embedding, weights.input, layer.d_table_by_gate)
@@ -71,8 +74,11 @@ def table_backward(layer: Layer) -> None:
 @compiled
 def step(layer: Layer, t: int) -> None:
     """Read the tokens at time t, taking state t to state t + 1."""
-    gates, squashed = layer.gates[t], layer.squashed[t]
-    old_cell, cell, hidden = layer.cell[t], layer.cell[t + 1], layer.hidden[t + 1]
+    gates = layer.gates[t]
+    squashed = layer.squashed[t]
+    old_cell = layer.cell[t]
+    cell = layer.cell[t + 1]
+    hidden = layer.hidden[t + 1]
     size = hidden.shape[0]
     for lane in range(LANES):
         copy_row(layer.by_lane, lane, layer.table, element(layer.tokens, t, lane))
@@ -99,23 +105,27 @@ def step(layer: Layer, t: int) -> None:
 @compiled
 def backward(layer: Layer, steps: int) -> None:
     """Back through time, from `d_hidden` at every step and `d_cell` at the last."""
-    d_gates, d_cell, size = layer.d_gates, layer.d_cell, layer.d_cell.shape[0]
+    d_gates = layer.d_gates
+    d_cell = layer.d_cell
+    size = layer.d_cell.shape[0]
     for back in range(steps):
         t = steps - 1 - back
-        gates, d_hidden = layer.gates[t], layer.d_hidden[t + 1]
-        old_cell, all_squashed, started = (
-            layer.cell[t],
-            layer.squashed[t],
-            load(layer.started, t, 0),
-        )
+        gates = layer.gates[t]
+        d_hidden = layer.d_hidden[t + 1]
+        old_cell = layer.cell[t]
+        all_squashed = layer.squashed[t]
+        started = load(layer.started, t, 0)
         for unit in range(size):
-            write, keep = load(gates, unit, 0), load(gates, size + unit, 0)
-            candidate, show = load(gates, 2 * size + unit, 0), load(gates, 3 * size + unit, 0)
+            write = load(gates, unit, 0)
+            keep = load(gates, size + unit, 0)
+            candidate = load(gates, 2 * size + unit, 0)
+            show = load(gates, 3 * size + unit, 0)
             squashed = load(all_squashed, unit, 0)
             d_shown = flush(load(d_hidden, unit, 0), TINY) * show
             store(d_shown * squashed * (1.0 - show), d_gates, 3 * size + unit, 0)
             d_new = (load(d_cell, unit, 0) + d_shown * (1.0 - squashed * squashed)) * started
-            d_written, d_kept = d_new * write, flush(d_new * keep, TINY)
+            d_written = d_new * write
+            d_kept = flush(d_new * keep, TINY)
             store(d_written * candidate * (1.0 - write), d_gates, unit, 0)
             store(d_kept * load(old_cell, unit, 0) * (1.0 - keep), d_gates, size + unit, 0)
             store(d_written * (1.0 - candidate * candidate), d_gates, 2 * size + unit, 0)

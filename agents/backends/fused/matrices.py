@@ -14,8 +14,10 @@ def add_product(out: Array, a: Array, b: Array) -> None:
         column = block * LANES
         for four in range(out.shape[0] // 4):
             row = 4 * four
-            sum0, sum1 = load(out, row, column), load(out, row + 1, column)
-            sum2, sum3 = load(out, row + 2, column), load(out, row + 3, column)
+            sum0 = load(out, row, column)
+            sum1 = load(out, row + 1, column)
+            sum2 = load(out, row + 2, column)
+            sum3 = load(out, row + 3, column)
             for k in range(b.shape[0]):
                 x = load(b, k, column)
                 sum0 += x * element(a, row, k)

@@ -25,7 +25,8 @@ class Head(NamedTuple):
 @compiled
 def gather(head: Head, matrix: Array, bias: Array) -> None:
     """Copy the role's columns out of the [H, V] output matrix and [1, V] bias."""
-    weights, size = head.dense.weights, matrix.shape[0]
+    weights = head.dense.weights
+    size = matrix.shape[0]
     for column in range(head.choices.shape[0]):
         token = head.choices[column]
         for unit in range(size):
@@ -36,7 +37,8 @@ def gather(head: Head, matrix: Array, bias: Array) -> None:
 @compiled
 def scatter(head: Head, d_matrix: Array, d_bias: Array) -> None:
     """Add the gradients of the role's columns to those of the whole, and clear them."""
-    gradients, size = head.dense.gradients, d_matrix.shape[0]
+    gradients = head.dense.gradients
+    size = d_matrix.shape[0]
     for column in range(head.choices.shape[0]):
         token = head.choices[column]
         for unit in range(size):
@@ -48,7 +50,8 @@ def scatter(head: Head, d_matrix: Array, d_bias: Array) -> None:
 @compiled
 def exponentiate(head: Head) -> Vector:
     """Shift the logits to a peak of 0, put their exponentials in `d_out`, and return the sum."""
-    logits, count = head.dense.out, head.choices.shape[0]
+    logits = head.dense.out
+    count = head.choices.shape[0]
     peak = load(logits, 0, 0)
     for column in range(count):
         peak = maximum(load(logits, column, 0), peak)
@@ -69,7 +72,8 @@ def cross_entropy(head: Head, labels: Vector, weights: Vector) -> tuple[Vector, 
     The loss is log(first result) - second result. The caller takes the logarithm, which is slow.
     """
     total = exponentiate(head)
-    scale, right = weights / total, splat(0.0)
+    scale = weights / total
+    right = splat(0.0)
     for column in range(head.choices.shape[0]):
         miss = (labels - column) * (labels - column)
         right = if_greater(miss, 0.5, right, load(head.dense.out, column, 0))
@@ -81,7 +85,8 @@ def cross_entropy(head: Head, labels: Vector, weights: Vector) -> tuple[Vector, 
 @compiled
 def likeliest(head: Head) -> Vector:
     """The column with the highest logit; the first of them in a tie."""
-    best, peak = splat(0.0), load(head.dense.out, 0, 0)
+    best = splat(0.0)
+    peak = load(head.dense.out, 0, 0)
     for column in range(head.choices.shape[0]):
         logit = load(head.dense.out, column, 0)
         best = if_greater(logit, peak, column, best)

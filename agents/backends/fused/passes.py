@@ -89,7 +89,10 @@ def set_targets(
 @compiled
 def teach(model: Model, head: output.Head, work: Work, tile: int, learning: bool) -> None:
     """Find the surprisal of a tile's targets and, if learning, add to the gradients."""
-    encoder, decoder, focus, spare = model.encoder, model.decoder, model.attention, model.spare
+    encoder = model.encoder
+    decoder = model.decoder
+    attention_weights = model.attention
+    spare = model.spare
     source_steps = encode(encoder, work.sources, work.source_lengths, work.tile_sources[tile])
     clear(encoder.d_cell)
     for t in range(source_steps + 1):
@@ -103,12 +106,19 @@ def teach(model: Model, head: output.Head, work: Work, tile: int, learning: bool
             spare[0, i] = work.weights[work.tile_targets[tile, i] + nth] if busy else 0.0
         for t in range(steps):
             lstm.step(decoder, t)
-        weights, odds, logits = load(spare, 0, 0), splat(1.0), splat(0.0)
+        weights = load(spare, 0, 0)
+        odds = splat(1.0)
+        logits = splat(0.0)
         for t in range(steps):
-            hidden, d_hidden = decoder.hidden[t + 1], decoder.d_hidden[t + 1]
-            top, d_top = (focus.combine.out, focus.d_result) if focus.used else (hidden, d_hidden)
-            if focus.used:
-                attention.forward(focus, source_steps, hidden)
+            hidden = decoder.hidden[t + 1]
+            d_hidden = decoder.d_hidden[t + 1]
+            top, d_top = (
+                (attention_weights.combine.out, attention_weights.d_result)
+                if attention_weights.used
+                else (hidden, d_hidden)
+            )
+            if attention_weights.used:
+                attention.forward(attention_weights, source_steps, hidden)
             dense.forward(head.dense, top)
             labels = load(model.labels, t, 0)
             counted = if_greater(0.0, labels, 0.0, 1.0)
@@ -120,15 +130,18 @@ def teach(model: Model, head: output.Head, work: Work, tile: int, learning: bool
                     if nth < work.tile_counts[tile, i]:
                         surprisal = math.log(lane(odds, i)) - lane(logits, i)
                         work.surprisals[work.tile_targets[tile, i] + nth] += surprisal
-                odds, logits = splat(1.0), splat(0.0)
+                odds = splat(1.0)
+                logits = splat(0.0)
             if learning:
                 clear(d_top)
                 dense.backward(head.dense, top, d_top)
-                if focus.used:
-                    attention.backward(focus, source_steps, t, d_hidden)
+                if attention_weights.used:
+                    attention.backward(attention_weights, source_steps, t, d_hidden)
         if learning:
-            if focus.used:
-                attention.memory_backward(focus, source_steps, decoder.hidden[1:], steps)
+            if attention_weights.used:
+                attention.memory_backward(
+                    attention_weights, source_steps, decoder.hidden[1:], steps
+                )
             clear(decoder.d_cell)
             clear(decoder.d_hidden[0])
             lstm.backward(decoder, steps)

@@ -12,7 +12,8 @@ def plan(
     sources: Tokens, targets: Tokens, owners: Indices, weights: Floats, batches: Indices
 ) -> Work:
     """Lay out targets, given each one's source and batch, both in rising order."""
-    source_lengths, target_lengths = lengths(sources), lengths(targets)
+    source_lengths = lengths(sources)
+    target_lengths = lengths(targets)
     count = int(batches.max(initial=0)) + 1
     fresh = np.diff(owners, prepend=-1) != 0
     # A source's targets share a lane, up to the number that spreads a batch evenly over its tiles.
@@ -25,13 +26,15 @@ def plan(
     # A tile takes as long as its longest lane, so like goes with like.
     sizes = source_lengths[owners[firsts]] + target_lengths[firsts]
     order = np.lexsort((-sizes, -runs, batches[firsts]))
-    firsts, runs = firsts[order], runs[order]
+    firsts = firsts[order]
+    runs = runs[order]
     filled = np.bincount(batches[firsts], minlength=count)
     edges = np.concatenate([[0], np.cumsum(-(-filled // LANES))])
     skipped = edges[:-1] * LANES - (np.cumsum(filled) - filled)
     places = np.arange(len(firsts)) + skipped[batches[firsts]]
     tile_counts, tile_targets = np.zeros((2, edges[-1], LANES), np.intp)
-    tile_counts.ravel()[places], tile_targets.ravel()[places] = runs, firsts
+    tile_counts.ravel()[places] = runs
+    tile_targets.ravel()[places] = firsts
     # An idle lane repeats its tile's first source, so that it never lengthens the tile.
     tile_targets = np.where(tile_counts > 0, tile_targets, tile_targets[:, :1])
     return Work(

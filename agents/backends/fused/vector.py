@@ -172,7 +172,8 @@ def _transpose_block(_: Any, out: Any, matrix: Any, row: Any, column: Any) -> An
             a, b, c, d = (_shuffle(builder, fours[i], fours[i + 4], [*range(8)]) for i in range(4))
             done = 0
             for zip_singles in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
-                ab, cd = _shuffle(builder, a, b, zip_singles), _shuffle(builder, c, d, zip_singles)
+                ab = _shuffle(builder, a, b, zip_singles)
+                cd = _shuffle(builder, c, d, zip_singles)
                 for zip_pairs in ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]):
                     target = pointer(0, column, right + done, row, 0, 8)
                     builder.store(_shuffle(builder, ab, cd, zip_pairs), target, align=4)

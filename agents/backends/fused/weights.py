@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brica_env.arrays import Indices
-from brica_env.task import Role
+from brica_env.languages.base import Role
 from brica_env.vocabulary import EOS, SOS
 
 from ...networks.recurrent import LSTM
@@ -35,9 +35,11 @@ class Workspace:
         self.steps = steps = round_up(steps, 4)
         """The longest sequence that fits, with its SOS and EOS."""
         self._vocab, self._hidden = network.embedding.weight.shape
-        size, vocab = round_up(self._hidden, 4), round_up(self._vocab, LANES)
+        size = round_up(self._hidden, 4)
+        vocab = round_up(self._vocab, LANES)
         self._size = size
-        attends, tied = network.attention != "none", network.output is None
+        attends = network.attention != "none"
+        tied = network.output is None
         layer = {"embedding": (size, vocab), "input": (size, 4 * size)}
         layer |= {"recurrent": (size, 4 * size), "biases": (2, 4 * size)}
         self._shapes = {
@@ -51,21 +53,23 @@ class Workspace:
         self.places = self._places(network, np.arange(total))
         """For each torch parameter, where its elements lie in the flat arrays."""
 
-        weights, gradients = self._blocks(self.state.weights), self._blocks(self.state.gradients)
+        weights = self._blocks(self.state.weights)
+        gradients = self._blocks(self.state.gradients)
         encoder, decoder = (self._layer(side, weights, gradients) for side in _SIDES)
-        decoder.tokens[0], decoder.started[:] = SOS, 1
+        decoder.tokens[0] = SOS
+        decoder.started[:] = 1
         attention = Attention(
             used=attends,
             combine=_dense(weights["combine"], gradients["combine"], size),
             memory=encoder.hidden[1:],
             d_memory=encoder.d_hidden[1:],
             started=encoder.started,
-            focus=zeros(steps, LANES),
+            attention_weights=zeros(steps, LANES),
             d_scores=zeros(steps, LANES),
             joined=zeros(2 * size, LANES),
             d_joined=zeros(2 * size, LANES),
             d_result=zeros(size, LANES),
-            past_focus=zeros(steps, steps + 1, LANES),
+            past_weights=zeros(steps, steps + 1, LANES),
             past_d_scores=zeros(steps, steps + 1, LANES),
             past_d_context=zeros(steps, size, LANES),
         )
@@ -127,7 +131,9 @@ class Workspace:
         )
 
     def _places(self, network: LSTM, flat: Indices) -> dict[str, Indices]:
-        blocks, hidden, vocab = self._blocks(flat), self._hidden, self._vocab
+        blocks = self._blocks(flat)
+        hidden = self._hidden
+        vocab = self._vocab
         units = np.arange(hidden)
         gates = np.concatenate([units + gate * self._size for gate in range(4)])
         places = {"output_bias": blocks["output bias"][0, :vocab]}

@@ -1,0 +1,11 @@
+"""The names of the built-in studies, apart from their code so that `--help` stays light."""
+
+PAPER_STUDIES = ("word-order", "order-drift", "distance", "distance-drift", "fixed-drift")
+STUDIES = {
+    **{name: f"chaabouni2019.{name.replace('-', '_')}" for name in PAPER_STUDIES},
+    **{name: f"findings.{name}" for name in ("architectures", "effort", "emergence")},
+    "scan": "scan",
+    "daxy": "daxy",
+}
+"""Each one's module in `brica_agents.experiments`."""
+PRESETS = ("quick", "standard", "paper")

@@ -1,0 +1,264 @@
+"""The settings of a run. Each field is also a command-line flag."""
+
+import inspect
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+from brica_env import GameSpec, Language, language
+from brica_env.errors import InputError
+from brica_env.evaluation import EvalSampling
+from brica_env.game.frequencies import MAX_ZIPF
+from brica_env.game.rewards import CostSchedule
+from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import MAX_SEED, REWARDS
+from brica_env.languages import LanguageLike, mixture
+from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
+from brica_env.languages.registry import LANGUAGE_KEYS
+from brica_env.worlds import WorldLike
+
+from .records import (
+    AgentSettings,
+    BackendSettings,
+    CommunicationSettings,
+    LearningSettings,
+    NetworkSettings,
+    ParentSampling,
+    Settings,
+)
+from .settings import Default, DefaultInt, DefaultText, about, check_settings, describe_settings
+from .streams import Stream
+
+MAX_COUNT = 10**12
+MAX_UTTERANCES_A_BATCH = 500_000
+TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
+Record = TypeVar("Record")
+
+
+task, network, learning, transmission, communication, pressure, machine = map(about, TOPICS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """What to learn, with which network, and for how long. The defaults are the paper's.
+
+    Each field is also a flag of `brica evolve`: `max_segments` is `--max-segments`.
+    """
+
+    language: LanguageLike | None = task(None, "a language's name, or a .toml file")
+    world: WorldLike | None = task(
+        None, "paths, scan, or your own as file.py:Class (the language's)"
+    )
+    data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
+    columns: Sequence[int | str] | None = task(
+        None, "a corpus's trajectory column and then its utterances', by heading or number from 1"
+    )
+    header: bool | None = task(
+        None, "a corpus's first row is a header; or not, and every row is a pair", False, True
+    )
+    splits: Mapping[str, str] | None = task(None, "the file of each split in a corpus's folder")
+    repeats: bool | None = task(
+        None, "every line of a corpus is seen once an epoch (in SCAN's format it is)", False, True
+    )
+    max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
+    split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
+
+    arch: str | type = network(
+        DefaultText("lstm"), "lstm, gru, transformer, module:Class or file.py:Class"
+    )
+    arch_options: Mapping[str, Any] = network(
+        None, "a keyword for the architecture, such as attention=none; may be repeated"
+    )
+    hidden: int = network(DefaultInt(20), "hidden and embedding size", 1, 4096)
+
+    epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
+    patience: int = learning(5, "epochs without a gain before stopping; 0 never stops", 0, 10**6)
+    updates: int | None = learning(None, "stop after this many updates", 1, MAX_COUNT)
+    examples: int | None = learning(None, "stop after this many trajectories", 1, MAX_COUNT)
+    epoch_size: int | None = learning(
+        None, "trajectories an epoch (the training split; 100 batches in communication)", 1, 10**8
+    )
+    batch_size: int = learning(
+        None, "trajectories an update (32; 16 in the distance languages)", 1, 65536
+    )
+    samples: int | None = learning(
+        None, "utterances for each trajectory (6; all in the distance languages)", 1, 4096
+    )
+    roles: str = learning("both", "the roles that a teacher teaches", "both", *ROLE_NAMES)
+    teacher_forcing: float = learning(
+        1.0, "share of pairs decoded from the right symbols, not the network's own", 0.0, 1.0
+    )
+    optimiser: str = learning("amsgrad", "the update rule", "amsgrad", "adam", "sgd")
+    lr: float = learning(1e-3, "learning rate", 1e-12, math.inf)
+    seed: int = learning(0, "seed of the initial weights and of sampling", 0, MAX_SEED)
+
+    generations: int = transmission(0, "children after generation 0", 0, 10_000)
+    child_seed: int | None = transmission(
+        None, "varies the children of one generation 0", 0, MAX_SEED
+    )
+    temperature: float = transmission(1.0, "of the parent's sampling; 0 is greedy", 0.0, 1000.0)
+    best_of: int = transmission(1, "the parent says the best of this many samples", 1, 256)
+    selection: str | Callable[..., Any] = transmission(
+        "shortest", "what is best: shortest, module:function or file.py:function"
+    )
+    bottleneck_share: float = transmission(
+        1.0, "share of the training trajectories that a child is told about", 1e-12, 1.0
+    )
+    bottleneck_updates: int | None = transmission(
+        None, "the most updates in which a child learns from its parent", 1, MAX_COUNT
+    )
+
+    communication_epochs: int = communication(
+        0, "epochs of learning from reward in each generation", 0, 10**6
+    )
+    vocab_size: int | None = communication(
+        None, "start from scratch with this many words, not counting EOS", 1, MAX_SYMBOLS
+    )
+    max_words: int | None = communication(
+        None, "from scratch: the most words in an utterance, not counting EOS", 1, MAX_LENGTH
+    )
+    start: str | os.PathLike[str] | None = communication(
+        None, "start from copies of this run's last agent, in its language"
+    )
+    population: int | None = communication(
+        None, "this many agents, paired at random; each generation replaces the oldest", 2, 64
+    )
+    founders: Sequence[LanguageLike] = communication(
+        (), "the languages that a population's members first learn, dealt out in turn"
+    )
+    estimator: str = communication("reinforce", "the Speaker's gradient", "reinforce", "gumbel")
+    listener_loss: str = communication(
+        "cross-entropy", "how the Listener learns", "cross-entropy", "reinforce"
+    )
+    freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
+    reward: str = communication("dense", "as in the environments", *REWARDS)
+    entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
+    gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
+    communication_lr: float | None = communication(
+        None, "learning rate in communication (lr)", 1e-12, math.inf
+    )
+
+    word_cost: float | str = pressure(
+        0.0, "reward lost for each word, or a schedule such as 0@1000,0.05@5000 (COST@EPISODE)"
+    )
+    substitution: float = pressure(0.0, "chance that a word is heard as another", 0.0, 1.0)
+    deletion: float = pressure(0.0, "chance that a word is not heard", 0.0, 1.0)
+    zipf: float = pressure(0.0, "a trajectory's frequency is 1 / rank ** this", 0.0, MAX_ZIPF)
+
+    backend: str = machine("auto", "what runs the network", "auto", "fused", "torch")
+    device: str = machine("cpu", "a torch device, such as cuda")
+    threads: int = machine(1, "CPU threads of the torch backend", 1, 1024)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.founders, str) or not isinstance(self.founders, Iterable):
+            raise InputError(f"founders must be a list, such as [{self.founders!r}]")
+        if not isinstance(self.arch_options or {}, Mapping):
+            raise InputError(f"arch_options must be a dict, not {self.arch_options!r}")
+        checked: dict[str, Any] = {
+            "arch_options": dict(self.arch_options or {}),
+            "founders": tuple(self.founders),
+            "word_cost": CostSchedule.plain(self.word_cost),
+        }
+        vars(self).update(checked)
+        check_settings(self)
+        self._refuse_conflicts()
+        unset = self.batch_size is None or isinstance(self.batch_size, Default)
+        if unset and (self.language is not None or not self.start):
+            founder = Language if self.data is not None else self.founding_language()
+            vars(self)["batch_size"] = DefaultInt(founder.batch_size)
+
+    def _refuse_conflicts(self) -> None:
+        named = [source for source in (self.language, self.data) if source is not None]
+        if len(named) > 1 or not (named or self.start or self.founders or self.world):
+            raise InputError("give either a `language` or a corpus as `data`")
+        for setting in fields(self):
+            needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
+            changed = getattr(self, setting.name) != setting.default
+            if needs_talk and changed and not self.communication_epochs:
+                raise InputError(
+                    f"{setting.name} acts when agents communicate; add `communication_epochs`"
+                )
+        origins = [name for name in ("vocab_size", "start", "founders") if getattr(self, name)]
+        if len(origins) > 1:
+            raise InputError(f"{' and '.join(origins)} are different ways to start; give one")
+        if self.max_words and not self.vocab_size:
+            raise InputError("max_words is for starting from scratch; add `vocab_size`")
+        if len(self.founders) > (self.population or 0):
+            raise InputError(
+                f"{len(self.founders)} founders need as many members; give a larger `population`"
+            )
+        if self.roles == "listener" and self.generations:
+            raise InputError("a parent must speak; leave out `roles`")
+        if self.roles != "both" and self.communication_epochs:
+            raise InputError("a pair must speak and listen; leave out `roles`")
+        if self.selection != "shortest" and self.best_of == 1:
+            raise InputError("a selection needs samples to choose from; add `best_of`")
+        if self.best_of > 1 and not self.temperature:
+            raise InputError(
+                "a greedy parent has one utterance to choose from; raise `temperature` above 0"
+            )
+        if (self.batch_size or 1) * (self.samples or 1) > MAX_UTTERANCES_A_BATCH:
+            raise InputError(
+                f"batch_size times samples is over {MAX_UTTERANCES_A_BATCH:,}; lower one of them"
+            )
+
+    def founding_language(self) -> Language:
+        """The language of generation 0. For several founders, it is their mixture."""
+        if self.founders and self.language is None and self.data is None:
+            return mixture(self.founders, max_segments=self.max_segments)
+        source = self.language if self.data is None else {"data": self.data}
+        if source is None and self.world is not None:
+            source = "forward"  # This stands for the world's own.
+        if source is None:
+            raise InputError(f"the language is that of {self.start}; use Run(start).language")
+        keys = ("vocab_size", "max_words", *LANGUAGE_KEYS)
+        return language(source, **{key: getattr(self, key) for key in keys})
+
+    def game(self, founding: Language | None = None) -> GameSpec:
+        """The game that the agents learn. `founding` saves building the language again."""
+        shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
+        options = {name: getattr(self, name) for name in shared}
+        return GameSpec(founding or self.founding_language(), **options)
+
+    def resolve(self, founding: Language | None = None) -> Settings:
+        """The settings as small records, with every default filled in."""
+        game = self.game(founding)
+        language = game.built_language
+        batch_size = int(self.batch_size or language.batch_size)
+        filled = vars(self) | {
+            "batch_size": batch_size,
+            "samples": self.samples or language.samples,
+        }
+        learning = _record(LearningSettings, filled)
+        budgets = [updates for updates in (self.updates, self.bottleneck_updates) if updates]
+        talk = {"epochs": self.communication_epochs, "lr": self.communication_lr or self.lr}
+        return Settings(
+            network=NetworkSettings(self.arch, int(self.hidden), self.arch_options),
+            agent=AgentSettings(
+                game,
+                _record(BackendSettings, filled),
+                ROLE_NAMES if self.roles == "both" else (self.roles,),
+                EvalSampling(self.samples, Stream.EVALUATION.key(self.seed, 0)),
+            ),
+            founder_learning=learning,
+            child_learning=replace(
+                learning, updates=min(budgets, default=None), share=self.bottleneck_share
+            ),
+            parent_sampling=_record(ParentSampling, filled),
+            communication=_record(CommunicationSettings, filled | talk),
+            seed=self.seed,
+            child_seed=self.child_seed,
+            population=self.population,
+            starts_from_run=self.start is not None,
+        )
+
+
+def _record(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """A record whose fields are the settings of the same names."""
+    names = inspect.signature(kind).parameters
+    return kind(**{name: values[name] for name in names if name in values})
+
+
+Config.__doc__ = f"{inspect.getdoc(Config)}\n\n{describe_settings(Config)}"

@@ -1,0 +1,125 @@
+"""The small records that a `Config` resolves into. `Config` explains each field."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from brica_env import GameSpec
+from brica_env.evaluation import EvalSampling
+from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import MAX_SEED
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """Which network to build."""
+
+    arch: str | type = "lstm"
+    hidden: int = 20
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BackendSettings:
+    """What runs a network. The last three decide whether the fused kernel can, and should."""
+
+    backend: str = "auto"
+    device: str = "cpu"
+    threads: int = 1
+    batch_size: int = 32
+    optimiser: str = "amsgrad"
+    teacher_forcing: float = 1.0
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """What an agent carries."""
+
+    game: GameSpec
+    backend: BackendSettings = field(default_factory=BackendSettings)
+    roles: tuple[str, ...] = ROLE_NAMES
+    eval_sampling: EvalSampling = field(default_factory=EvalSampling)
+
+
+@dataclass(frozen=True)
+class LearningSettings:
+    """A phase of learning from a corpus. `share` is the bottleneck's."""
+
+    epochs: int = 500
+    patience: int = 5
+    updates: int | None = None
+    examples: int | None = None
+    epoch_size: int | None = None
+    batch_size: int = 32
+    samples: int = 6
+    roles: str = "both"
+    teacher_forcing: float = 1.0
+    optimiser: str = "amsgrad"
+    lr: float = 1e-3
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
+class ParentSampling:
+    """How a parent speaks to its child."""
+
+    temperature: float = 1.0
+    best_of: int = 1
+    selection: str | Callable[..., Any] = "shortest"
+
+
+@dataclass(frozen=True)
+class CommunicationSettings:
+    """A phase of learning from reward."""
+
+    epochs: int = 30
+    epoch_size: int | None = None
+    batch_size: int = 32
+    samples: int = 6
+    optimiser: str = "amsgrad"
+    lr: float = 1e-3
+    estimator: str = "reinforce"
+    listener_loss: str = "cross-entropy"
+    freeze: str | None = None
+    entropy_bonus: float = 0.01
+    gumbel_temperature: float = 1.0
+
+    @property
+    def updates_an_epoch(self) -> int:
+        """A pass over a small world is a few updates, too few to be worth measuring and saving."""
+        return math.ceil(self.epoch_size / self.batch_size) if self.epoch_size else 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that the generations of a run need."""
+
+    network: NetworkSettings
+    agent: AgentSettings
+    founder_learning: LearningSettings
+    child_learning: LearningSettings
+    parent_sampling: ParentSampling
+    communication: CommunicationSettings
+    seed: int = 0
+    child_seed: int | None = None
+    population: int | None = None
+    starts_from_run: bool = False
+
+    def learning(self, generation: int) -> LearningSettings:
+        """A child's learning passes through the bottleneck."""
+        return self.child_learning if generation else self.founder_learning
+
+    def seed_of(self, generation: int) -> int:
+        """The seed from which a generation's random streams are made."""
+        if generation == 0 or self.child_seed is None:
+            return self.seed
+        return self.seed + (self.child_seed + 1) * (MAX_SEED + 1)  # Distinct for every pair.
+
+    def learners(self, generation: int) -> int:
+        """How many agents learn from a teacher. None do from scratch, or as copies of a run."""
+        if generation:
+            return 1
+        if self.starts_from_run or not self.agent.game.built_language.has_teacher:
+            return 0
+        return self.population or 1

@@ -1,0 +1,146 @@
+"""The published `.tab` format: two rows an item, for the correct and for the wrong form."""
+
+import csv
+import io
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from brica_env.errors import InputError, check_choice
+from brica_env.io.atomic import write_atomically
+from brica_env.io.tables import read_rows, warn_skipped
+from brica_env.io.text import numbered_lines
+
+COLUMNS = (
+    *("pattern", "constr_id", "sent_id", "correct_number", "form", "class", "type", "prefix"),
+    *("n_attr", "punct", "freq", "len_context", "len_prefix", "sent"),
+)
+_KEY = ("pattern", "constr_id", "sent_id", "type")
+_NEEDED = (*_KEY, "form", "class", "prefix", "n_attr")
+_TYPES = {"original": "original", "generated": "nonce", "nonce": "nonce"}
+_CLASSES = ("correct", "wrong")
+_WANTED = f"a .tab file of items, which is a table with the columns {', '.join(_NEEDED)}"
+
+
+class Line(NamedTuple):
+    where: str
+    cells: dict[str, str]
+
+    def number(self, column: str) -> float | None:
+        """A cell as a number, or None if it is empty."""
+        text = self.cells[column]
+        try:
+            value = float(text) if text.lower() not in ("", "na", "n/a") else math.nan
+        except ValueError:
+            raise InputError(
+                f"{self.where}: {column} is {text!r}; write a number such as -1.5, or nothing"
+            ) from None
+        if column == "freq" and value >= 1 and not value.is_integer():
+            raise InputError(f"{self.where}: freq is {text!r}; write a count, with no separators")
+        return None if math.isnan(value) else value
+
+    def choice(self, column: str, valid: Iterable[str]) -> str:
+        try:
+            return check_choice(column, self.cells[column], valid)
+        except InputError as error:
+            raise InputError(f"{self.where}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Item:
+    """A prefix, and two ways to go on."""
+
+    construction: str
+    source: str
+    """Shared by an original and its nonce items, within a construction."""
+    type: str
+    prefix: tuple[str, ...]
+    forms: tuple[str, str]
+    """The correct one first."""
+    attractors: int
+    lines: tuple[Line, Line]
+
+
+def write_items(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, delimiter="\t", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(path, text.getvalue())
+
+
+def read_items(path: Path) -> list[Item]:
+    """Every item of a table, whose two rows may stand anywhere in it."""
+    pairs: dict[tuple[str, ...], dict[str, Line]] = defaultdict(dict)
+    for line in _lines(path):
+        for column in _NEEDED:
+            if not line.cells[column]:
+                raise InputError(f"{line.where}: no {column}; fill it in")
+        for column in ("constr_id", "sent_id"):  # pandas may write 3 as 3.0.
+            line.cells[column] = line.cells[column].removesuffix(".0")
+        line.cells["type"] = _TYPES[line.choice("type", _TYPES)]
+        pair = pairs[tuple(line.cells[c] for c in _KEY)]
+        kind = line.choice("class", _CLASSES)
+        if pair.setdefault(kind, line) is not line:
+            raise InputError(f"{line.where}: a second {kind} form for one item; remove one")
+    if not pairs:
+        raise InputError(
+            f"{path} has a header and no items; make some with `brica agreement extract`"
+        )
+    return [_item(pair) for pair in pairs.values()]
+
+
+def _item(pair: dict[str, Line]) -> Item:
+    if len(pair) < len(_CLASSES):
+        (kind,) = set(_CLASSES) - pair.keys()
+        (line,) = pair.values()
+        raise InputError(f"{line.where}: this item has no {kind} form; add its row")
+    correct, wrong = (pair[kind] for kind in _CLASSES)
+    for column in ("prefix", "n_attr"):
+        if correct.cells[column] != wrong.cells[column]:
+            raise InputError(
+                f"{wrong.where}: {column} differs from the correct form's; make them equal"
+            )
+    attractors = correct.number("n_attr")
+    cells = correct.cells
+    if attractors is None or not (attractors.is_integer() and 0 <= attractors < 1000):
+        raise InputError(f"{correct.where}: n_attr is {cells['n_attr']!r}; write a count")
+    return Item(
+        cells["pattern"],
+        cells["constr_id"],
+        cells["type"],
+        tuple(cells["prefix"].split()),
+        (cells["form"], wrong.cells["form"]),
+        int(attractors),
+        (correct, wrong),
+    )
+
+
+def _lines(path: Path) -> list[Line]:
+    rows = read_rows(path, list(numbered_lines(path)), _WANTED)
+    lacking = [[c for c in _NEEDED if c not in map(str.lower, cells)] for _, cells in rows[:10]]
+    if all(lacking):
+        missing = ", ".join(sorted(lacking, key=len)[0] if lacking else _NEEDED)
+        raise InputError(f"{path} has no header with {missing}; give {_WANTED}")
+    start = lacking.index([])
+    for number, _ in rows[:start]:
+        warn_skipped(path, number, "a title")
+    header = [name.lower() if name.lower() in COLUMNS else name for name in rows[start][1]]
+    for name in header:
+        if name and header.count(name) > 1:
+            raise InputError(
+                f"{path}, line {rows[start][0]}: two columns are called {name}; rename one"
+            )
+    needed = max(header.index(name) for name in header if name in COLUMNS) + 1
+    lines = []
+    for number, cells in rows[start + 1 :]:
+        if len(cells) < needed or any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} cells under {len(header)} headings; mend it"
+            )
+        named = zip(header, cells + [""] * len(header), strict=False)
+        lines.append(Line(f"{path}, line {number}", {k: cell for k, cell in named if k}))
+    return lines

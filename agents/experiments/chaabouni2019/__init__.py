@@ -1,0 +1,1 @@
+"""The five studies of Chaabouni et al. (2019)."""

@@ -1,0 +1,185 @@
+"""SCAN: which kinds of new command can a Listener follow? (Lake and Baroni 2018)"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from brica_env.arrays import equal_rows, lengths
+from brica_env.drawing.palette import PALETTE
+from brica_env.evaluation import EvalSet
+from brica_env.languages.scan import COMPOSED, PERCENTAGES
+
+from ..agent import NeuralAgent
+from ..reporting.plots import band, legend_below, panels, percent
+from ..reporting.progress import Row
+from ..reporting.tables import Tables, mean_and_range
+from ..studies.analysis import at_generation, minus, select
+from ..studies.claims import Check, Claim, Statistic
+from ..studies.study import Plan, Study, Trial
+
+ACCURACY = "listener_accuracy"
+LARGE = "2x200"
+SMALL = "1x100"
+MODELS: dict[str, tuple[int, dict[str, Any]]] = {
+    LARGE: (200, {"layers": 2, "attention": "none", "dropout": 0.5, "tied": False}),
+    SMALL: (100, {"layers": 1, "attention": "additive", "dropout": 0.1, "tied": False}),
+}
+BY_SHARE = {f"scan-simple-{share}": share for share in PERCENTAGES} | {"scan-simple": 80}
+BY_EXAMPLES = {"scan-jump": 0} | {f"scan-jump-{n}": n for n in COMPOSED}
+HEADLINES = ("scan-simple", "scan-length", "scan-turn-left", "scan-jump")
+PUBLISHED = {
+    LARGE: {"scan-simple-1": 5, "scan-simple-2": 54, "scan-simple-4": 93}
+    | dict(zip(HEADLINES, (99.7, 13.8, 90.0, 0.08), strict=True)),
+    SMALL: {"scan-jump": 1.2, "scan-jump-8": 38.3, "scan-jump-16": 77.8, "scan-jump-32": 88.4},
+}
+"""Exact matches in per cent, each a mean of 5 runs. The first three are approximate."""
+
+
+def protocol(plan: Plan) -> dict[str, Any]:
+    """The published training: 100,000 examples, one an update unless the preset batches them."""
+    sizes = plan.pick(
+        quick={"examples": 512, "epoch_size": 512, "batch_size": 32, "lr": 0.01, "hidden": 16},
+        standard={"examples": 100_000, "epoch_size": 50_000, "batch_size": 32, "lr": 0.003},
+        paper={"examples": 100_000, "epoch_size": 10_000, "batch_size": 1},
+    )
+    return {
+        "roles": "listener",
+        "optimiser": "adam",
+        "teacher_forcing": 0.5,
+        "patience": 0,
+        **sizes,
+    }
+
+
+def trials(plan: Plan) -> list[Trial]:
+    def seeds(model: str, split: object) -> int:
+        return int(plan.pick(1, 3 if model == LARGE and split in HEADLINES else 1, 5))
+
+    splits = {LARGE: [*dict.fromkeys([*HEADLINES, *BY_SHARE])], SMALL: list(BY_EXAMPLES)}
+    if plan.preset == "quick":
+        splits = {LARGE: list(HEADLINES), SMALL: ["scan-jump-8"]}
+    found = []
+    for model, (hidden, options) in MODELS.items():
+        settings: dict[str, Any] = {"hidden": hidden} | protocol(plan)
+        settings["arch_options"] = options
+        found += plan.trials(splits[model], partial(seeds, model), {"model": model}, **settings)
+    # Each run draws its own random split, so that the spread over seeds includes that choice.
+    return [replace(t, config=replace(t.config, split_seed=t.config.seed)) for t in found]
+
+
+def probe(agent: NeuralAgent, trial: Trial) -> list[Row]:
+    """On the length split, the accuracy for each number of actions."""
+    if agent.language.name != "scan-length":
+        return []
+    eval_set = EvalSet(agent.language.task().test, 1, np.random.default_rng(0))
+    right = equal_rows(agent.listen(eval_set.heard), eval_set.targets)
+    sizes = lengths(eval_set.targets)
+    return [
+        {"actions": int(n), "commands": int((sizes == n).sum()), ACCURACY: right[sizes == n].mean()}
+        for n in np.unique(sizes)
+    ]
+
+
+def _series(ax: Axes, kept: pd.DataFrame, model: str, places: dict[str, int], label: str) -> None:
+    """Our accuracy on some splits, side by side, and the published one as a diamond."""
+    order = {name: place for place, name in enumerate(places)}
+    rows = select(kept, list(order), model=model)
+    rows = rows.assign(place=rows["language"].map(order))
+    colour = PALETTE[list(MODELS).index(model)]
+    if tuple(places) == HEADLINES:
+        means = rows.groupby("place")[ACCURACY].mean()
+        ax.bar(means.index, means, 0.6, color=colour, alpha=0.45)
+        ax.plot(rows["place"], rows[ACCURACY], ".", color=colour)
+        ax.set_xticks(range(len(order)), [name.removeprefix("scan-") for name in order])
+    else:
+        band(ax, rows, "place", ACCURACY, f"{model} LSTM", color=colour)
+        ax.set_xticks(range(len(order)), map(str, places.values()))
+    known = {order[name]: value / 100 for name, value in PUBLISHED[model].items() if name in order}
+    ax.plot(list(known), list(known.values()), "D", color="black", mfc="none", label="published")
+    ax.set_xlabel(label)
+
+
+def figure(results: pd.DataFrame) -> Figure:
+    drawn, (splits, shares, sizes, jumps) = panels(2, 2, width=4.8)
+    kept = select(results, kept=True)
+    _series(splits, kept, LARGE, dict.fromkeys(HEADLINES, 0), "split")
+    _series(shares, kept, LARGE, BY_SHARE, "random split: % of all commands in training")
+    _series(jumps, kept, SMALL, BY_EXAMPLES, "jump split: composed commands in training")
+    if len(probed := select(results, phase="probe", model=LARGE)):
+        band(sizes, probed, "actions", ACCURACY, color=PALETTE[0])
+    sizes.set_xlabel("length split: actions in the sequence (training has up to 22)")
+    for ax in drawn.axes:
+        percent(ax, "test commands followed exactly")
+    legend_below(drawn)
+    return drawn
+
+
+def tables(results: pd.DataFrame) -> Tables:
+    groups = select(results, kept=True).groupby(["model", "language"], sort=False)[ACCURACY]
+    rows = [
+        (split, model, len(runs), mean_and_range(runs), PUBLISHED[str(model)].get(str(split), ""))
+        for (model, split), runs in groups
+    ]
+    found = {
+        "Test commands followed exactly, in per cent: the mean and range over runs": pd.DataFrame(
+            rows, columns=["Split", "LSTM", "Runs", "Ours", "Published"], dtype=object
+        )
+    }
+    if len(probed := select(results, phase="probe", model=LARGE)):
+        by_length = [
+            (
+                int(runs["actions"].max()),
+                int(runs["commands"].max()),
+                mean_and_range(runs[ACCURACY]),
+            )
+            for _, runs in probed.groupby("actions")
+        ]
+        found["The length split, by the number of actions"] = pd.DataFrame(
+            by_length, columns=["Actions", "Commands", "Ours"]
+        )
+    return found
+
+
+def accuracy(split: str, model: str = LARGE) -> Statistic:
+    return at_generation(0, ACCURACY, f"scan-{split}", model=model)
+
+
+CLAIMS = [
+    Claim(key, text, [Check(name, statistic, **bounds)])
+    for key, text, name, statistic, bounds in (
+        (
+            "simple",
+            "A random split is all but solved.",
+            "accuracy",
+            accuracy("simple"),
+            {"above": 0.98},
+        ),
+        (
+            "length",
+            "Most longer sequences are missed.",
+            "accuracy",
+            accuracy("length"),
+            {"below": 0.5},
+        ),
+        (
+            "jump",
+            "A verb that was only seen alone does not compose.",
+            "accuracy",
+            accuracy("jump"),
+            {"below": 0.1},
+        ),
+        (
+            "turn-left",
+            '"turn left" composes better than "jump".',
+            "turn left - jump",
+            minus(accuracy("turn-left"), accuracy("jump")),
+            {"above": 0},
+        ),
+    )
+]
+STUDY = Study("scan", "SCAN", trials, figure, CLAIMS, probe=probe, tables=tables)

@@ -1,0 +1,102 @@
+"""Progress on stderr: a live bar in a terminal, and plain lines in a log."""
+
+import math
+import statistics
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+Row = dict[str, Any]
+"""The figures of one epoch."""
+LOG_EVERY = 10.0
+"""Seconds between lines when stderr is not a terminal."""
+
+
+def duration(seconds: float) -> str:
+    """Seconds as h:mm:ss."""
+    return str(timedelta(seconds=round(seconds)))
+
+
+def headline(row: Mapping[str, Any]) -> str:
+    """The main figures of an epoch, for people."""
+    if row["phase"] == "communication":
+        return f"success {row['train_success']:.2%} in training, {row['success']:.2%} held out"
+    has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
+    against = "" if has_grammar else "parent_"
+    scores = {
+        role: row.get(f"{against}{role.lower()}_accuracy") for role in ("Speaker", "Listener")
+    }
+    shown = ", ".join(f"{role} {score:.2%}" for role, score in scores.items() if score is not None)
+    return f"held-out {'agreement' if against else 'accuracy'}: {shown}"
+
+
+class Meter:
+    """Shows how much of some work is done, and how long the rest should take.
+
+    With `whole_units`, a unit may end at any time, as a generation that stops early does. The time
+    left then comes from the units that have ended, and is not given before one has.
+    """
+
+    def __init__(self, total: float, shown: bool = True, whole_units: bool = False) -> None:
+        self._total = total
+        self._shown = shown
+        self._whole_units = whole_units
+        self._unit_seconds: list[float] = []
+        self._unit_start = time.monotonic()
+        self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        columns = BarColumn(24), TextColumn("{task.description}", markup=False)
+        live = shown and self._console.is_terminal
+        self._bar = Progress(*columns, console=self._console, transient=True, disable=not live)
+        self._task = self._bar.add_task("", total=total)
+        self._start: tuple[float, float] | None = None
+        self._done = self._skipped = 0.0
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def skip_to(self, done: float) -> None:
+        """Pass over work that took no time, so that it does not count towards the pace."""
+        self._skipped += done - self._done
+        self._done = done
+
+    def end_unit(self, done: int) -> None:
+        """Report that a whole unit has ended."""
+        now = time.monotonic()
+        self._unit_seconds.append(now - self._unit_start)
+        self._unit_start = now
+        self.skip_to(done)
+
+    def show(self, done: float, text: str) -> None:
+        """Report progress. The pace is measured from the first report, after any warming up."""
+        now = time.monotonic()
+        self._done = done
+        self._start = self._start or (now, done - self._skipped)
+        worked = done - self._skipped - self._start[1]
+        if self._whole_units and self._unit_seconds:
+            mean = statistics.fmean(self._unit_seconds)
+            this_unit = max(0, mean - (now - self._unit_start))
+            left = this_unit + mean * max(0, self._total - math.floor(done) - 1)
+            text += f", about {duration(left)} left"
+        elif not self._whole_units and worked > 0:
+            left = (self._total - done) * (now - self._start[0]) / worked
+            text += f", about {duration(left)} left"
+        self._bar.update(self._task, completed=done, description=text)
+        if self._bar.disable and now - self._logged > LOG_EVERY:
+            self._logged = now
+            self.note(text)
+
+    def note(self, text: str) -> None:
+        """Print a line that stays."""
+        if self._shown:
+            self._console.print(text)

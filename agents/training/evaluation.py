@@ -1,0 +1,90 @@
+"""What each epoch records of an agent."""
+
+import numpy as np
+
+from brica_env import Task
+from brica_env.arrays import Tokens, spread
+from brica_env.evaluation import EVAL_UTTERANCES, EvalSet, repeats_for
+from brica_env.game.rules import Rules
+from brica_env.metrics.order import speech_record
+
+from ..agent import NeuralAgent
+from ..config.streams import Stream
+from ..reporting.progress import Row
+
+
+class Evaluator:
+    """Measures an agent against the founding language and, if it has one, against its teacher.
+
+    Args:
+        rules: The game, in the founding language.
+        samples: Utterances for each trajectory, in a language that has several.
+        seed: The run's. Every generation is measured on the same utterances of that language.
+        generation: Its number.
+        taught: The language as the agent's teacher or parent speaks it.
+    """
+
+    def __init__(
+        self, rules: Rules, samples: int, seed: int, generation: int, taught: Task | None = None
+    ) -> None:
+        self.rules = rules
+        self.task = rules.language.task(rules.spec.split_seed)
+        self._key = seed, generation
+        self._meanings = self.task.test.meanings
+        self._repeats = repeats_for(self.task.test, samples)
+        self._sets: dict[str, EvalSet] = {}
+        if rules.language.has_teacher:
+            self._sets[""] = EvalSet(self.task.test, samples, Stream.EVALUATION.rng(seed, 0))
+        rng = Stream.EVALUATION.rng(seed, generation, 1)
+        if taught and taught.valid:
+            self._sets["valid_"] = EvalSet(taught.valid, samples, rng)
+        if taught and generation:
+            self._sets["parent_"] = EvalSet(taught.test, samples, rng)
+
+    def __call__(self, agent: NeuralAgent) -> Row:
+        """docs/training.md defines the figures. A role that is not taught is not measured."""
+        row: Row = {"speaker_accuracy": None, "listener_accuracy": None}
+        greedy = agent.speak(self._meanings) if "speaker" in agent.roles else None
+        for prefix, eval_set in self._sets.items():
+            if greedy is not None:
+                said = agent.speak(eval_set.corpus.meanings) if prefix == "valid_" else greedy
+                row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
+            if "listener" in agent.roles:
+                row[f"{prefix}listener_accuracy"] = eval_set.listener_accuracy(
+                    agent, self.rules.world
+                )
+        if greedy is None:
+            return row
+        rng = Stream.SPEECH.rng(*self._key)
+        meanings = self._meanings
+        sampled = agent.outputs(agent.language.speaker, meanings, self._repeats, rng)
+        speech = {
+            "greedy": (meanings, greedy),
+            "sampled": (meanings.repeat(self._repeats, 0), sampled.reshape(-1, sampled.shape[2])),
+        }
+        for key, pairs in zip(("success", "sampled_success"), speech.values(), strict=True):
+            row[key] = self.success(agent, *pairs) if "listener" in agent.roles else None
+        for mode, pairs in speech.items():
+            row |= {f"{mode}_{k}": v for k, v in speech_record(agent.language, *pairs).items()}
+        return row
+
+    def success(self, listener: NeuralAgent, meanings: Tokens, said: Tokens) -> float:
+        """The share of some utterances that lead to their trajectories, through the channel."""
+        rows = spread(len(meanings), EVAL_UTTERANCES)
+        heard = self.rules.channel(said[rows], Stream.CHANNEL.rng(*self._key))
+        return float(self.rules.world.success(meanings[rows], listener.listen(heard)).mean())
+
+    def examples(self, agent: NeuralAgent, count: int = 3) -> list[Row]:
+        """What the agent says about a few test trajectories, the same ones in every generation."""
+        if "speaker" not in agent.roles:
+            return []
+        places = np.linspace(0, len(self._meanings) - 1, count + 2, dtype=int)[1:-1]
+        meanings = self._meanings[np.unique(places)]
+        sampled = agent.outputs(agent.language.speaker, meanings, 3, Stream.SPEECH.rng(*self._key))
+        decode = agent.vocabulary.decode
+        return [
+            {"trajectory": trajectory, "greedy": greedy, "sampled": decode(samples)}
+            for trajectory, greedy, samples in zip(
+                decode(meanings), decode(agent.speak(meanings)), sampled, strict=True
+            )
+        ]

@@ -1,0 +1,1 @@
+"""Loops that checkpoint: learning from a corpus, and learning from reward."""

@@ -1,0 +1,74 @@
+"""An episode as plain data for drawing, and the moments that animate it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ..worlds import World
+
+FRAMES_A_MOVE = 5
+
+
+class Moment(NamedTuple):
+    """How much of a scene is in view."""
+
+    words: int
+    moves: float
+    verdict: bool
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A target, and what has been said and walked so far."""
+
+    language: str
+    world: "World"
+    target: tuple[str, ...]
+    words: tuple[str, ...]
+    word_segments: tuple[int, ...]
+    """The segment that each word is about, from 0, or -1 if that is not known."""
+    moves: tuple[str, ...]
+    spoken: bool
+    over: bool
+    success: bool
+    misheard: tuple[str, ...] | None = None
+    """What the Listener heard, if the channel changed the utterance."""
+    secret: bool = False
+    """Hide all that would give the target away, for a person who plays the Listener."""
+    footnote: str = ""
+
+    @property
+    def right(self) -> int:
+        """How many moves were made before the first wrong one."""
+        pairs = enumerate(zip(self.moves, self.target, strict=False))
+        return next((i for i, (a, b) in pairs if a != b), min(len(self.moves), len(self.target)))
+
+    @property
+    def now(self) -> Moment:
+        """Everything that has happened."""
+        return Moment(len(self.words), len(self.moves), self.over)
+
+    def status(self, moment: Moment) -> str:
+        """Whose turn it is, or how the episode ended."""
+        if not moment.verdict:
+            speaking = moment.words < len(self.words) or not self.spoken
+            return "The Speaker is talking" if speaking else "The Listener is walking"
+        step = self.right
+        if self.success:
+            return "Success"
+        if not self.world.is_exact:
+            return "Failure"
+        walked, wanted = (
+            part[step] if step < len(part) else "stop" for part in (self.moves, self.target)
+        )
+        return f"Wrong at step {step + 1}: {walked} instead of {wanted}"
+
+    def moments(self, since: Moment) -> Iterator[tuple[Moment, float]]:
+        """The frames from `since` to now, each with its duration as a share of a move's."""
+        for words in range(since.words + 1, len(self.words) + 1):
+            yield Moment(words, 0, False), 0.8
+        for frame in range(int(since.moves) * FRAMES_A_MOVE, len(self.moves) * FRAMES_A_MOVE):
+            yield Moment(len(self.words), (frame + 1) / FRAMES_A_MOVE, False), 1 / FRAMES_A_MOVE
+        if self.over and not since.verdict:
+            yield self.now, 4

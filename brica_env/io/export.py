@@ -1,0 +1,89 @@
+"""Writing a language, or what an agent says, as files of pairs."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import distinct_samples
+from ..errors import InputError, check_int
+from ..languages.base import SPLITS, Corpus, Language, Task
+from ..languages.pairs import SILENCE
+from ..languages.table import TableCorpus
+from .atomic import atomic_file
+
+UTTERANCES_AT_ONCE = 50_000
+Pairs = Iterator[list[tuple[str, str]]]
+
+
+def sampled_pairs(
+    language: Language, corpus: Corpus, samples: int, rng: np.random.Generator
+) -> Pairs:
+    """An epoch's utterances. Repeats are cut to the fewest that keep their proportions."""
+    k = 1 if corpus.deterministic else check_int("samples", samples, 1, 4096)
+    for start in range(0, len(corpus.meanings), step := UTTERANCES_AT_ONCE // k):
+        rows = np.arange(start, min(start + step, len(corpus.meanings)))
+        said, owners, counts = distinct_samples(corpus.sample(rows, k, rng))
+        common = np.gcd.reduceat(counts, np.flatnonzero(np.diff(owners, prepend=-1)))
+        lines = np.arange(len(said)).repeat(counts // common[owners])
+        sides = corpus.meanings[rows][owners[lines]], said[lines]
+        yield list(zip(*map(language.vocabulary.decode, sides), strict=True))
+
+
+def all_pairs(language: Language, corpus: Corpus) -> Pairs:
+    """Every distinct utterance of every trajectory, or a table's own lines."""
+    if isinstance(corpus, TableCorpus):  # A trajectory may have other lines in other splits.
+        sides = corpus.language.walked[corpus.lines], corpus.language.said[corpus.lines]
+        yield list(zip(*map(language.vocabulary.decode, sides), strict=True))
+        return
+    for trajectory in language.vocabulary.decode(corpus.meanings):
+        yield [(trajectory, utterance) for utterance in language.utterances(trajectory)]
+
+
+def write_corpus(
+    task: Task, out: Path, pairs_of: Callable[[Corpus], Pairs], form: str = "tsv"
+) -> dict[Path, int]:
+    """Write a file for each split, never over an old one. Returns their line counts."""
+    suffix, line = FORMATS[form]
+    corpora = {out / f"{split}{suffix}": getattr(task, split) for split in SPLITS}
+    for path in corpora:
+        if path.exists():
+            raise InputError(f"{path} already exists; remove it, or choose another `out`")
+    _warn_of_misreadings(task.language, form)
+    counts = {}
+    for path, corpus in corpora.items():
+        if corpus is not None:
+            counts[path] = 0
+            with atomic_file(path) as file:
+                for pairs in pairs_of(corpus):
+                    lines = (line(walk, text or SILENCE) for walk, text in pairs)
+                    file.write("".join(lines).encode())
+                    counts[path] += len(pairs)
+    return counts
+
+
+def _warn_of_misreadings(language: Language, form: str) -> None:
+    """A guard against formulas would change the corpus, so there is a warning instead."""
+    roles = language.listener, language.speaker
+    symbols = [name for role in roles for name in language.vocabulary.names(role.symbols)]
+    formulas = [symbol for symbol in symbols if symbol.startswith(("=", "+", "-", "@"))]
+    if formulas:
+        warnings.warn(
+            f"a spreadsheet takes {formulas[0]!r} for a formula; import these files as text",
+            stacklevel=2,
+        )
+    if language.by_line != (form == "scan"):
+        flag = "`repeats=True`" if language.by_line else "`repeats=False`"
+        warnings.warn(f"to learn from these files as from the language, add {flag}", stacklevel=2)
+
+
+def _cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+FORMATS: dict[str, tuple[str, Callable[[str, str], str]]] = {
+    "tsv": (".tsv", lambda walk, text: f"{_cell(walk)}\t{_cell(text)}\n"),
+    "scan": (".txt", lambda walk, text: f"IN: {text} OUT: {walk}\n"),
+}
+"""Each format's suffix, and its line for a trajectory and an utterance."""

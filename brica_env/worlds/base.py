@@ -1,0 +1,104 @@
+"""What there is to talk about."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ..arrays import Indices, Mask, Tokens, common_prefixes, equal_rows
+from ..drawing.palette import PALETTE
+from ..drawing.scene import Moment, Scene
+from ..errors import InputError
+from ..io.references import RecordsArguments
+
+if TYPE_CHECKING:
+    from ..drawing.painter import Box, Painter, Strokes
+
+
+class World(RecordsArguments):
+    """A world: its meanings, the Listener's actions, when they succeed, and how that looks.
+
+    A meaning is written as a sequence of actions that succeeds, such as "LEFT UP UP". A subclass
+    sets `name` and `actions` and defines `meanings`; every other method has a default. Pass it as
+    `world=` to any environment or to `Config`, as a class, an object or `file.py:Class`.
+
+    In arrays, `actions[i]` has the token id `3 + i`, and 0 pads a row on the right.
+
+    Attributes:
+        name: Shown in pictures and results.
+        actions: What the Listener can do.
+        keys: For `brica play`, the key that makes each action, by pygame's name for it.
+        default_language: For a built-in world, the language that it has if you name none.
+    """
+
+    name: str = "symbols"
+    actions: Sequence[str] = ()
+    keys: Mapping[str, str] = {}
+    default_language: str | None = None
+
+    def meanings(self) -> Sequence[str]:
+        """Every target, each as its actions with spaces between them."""
+        raise InputError(f"{type(self).__name__} must define meanings(), which lists its targets")
+
+    def describe(self, meaning: str) -> Sequence[str]:
+        """The teacher's utterances for a meaning. By default it has a word for each action."""
+        return [meaning.lower()]
+
+    def features(self, meanings: Sequence[str]) -> Sequence[Sequence[object]]:
+        """A row of attributes for each meaning, for topographic similarity and disentanglement.
+
+        By default they are the meaning's actions.
+        """
+        return [meaning.split() for meaning in meanings]
+
+    def success(self, targets: Tokens, walks: Tokens) -> Mask:
+        """Whether each walk achieves its target. By default it must be the very same actions.
+
+        Args:
+            targets: [rows, length] action ids.
+            walks: [rows, length] action ids, perhaps with another length.
+
+        Returns:
+            [rows] booleans.
+        """
+        return equal_rows(targets, walks)
+
+    def progress(self, targets: Tokens, walks: Tokens) -> Indices:
+        """How far each walk has come, from 0 to its target's length. Dense reward pays for this.
+
+        By default it is the number of actions before the first one that differs.
+        """
+        return common_prefixes(targets, walks)
+
+    def draw(self, painter: "Painter", box: "Box", scene: Scene, moment: Moment) -> None:
+        """Paint the world into a square `box` of pixels. By default there is no picture.
+
+        `scene.target` and `scene.moves` hold the names of actions, and `moment.moves` says how
+        many of the moves have been made, with a fraction for one that is under way. If
+        `scene.secret` is set, the picture must not show the target.
+        """
+
+    def draw_text(self, scene: Scene) -> list[str]:
+        """The lines that show the world in `render_mode="ansi"`. By default there are none."""
+        return []
+
+    def signs(self) -> Mapping[str, "Strokes"]:
+        """A small sign for each action. Without one, an action is shown by its name."""
+        return {}
+
+    def colours(self, scene: Scene) -> list[str]:
+        """A colour for each action of the scene's target."""
+        return [PALETTE[0]] * len(scene.target)
+
+    @property
+    def has_picture(self) -> bool:
+        return type(self).draw is not World.draw
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether only the target's own actions count, as by default."""
+        return type(self).success is World.success and type(self).progress is World.progress
+
+
+def cell_lines(marks: Mapping[tuple[int, int], str]) -> list[str]:
+    """Marked cells as lines of text, with a border of empty ones. Up is +y."""
+    xs, ys = (range(min(axis) - 1, max(axis) + 2) for axis in zip(*marks, strict=True))
+    return [" ".join(marks.get((x, y), ".") for x in xs) for y in reversed(ys)]
