@@ -35,7 +35,8 @@ def check_tokens(tokens: Tokens, vocabulary_size: int) -> None:
 
 def lengths(tokens: Tokens) -> Indices:
     """The number of symbols in each sequence."""
-    counts: Indices = np.einsum("...t->...", tokens != 0, dtype=np.intp, casting="unsafe")
+    # Over short rows, a product is several times faster than a sum.
+    counts: Indices = ((tokens != 0) @ np.ones(tokens.shape[-1], np.float32)).astype(np.intp)
     return counts
 
 

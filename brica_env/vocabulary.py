@@ -73,7 +73,7 @@ class Vocabulary:
                 f"expected [rows, length] integer token ids, not {array.dtype} of shape"
                 f" {list(array.shape)}; put a single sequence in a list, and encode() any text"
             )
-        if array.size and (array.min() < 0 or array.max() >= len(self)):
+        if array.size and array.view(f"u{array.itemsize}").max() >= len(self):  # Or negative.
             raise InputError(f"expected token ids from 0 to {len(self) - 1}")
         return array.astype(np.int32, copy=False)
 

@@ -44,6 +44,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         partner = player(partner, 1 - self.role)
         self.episode = Episode(EpisodeSampler(self.rules, partner, sample_partner), first=self.role)
         self._actions = self.rules.outputs[self.role].actions
+        self._has_numeric_info = self.game.info == "numeric"
         self._active_mask = self.rules.outputs[self.role].mask(active=True)
         self._waiting_mask = self.rules.outputs[self.role].mask(active=False)
         self.observation_space = unit_box(self.encoder.size)
@@ -65,7 +66,9 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         if self.role == SPEAKER and episode.turn == LISTENER:
             reward += episode.let_partner_walk()
         over = episode.turn == OVER
-        info = {"action_mask": self._mask().copy(), **episode.outcome()}
+        info: dict[str, Any] = {"action_mask": self._mask().copy()}
+        if over or self._has_numeric_info:
+            info |= episode.outcome()
         if self.render_mode == "human":
             self.render()
         return episode.observe(self.role), reward, over, False, info

@@ -3,7 +3,7 @@
 The rules are those of `step`, and a property test holds the two equal.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +18,8 @@ MOST_AHEAD = 512
 """Episodes are drawn in growing batches of up to this many, which makes resets cheap."""
 
 
-class _Beginning(NamedTuple):
-    target: list[int]
-    said: list[int]
-    heard: list[int]
-    observation: Observation
+_Beginning = tuple[list[int], list[int], list[int], Observation]
+"""A target, the partner's words as said and as heard, and the first observation."""
 
 
 def _unpadded(tokens: Tokens) -> list[list[int]]:
@@ -79,13 +76,13 @@ class Episode:
     def _sample(self, count: int, rng: np.random.Generator, chosen: object) -> list[_Beginning]:
         targets, said = self.sampler.sample(count, rng, self._first == LISTENER, chosen)
         heard = self.rules.channel(said, rng)
-        observations = self._initial_observation(self._first, (targets, heard)[self._first])
+        observations = self._initial_observation(heard if self._first == LISTENER else targets)
         words = _unpadded(said)
         as_heard = words if heard is said else _unpadded(heard)
-        return list(map(_Beginning, _unpadded(targets), words, as_heard, observations))
+        return list(zip(_unpadded(targets), words, as_heard, observations, strict=True))
 
-    def _initial_observation(self, role: int, shown: Tokens) -> Observation:
-        return self._one_hot.encode(initial_view(self.rules, role, shown))
+    def _initial_observation(self, shown: Tokens) -> Observation:
+        return self._one_hot.encode(initial_view(self.rules, self._first, shown))
 
     def act(self, action: int) -> float:
         """Take the active role's action, and return the reward. A masked action spends a step."""
@@ -134,10 +131,16 @@ class Episode:
 
     def _end_speaking(self) -> None:
         assert self._rng is not None
-        said = widen(pad([self.outputs[SPEAKER]]), self.rules.words.limit)
-        heard = self.rules.channel(said, self._rng)
-        self.heard = _unpadded(heard)[0]
-        self._observations[LISTENER] = self._initial_observation(LISTENER, heard)[0]
+        self.heard = self.outputs[SPEAKER]
+        if self.rules.channel.noisy:
+            self.heard = _unpadded(self.rules.channel(pad([self.heard]), self._rng))[0]
+        observation = self.observe(LISTENER)
+        observation[MY_TURN] = 1
+        words = self.rules.words
+        for place, word in enumerate(self.heard):
+            column = words.columns[word]
+            observation[self._one_hot.starts[SPEAKER] + place * len(words.symbols) + column] = 1
+        self._observations[LISTENER] = observation
         self.turn = LISTENER
 
     def _end_walking(self) -> float:

@@ -12,6 +12,7 @@ from .state import GameState
 MY_TURN, SPENT, HEADER = 2, 3, 4
 """Places in a one-hot observation, after one for each role."""
 Observation = NDArray[np.float32]
+FEW_SYMBOLS = 32
 
 
 class View(NamedTuple):
@@ -64,8 +65,9 @@ class OneHot:
 
     def encode(self, view: View) -> Observation:
         """[episodes, size]."""
-        observations = np.zeros((len(view.spent), self.size), np.float32)
+        observations = np.empty((len(view.spent), self.size), np.float32)
         observations[:, view.role] = 1
+        observations[:, 1 - view.role] = 0
         observations[:, MY_TURN] = view.my_turn
         observations[:, SPENT] = view.spent
         self._moves.write(observations, view.trajectory)
@@ -86,14 +88,20 @@ class _Block:
         self._width = len(output.symbols)
         self.start = start
         self.stop = start + output.limit * self._width
+        self._table: Observation | None = None
+        """Each token's one-hot vector. Looking those up is the faster way while they are short."""
+        if self._width <= FEW_SYMBOLS:
+            self._table = (output.columns[:, None] == np.arange(self._width)).astype(np.float32)
 
     def write(self, observations: Observation, tokens: Tokens) -> None:
-        """Show [rows, limit] tokens in zeroed [rows, size] observations."""
-        filled = np.flatnonzero(tokens != 0)
-        rows = filled // self._output.limit
-        between_blocks = observations.shape[1] - (self.stop - self.start)
-        starts = self.start + filled * self._width + rows * between_blocks
-        observations.ravel()[starts + self._output.columns.take(tokens.take(filled))] = 1
+        """Show [rows, limit] tokens in [rows, size] observations."""
+        block = observations[:, self.start : self.stop]
+        if self._table is not None:
+            block[:] = self._table.take(tokens, axis=0).reshape(block.shape)
+            return
+        block[:] = 0
+        rows, places = np.nonzero(tokens)
+        block[rows, places * self._width + self._output.columns[tokens[rows, places]]] = 1
 
     def read(self, observations: Observation) -> Tokens:
         """The inverse of `write`, for any leading dimensions."""

@@ -20,9 +20,8 @@ def start(state: GameState, rows: Indices, targets: Tokens, word_costs: Floats |
     state.target_length[rows] = lengths(targets)
     state.word_cost[rows] = word_costs
     state.turn[rows] = SPEAKER
-    for array in (state.said, state.heard, state.walk, state.progress, state.success):
-        array[rows] = 0
-    for array in (*state.steps, *state.lengths):
+    outputs = state.said, state.heard, state.walk
+    for array in (*outputs, *state.steps, *state.lengths, state.progress, state.success):
         array[rows] = 0
 
 

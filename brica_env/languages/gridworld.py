@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -20,6 +21,7 @@ from .spec import Spec
 
 PHRASE_SAMPLES = 6
 MAX_DISTANCE_SAMPLES = 144
+MOST_KEPT = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,18 @@ class GrammarCorpus:
         return self.grammar.deterministic
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        if self._only_utterances is not None:
+            return self._only_utterances.take(rows, axis=0).repeat(k, axis=1)
         segments = self.segments.take(rows)
         return self.grammar.realise(segments, self.grammar.draw(segments.counts, k, rng))
+
+    @cached_property
+    def _only_utterances(self) -> Tokens | None:
+        """[rows, 1, length]. A fixed order is small enough to keep, which makes resets cheap."""
+        if not self.deterministic or len(self.meanings) > MOST_KEPT:
+            return None
+        layouts = self.grammar.likeliest(self.segments.counts)[:, None]
+        return self.grammar.realise(self.segments, layouts)
 
     def accepts(self, rows: Indices, utterances: Tokens) -> Mask:
         return self.grammar.match(self.segments.take(rows), utterances) >= 0
