@@ -9,7 +9,7 @@ from torch import Tensor
 from brica_env import GameSpec, Language, Role
 from brica_env.arrays import Tokens, check_tokens
 from brica_env.errors import check_choice, check_rng
-from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import ROLE_NAMES
 
 from .backends import find_device, make_backend
 from .backends.autograd import TorchBackend

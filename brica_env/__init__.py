@@ -4,6 +4,7 @@ from importlib import metadata
 
 from . import envs, metrics
 from .envs.aec import env
+from .envs.pair_vector import vector_env
 from .envs.parallel import parallel_env
 from .errors import InputError
 from .evaluation import evaluate
@@ -32,6 +33,7 @@ __all__ = [
     "metrics",
     "parallel_env",
     "render_episodes",
+    "vector_env",
 ]
 
 __version__ = metadata.version("brica-env")

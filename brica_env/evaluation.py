@@ -3,24 +3,27 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import metrics
-from .arrays import Mask, Tokens, lengths, widen
+from .arrays import Floats, Mask, Tokens, lengths, widen
 from .errors import InputError, check_int
 from .game.partners import game_of, in_vocabulary, player
-from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Rules
-from .game.spec import GameSpec
+from .game.rules import LISTENER, SPEAKER, Rules
+from .game.spec import ROLE_NAMES, GameSpec
 from .languages import LanguageLike
 from .languages.base import Agent, Corpus, Language, world_of
+from .languages.holdout import HoldoutLike
 from .languages.table import TableCorpus
 from .metrics.order import speech_record
 from .worlds import World
 
 EVAL_UTTERANCES = 2000
 """A small corpus is sampled several times a trajectory, up to about this many utterances."""
+SCORES = ("speaker_accuracy", "listener_accuracy", "success")
 _PAIR_METRICS = ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
 
 
@@ -75,6 +78,7 @@ def evaluate(
     errors: int = 5,
     substitution: float | None = None,
     deletion: float | None = None,
+    holdout: HoldoutLike | None = None,
 ) -> dict[str, Any]:
     """Measure a Speaker and a Listener, each against a language and both together.
 
@@ -94,10 +98,12 @@ def evaluate(
         errors: How many examples of each kind of error to return.
         substitution: Noise between the two agents. By default their own, or else 0.
         deletion: The same for words that are lost.
+        holdout: A compositional split. By default it is the language's, and so the agents' own.
 
     Returns:
         `speaker_accuracy`, `listener_accuracy`, `success`, the metrics of the Speaker's utterances,
-        and `errors`. A figure that is undefined is None.
+        `errors`, and `by_length`: the first three for each length of target, which in a path is
+        its number of segments. A figure that is undefined is None.
     """
     given = (speaker, speaker if listener is None else listener)
     players = [player(agent, role) for role, agent in enumerate(given)]
@@ -105,6 +111,7 @@ def evaluate(
     game = game_of(given, language, split=split, split_seed=split_seed, **noise)
     if game is None:
         raise InputError("this agent names no language; pass language=")
+    game = replace(game, holdout=holdout)
     errors = check_int("errors", errors, 0)
     rules = Rules(game)
     spoken = rules.language
@@ -126,7 +133,7 @@ def evaluate(
     eval_set = EvalSet(corpus, samples, rng) if spoken.has_teacher else None
     report: dict[str, Any] = {"language": spoken.name, "split": game.split}
     report["trajectories"] = len(meanings)
-    report |= dict.fromkeys(("speaker_accuracy", "listener_accuracy", "success"))
+    report |= dict.fromkeys(SCORES)
     said = pair.speak(meanings)
     walked = np.zeros_like(meanings)
     can_listen = spoken.has_teacher or players[LISTENER] is not None
@@ -135,20 +142,24 @@ def evaluate(
     report |= _speech_metrics(pair, said, repeats_for(corpus, samples), rng)
 
     mistakes = {}
+    scores: dict[str, tuple[Tokens, Mask | Floats]] = {}
     if eval_set and players[SPEAKER] is not None:
-        report["speaker_accuracy"] = eval_set.speaker_accuracy(said)
-        wrong = corpus.accepts(eval_set.rows, said) == 0
+        accepted = corpus.accepts(eval_set.rows, said)
+        scores["speaker_accuracy"] = meanings, accepted
+        wrong = accepted == 0
         mistakes["speaker"] = wrong, meanings, said, walked
         _hint_at_unlisted_orders(corpus, said, wrong)
     if eval_set and players[LISTENER] is not None:
         followed = pair.listen(eval_set.heard)
         right = rules.world.success(eval_set.targets, followed)
-        report["listener_accuracy"] = float(right.mean())
+        scores["listener_accuracy"] = eval_set.targets, right
         mistakes["listener"] = ~right, eval_set.targets, eval_set.heard, followed
     if can_listen:
         understood = rules.world.success(meanings, walked)
-        report["success"] = float(understood.mean())
+        scores["success"] = meanings, understood
         mistakes["together"] = ~understood, meanings, said, walked
+    report |= {name: float(right.mean()) for name, (_, right) in scores.items()}
+    report["by_length"] = _by_length(rules, scores)
     report["errors"] = [
         {"of": who, "trajectory": trajectory, "utterance": utterance, "walk": walk}
         for who, (wrong, *sides) in mistakes.items()
@@ -157,6 +168,21 @@ def evaluate(
         )
     ]
     return report
+
+
+def _by_length(
+    rules: Rules, scores: dict[str, tuple[Tokens, Mask | Floats]]
+) -> list[dict[str, float | None]]:
+    """A row for each length, from each score's targets and how well each one went."""
+    length_of = rules.world.lengths
+    rows = []
+    for length, count in np.c_[np.unique(length_of(rules.corpus.meanings), return_counts=True)]:
+        row: dict[str, float | None] = {"length": int(length), "trajectories": int(count)}
+        row |= dict.fromkeys(SCORES)
+        for name, (targets, right) in scores.items():
+            row[name] = float(right[length_of(targets) == length].mean())
+        rows.append(row)
+    return rows
 
 
 class _Pair:

@@ -1,25 +1,26 @@
 """A policy trained in the environments, as an `Agent`."""
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Tokens, lengths
+from .arrays import Indices, Tokens, lengths, widen
 from .errors import InputError
 from .game import step
-from .game.observations import Observation, OneHot, observe
-from .game.rules import LISTENER, ROLE_NAMES, SPEAKER, Rules, checked_actions
-from .game.spec import GameOptions, GameSpec
+from .game.actions import Actions
+from .game.observations import encoder_for, observe
+from .game.rules import LISTENER, SPEAKER, Rules
+from .game.spec import ROLE_NAMES, GameOptions, GameSpec
 from .game.state import GameState
 from .languages import LanguageLike
 
-Policy = Callable[[Observation], ArrayLike]
+Policy = Callable[[Any], ArrayLike]
 
 
 class PolicyAgent:
-    """Plays whole turns with policies: functions from [rows, size] observations to [rows] actions.
+    """Plays whole turns with policies: functions from a batch of observations to their actions.
 
     A policy decides for itself whether to sample, so `rng` does not reach it.
 
@@ -27,8 +28,8 @@ class PolicyAgent:
         language: The language of the environment in which the policies learned.
         speaker: The Speaker's policy. Without one, the language's teacher speaks.
         listener: The Listener's policy. Without one, the teacher listens.
-        **options: That environment's other options, which `GameSpec` explains. They set the size
-            of an observation, and the split and the noise of `evaluate`.
+        **options: That environment's other options, which `GameSpec` explains. They set the form
+            of observations and actions, and the split and the noise of `evaluate`.
 
     Attributes:
         game: Those options.
@@ -47,7 +48,7 @@ class PolicyAgent:
         # A turn on its own has no target to be paid for.
         self._rules = Rules(self.game)
         self._rules.dense = False
-        self._encoder = OneHot(self._rules)
+        self._encoder = encoder_for(self._rules)
         self.language = self._rules.language
         self.vocabulary = self.language.vocabulary
         self._policies = speaker, listener
@@ -95,8 +96,14 @@ class PolicyAgent:
             step.start(state, rows, shown)
         else:
             step.say(state, rows, shown, shown)
-        widest = max(output.actions for output in rules.outputs)
         while (state.turn == role).any():
-            actions = policy(self._encoder.encode(observe(rules, state, role)))
-            step.step(rules, state, {role: checked_actions(actions, len(shown), widest)}, rng)
+            actions = policy(self._encoder.encode(observe(state, role)))
+            step.step(rules, state, {role: self._checked_actions(role, actions, len(shown))}, rng)
         return state.outputs[role]
+
+    def _checked_actions(self, role: int, actions: ArrayLike, rows: int) -> Indices:
+        """Those of the role's own space will do, and so will those of PettingZoo's larger one."""
+        space = Actions(self._rules, role, padded=True)
+        if space.is_whole_turn and np.ndim(actions) == 2:
+            actions = widen(np.asarray(actions), space.shape[0])
+        return space.checked_batch(actions, rows)

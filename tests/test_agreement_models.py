@@ -42,7 +42,7 @@ def test_a_corpus_keeps_its_commonest_words(tmp_path):
 
 def test_raw_text_is_noticed(tmp_path):
     (tmp_path / "a.txt").write_text("Well, here it goes.\n" * 20)
-    with pytest.warns(UserWarning, match="--tokenise"):
+    with pytest.warns(UserWarning, match="tokenise=True"):
         read_corpus(tmp_path / "a.txt")
 
 
@@ -112,7 +112,7 @@ def test_a_resumed_run_equals_an_unbroken_one(text, tmp_path):
     config = agreement.ModelConfig.preset("quick", corpus=text, layers=2, hidden=8, threads=1)
     whole = agreement.train(config, tmp_path / "a", progress=False)
     agreement.train(replace(config, epochs=1), tmp_path / "b", progress=False)
-    with pytest.raises(InputError, match="add --resume"):
+    with pytest.raises(InputError, match="add `resume=True`"):
         agreement.train(config, tmp_path / "b")
     with pytest.raises(InputError, match="started with hidden=8, not 9"):
         agreement.train(replace(config, hidden=9), tmp_path / "b", resume=True)

@@ -266,7 +266,7 @@ def test_a_pickled_backend_still_works():
 def test_auto_falls_back_where_asking_is_an_error(arch, options, reason):
     network, lang = build_network(arch, 19, 8, options, 0), brica_env.language("forward")
     assert make_backend(network, lang, on("auto")).name == "torch"
-    with pytest.raises(InputError, match=f"{reason}.*use --backend torch"):
+    with pytest.raises(InputError, match=f"{reason}.*use `backend='torch'`"):
         make_backend(network, lang, on("fused"))
 
 

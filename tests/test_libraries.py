@@ -1,5 +1,7 @@
 """The contracts of other libraries: Gymnasium, SuperSuit, TorchRL, Minari, pygame and mypy."""
 
+import base64
+import io
 import pickle
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import numpy as np
 import pygame
 import pytest
 import torch
+from PIL import Image
 
 import brica_agents
 import brica_env
@@ -154,3 +157,119 @@ def test_mypy_finds_the_installed_packages_and_their_types(tmp_path):
     command = [sys.executable, "-m", "mypy", "--follow-imports=skip", "mine.py", "other.py"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.stdout.startswith("Success"), done.stdout
+
+
+@pytest.mark.parametrize("options", [{}, {"observation": "tokens", "whole_turns": "speaker"}])
+def test_torchrl_takes_both_agents(options):
+    from torchrl.envs import check_env_specs
+    from torchrl.envs.utils import check_marl_grouping
+
+    from brica_agents.torchrl_env import TorchRLEnv
+
+    env = TorchRLEnv(4, max_segments=2, **options)
+    check_env_specs(env)
+    check_marl_grouping(env.group_map, env.env.agents)
+
+    def experts(data):
+        for group, (agent,) in env.group_map.items():
+            data[group, "action"] = torch.as_tensor(env.env.expert_action()[agent])[:, None]
+        return data
+
+    rollouts = []
+    for _ in range(2):
+        env.set_seed(1)
+        rollouts.append(env.rollout(30, experts, trust_policy=True, break_when_any_done=False)["next"])
+    assert (rollouts[0] == rollouts[1]).all()
+    assert (rollouts[0]["success"] == rollouts[0]["done"]).all()
+    assert 8 <= rollouts[0]["done"].sum() <= rollouts[0]["listener", "reward"].sum() + 1e-4
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+def test_torchrls_collector_and_loss_teach_the_listener():
+    from tensordict.nn import TensorDictModule, TensorDictSequential
+    from torchrl.collectors import Collector
+    from torchrl.modules import MaskedCategorical, MultiAgentMLP, ProbabilisticActor
+    from torchrl.objectives import ClipPPOLoss
+
+    from brica_agents.torchrl_env import TorchRLEnv
+
+    torch.manual_seed(0)
+    env = TorchRLEnv(64, max_segments=1)
+    env.set_seed(0)
+
+    def module(outputs, key):
+        size = env.observation_spec["listener", "observation"].shape[-1]
+        network = MultiAgentMLP(size, outputs, 1, centralized=False, share_params=True, depth=1)
+        return TensorDictModule(network, [("listener", "observation")], [("listener", key)])
+
+    def speaker():
+        return torch.as_tensor(env.env.expert_action()["speaker_0"])[:, None]
+
+    actor = ProbabilisticActor(
+        module(6, "logits"),
+        {"logits": ("listener", "logits"), "mask": ("listener", "action_mask")},
+        [("listener", "action")],
+        distribution_class=MaskedCategorical,
+        return_log_prob=True,
+    )
+    loss = ClipPPOLoss(actor, module(1, "value"), normalize_advantage=True)
+    keys = {name: ("listener", name) for name in ("reward", "action", "value", "done")}
+    loss.set_keys(**keys, terminated=("listener", "done"))
+    loss.make_value_estimator(gamma=0.5, lmbda=0.5)
+    optimiser = torch.optim.Adam(loss.parameters(), 0.03)
+    policy = TensorDictSequential(TensorDictModule(speaker, [], [("speaker", "action")]), actor)
+    rates = []
+    for batch in Collector(env, policy, frames_per_batch=512, total_frames=512 * 25):
+        batch["next", "listener", "done"] = batch["next", "done"][..., None]
+        with torch.no_grad():
+            loss.value_estimator(batch)
+        for _ in range(4):
+            losses = loss(batch.reshape(-1))
+            optimiser.zero_grad()
+            (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
+            optimiser.step()
+        rates.append(batch["next", "success"].sum() / batch["next", "done"].sum())
+    assert rates[0] < 0.2 < 0.5 < rates[-1]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--holdout", "length"],
+        ["--role", "speaker", "--option", "observation=text", "--option", "whole_turns=both"],
+    ],
+)
+def test_demonstrations_replay_in_the_recovered_environment(flags, brica, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    import minari
+
+    command = "demonstrations", "brica/a-v0", "--language", "backward", "--episodes", 5, *flags
+    assert brica(*command)[1] == ""
+    dataset = minari.load_dataset("brica/a-v0")
+    env = dataset.recover_environment()
+    assert (dataset.total_episodes, env.unwrapped.language.name) == (5, "backward")
+    for seed, episode in enumerate(dataset):
+        seen = [env.reset(seed=seed)[0], *(env.step(action)[0] for action in episode.actions)]
+        np.testing.assert_array_equal(seen, episode.observations)
+        assert (episode.rewards.sum(), episode.infos["success"][-1]) == (pytest.approx(1), True)
+    assert "exists; choose another id" in brica(*command, status=2)[1]
+    assert "no Minari id" in brica("demonstrations", "../a", status=2)[1]
+
+
+def test_a_notebook_shows_a_policys_episodes_and_writes_no_file(tmp_path):
+    import nbclient
+    import nbformat
+
+    code = """
+import brica_env
+goes_up = brica_env.PolicyAgent(listener=lambda seen: [4] * len(seen), max_segments=1)
+brica_env.render_episodes(listener=goes_up, episodes=2)
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    (shown,) = (out.data for out in notebook.cells[0].outputs if "data" in out)
+    gif = Image.open(
+        io.BytesIO(base64.b64decode(shown["text/html"].split("base64,")[1].split('"')[0]))
+    )
+    assert (gif.size, gif.n_frames > 40) == ((960, 540), True)
+    assert list(tmp_path.iterdir()) == []

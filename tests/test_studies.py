@@ -260,12 +260,12 @@ def test_a_grid_is_chosen_on_validation(tmp_path):
 
 
 def test_the_published_verdicts_follow_from_the_published_tables(brica, tmp_path):
-    shutil.copytree(ROOT / "docs/replication", "r")
+    shutil.copytree(ROOT / "results/replication/standard", "r")
     published = json.loads((tmp_path / "r/claims.json").read_text())
     (tmp_path / "r/claims.json").unlink()
     out, _ = brica("reproduce", "--redraw", "--out", "r")
     redrawn = json.loads((tmp_path / "r/claims.json").read_text())
-    page = (ROOT / "docs/replication.md").read_text("utf-8")
+    page = (ROOT / "results/replication/README.md").read_text("utf-8")
     for old, new in zip(published, redrawn, strict=True):
         assert (old["verdict"], old["effect"]) == (new["verdict"], pytest.approx(new["effect"]))
         assert re.search(rf"^\| {new['id']} \|.*\| \**{new['verdict']}\** \|", page, re.M)
@@ -281,9 +281,9 @@ def test_words_stay_text_in_a_spreadsheet(tmp_path):
 
 @pytest.mark.parametrize("name", ["architectures", "effort", "emergence"])
 def test_the_published_findings_follow_from_the_published_tables(name, brica, tmp_path):
-    shutil.copytree(ROOT / "docs/findings" / name, tmp_path / name)
+    shutil.copytree(ROOT / "results/findings" / name, tmp_path / name)
     brica("study", name, "--redraw", "--out", tmp_path)
-    page = (ROOT / "docs/findings.md").read_text("utf-8").replace("\u2212", "-")
+    page = (ROOT / "results/findings/README.md").read_text("utf-8").replace("\u2212", "-")
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert len(claims) >= 3
     assert [claim["id"] for claim in claims if effect_text(claim) not in page] == []
@@ -291,11 +291,11 @@ def test_the_published_findings_follow_from_the_published_tables(name, brica, tm
 
 @pytest.mark.parametrize(("name", "figures"), [("scan", 4), ("daxy", 3)])
 def test_the_published_probes_follow_from_the_published_tables(name, figures, brica, tmp_path):
-    shutil.copytree(ROOT / "docs/probes" / name, tmp_path / name)
+    shutil.copytree(ROOT / "results/probes" / name, tmp_path / name)
     (tmp_path / name / "tables.md").unlink()
     brica("study", name, "--redraw", "--out", tmp_path)
     tables = (tmp_path / name / "tables.md").read_text("utf-8")
-    assert tables == (ROOT / "docs/probes" / name / "tables.md").read_text("utf-8")
-    page = (ROOT / "docs/probes.md").read_text("utf-8")
+    assert tables == (ROOT / "results/probes" / name / "tables.md").read_text("utf-8")
+    page = (ROOT / "results/probes/README.md").read_text("utf-8")
     headlines = re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", tables)[:figures]
     assert [figure in page for figure in headlines] == [True] * figures

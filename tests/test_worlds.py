@@ -102,5 +102,5 @@ def test_one_episode_in_plain_python_follows_the_batched_step(game, reward, pres
             assert [episode.act(action)] == step.step(rules, state, actions, theirs).tolist()
             assert (episode.turn, episode.success) == (state.turn[0], state.success[0])
             for role in (0, 1):
-                encoded = OneHot(rules).encode(observe(rules, state, role))
+                encoded = OneHot(rules).encode(observe(state, role))
                 np.testing.assert_array_equal(episode.observe(role), encoded[0])

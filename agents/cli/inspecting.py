@@ -7,7 +7,7 @@ from typing import Any
 
 import brica_env
 from brica_env.errors import check_int
-from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import ROLE_NAMES
 from brica_env.languages.base import SPLITS
 from brica_env.languages.registry import LANGUAGE_KEYS
 
@@ -32,6 +32,7 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "evaluate", evaluate)
     add_run(parser)
     _add_pairing(parser)
+    add_settings(parser, ["holdout"], holdout="the run's")
     parser.add_argument("--errors", type=int, default=3, metavar="N", help="examples of each kind")
     parser.add_argument("--attention", type=Path, metavar="FILE", help="also plot attention maps")
     parser.add_argument("--trajectory", help="the trajectory of the attention maps")
@@ -107,7 +108,7 @@ def evaluate(args: Args) -> None:
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)
-    options = {"split": args.split, "errors": args.errors, **_noise(args)}
+    options = {"split": args.split, "errors": args.errors, "holdout": args.holdout, **_noise(args)}
     report = brica_env.evaluate(speaker, listener, **options)
     report["backend"] = speaker.backend.name
     for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):

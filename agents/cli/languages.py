@@ -1,4 +1,4 @@
-"""brica languages and corpus."""
+"""brica languages, corpus and demonstrations."""
 
 import sys
 from functools import partial
@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import brica_env
+from brica_env.demonstrations import write_demonstrations
 from brica_env.errors import InputError, check_int
+from brica_env.game.spec import ROLE_NAMES, GameSpec
 from brica_env.io.export import FORMATS, all_pairs, sampled_pairs, write_corpus
 from brica_env.languages.paper import PAPER
 from brica_env.languages.registry import LANGUAGE_KEYS
@@ -20,6 +22,7 @@ from .parsing import (
     add_run,
     add_settings,
     given_language,
+    key_value,
     load_agent,
     require_run_or_language,
 )
@@ -43,6 +46,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the sampling")
     parser.add_argument(
         "--all", action="store_true", help="every pair (free order has 9.7 million)"
+    )
+
+    parser = add_command(commands, "demonstrations", demonstrations)
+    parser.add_argument("dataset", metavar="ID", help="such as brica/expert-v0")
+    parser.add_argument("--role", choices=ROLE_NAMES, default="listener", help="default: listener")
+    parser.add_argument("--episodes", type=int, default=1000, metavar="N", help="default: 1000")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the first episode")
+    add_settings(parser, ["language", *LANGUAGE_KEYS])
+    parser.add_argument(
+        "--option",
+        type=key_value,
+        action="append",
+        default=[],
+        metavar="K=V",
+        help="an option of the environment, such as observation=tokens; may be repeated",
     )
 
 
@@ -110,3 +128,15 @@ def corpus(args: Args) -> None:
         )
     for path, count in counts.items():
         print(f"{path}: {count:,} pairs")
+
+
+def demonstrations(args: Args) -> None:
+    """Write an expert's episodes as a Minari dataset."""
+    options = dict(args.option)
+    language = GameSpec.from_options(given_language(args), options).language
+    if options.get("info", "numeric") != "numeric":
+        raise InputError("Minari stores numeric infos only; leave out the option info")
+    folder = write_demonstrations(
+        args.dataset, args.role, args.episodes, args.seed, language, **options
+    )
+    print(f"Wrote {args.episodes:,} episodes to {folder}")

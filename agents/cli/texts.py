@@ -27,6 +27,8 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
     lines += [
         f"{n:<24}{report[key]:>10.2%}" for n, key in _RATES.items() if report[key] is not None
     ]
+    if len(report["by_length"]) > 1:
+        lines += ["", _by_length(report["by_length"])]
     if report["greedy_length"] is not None:  # Otherwise no agent spoke.
         lines += ["", *(line(key, key) for key in _METRICS)]
         lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
@@ -36,6 +38,15 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
         lines += ["", _ERRORS[error["of"]]]
         lines += [f"  {key:<11}{value}" for key, value in error.items() if key != "of"]
     return "\n".join(lines) + matrices_text(report)
+
+
+def _by_length(rows: list[dict[str, Any]]) -> str:
+    lines = [f"{'length':>6}{'trajectories':>14}{'Speaker':>10}{'Listener':>10}{'together':>10}"]
+    for row in rows:
+        rates = ("-" if row[key] is None else f"{row[key]:.1%}" for key in _RATES.values())
+        cells = "".join(f"{rate:>10}" for rate in rates)
+        lines.append(f"{row['length']:>6}{row['trajectories']:>14,}{cells}")
+    return "\n".join(lines)
 
 
 def matrices_text(summary: Mapping[str, Any]) -> str:

@@ -12,10 +12,10 @@ from brica_env.errors import InputError
 from brica_env.evaluation import EvalSampling
 from brica_env.game.frequencies import MAX_ZIPF
 from brica_env.game.rewards import CostSchedule
-from brica_env.game.rules import ROLE_NAMES
-from brica_env.game.spec import MAX_SEED, REWARDS
+from brica_env.game.spec import MAX_SEED, REWARDS, ROLE_NAMES
 from brica_env.languages import LanguageLike, mixture
 from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
+from brica_env.languages.holdout import HoldoutLike
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.worlds import WorldLike
 
@@ -63,6 +63,9 @@ class Config:
         None, "every line of a corpus is seen once an epoch (in SCAN's format it is)", False, True
     )
     max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
+    holdout: HoldoutLike | None = task(
+        None, "for testing only: length, 'alone:UP UP', 'adjacent:LEFT UP' or file.py:function"
+    )
     split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
     arch: str | type = network(
@@ -172,7 +175,7 @@ class Config:
     def _refuse_conflicts(self) -> None:
         named = [source for source in (self.language, self.data) if source is not None]
         if len(named) > 1 or not (named or self.start or self.founders or self.world):
-            raise InputError("give either a `language` or a corpus as `data`")
+            raise InputError("give either `language` or a corpus as `data`")
         for setting in fields(self):
             needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
             changed = getattr(self, setting.name) != setting.default
@@ -207,7 +210,7 @@ class Config:
     def founding_language(self) -> Language:
         """The language of generation 0. For several founders, it is their mixture."""
         if self.founders and self.language is None and self.data is None:
-            return mixture(self.founders, max_segments=self.max_segments)
+            return language(mixture(self.founders, self.max_segments), holdout=self.holdout)
         source = self.language if self.data is None else {"data": self.data}
         if source is None and self.world is not None:
             source = "forward"  # This stands for the world's own.

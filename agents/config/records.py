@@ -7,8 +7,7 @@ from typing import Any
 
 from brica_env import GameSpec
 from brica_env.evaluation import EvalSampling
-from brica_env.game.rules import ROLE_NAMES
-from brica_env.game.spec import MAX_SEED
+from brica_env.game.spec import MAX_SEED, ROLE_NAMES
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,9 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
     if (config.language, config.data, config.world) != (None, None, None):
         if not is_same_language(config.founding_language(), source.definition, config):
             raise InputError(f"{source.path} has its own language; leave out `language` and `data`")
-    elif config.max_segments is not None:
-        raise InputError(f"{source.path} has its own language; leave out `max_segments`")
+    elif (config.max_segments, config.holdout) != (None, None):
+        key = "holdout" if config.max_segments is None else "max_segments"
+        raise InputError(f"{source.path} has its own language; leave out `{key}`")
     values = {key: getattr(config, key) for key in _INHERITED}
     given = {k: v for k, v in values.items() if not isinstance(v, Default) and v != {}}
     own_code = given.pop("arch") if source.has_custom_architecture and "arch" in given else None
@@ -128,6 +129,7 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
     settings = vars(config) | {
         "language": language.name,
         "world": config.world and world_of(language).name,
+        "holdout": None if config.holdout is None else _holdout_in_brief(language),
         "data": config.data and str(config.data),
         "splits": config.splits and {key: str(name) for key, name in config.splits.items()},
         "start": config.start and str(config.start),
@@ -142,6 +144,12 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
         return dict(json.loads(json.dumps(settings)))
     except TypeError as error:
         raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
+
+
+def _holdout_in_brief(language: brica_env.Language) -> str:
+    """The rule, or a count. The trajectories themselves are in the run's copy of the language."""
+    holdout = language.definition()["holdout"]
+    return holdout if isinstance(holdout, str) else f"{len(holdout):,} trajectories"
 
 
 def open_run(

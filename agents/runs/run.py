@@ -5,7 +5,7 @@ from typing import Any
 
 import brica_env
 from brica_env.errors import InputError, check_choice, check_int
-from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import ROLE_NAMES
 from brica_env.io.references import references
 from brica_env.io.usercode import find_code
 from brica_env.languages.registry import LANGUAGE_KEYS
@@ -72,6 +72,8 @@ class Run(RunFolder):
                     f" pass it as `{key}`, or allow it with `trust=True`"
                 )
         own: dict[str, Any] = dict.fromkeys(("language", "data", "world"))
+        if self.settings.get("holdout"):
+            own["holdout"] = self.definition["holdout"]
         founders = self.settings["founders"]
         if trust:
             for reference in references([self.definition, founders]):

@@ -134,9 +134,10 @@ def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
 def _founders(config: Config, founding: Task) -> list[Task]:
     """The tasks of a population's founders, which the common language must have room for."""
     common = founding.language
+    holdout = common.definition().get("holdout") if config.founders else None
     tasks = []
     for source in config.founders:
-        own = brica_env.language(source, max_segments=config.max_segments)
+        own = brica_env.language(source, max_segments=config.max_segments, holdout=holdout)
         fits = set(own.speaker.symbols) <= set(common.speaker.symbols)
         fits &= own.speaker.limit <= common.speaker.limit and own.listener == common.listener
         if not (fits and own.vocabulary == common.vocabulary):

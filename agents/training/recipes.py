@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brica_env.game.rules import ROLE_NAMES
+from brica_env.game.spec import ROLE_NAMES
 
 from ..agent import NeuralAgent
 from ..reporting.progress import Row

@@ -37,6 +37,8 @@ class Scene:
     secret: bool = False
     """Hide all that would give the target away, for a person who plays the Listener."""
     footnote: str = ""
+    one_sided: bool = False
+    """Whether the target or the moves were taken out, so that the two cannot be compared."""
 
     @property
     def right(self) -> int:
@@ -57,7 +59,7 @@ class Scene:
         step = self.right
         if self.success:
             return "Success"
-        if not self.world.is_exact:
+        if self.one_sided or not self.world.is_exact:
             return "Failure"
         walked, wanted = (
             part[step] if step < len(part) else "stop" for part in (self.moves, self.target)

@@ -6,8 +6,7 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from ..errors import InputError
-from ..game.observations import Observation
-from ..game.rules import OVER, checked_action
+from ..game.rules import OVER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
@@ -30,11 +29,11 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
         if self.episode.turn == OVER:
             self._was_dead_step(action)
             return
-        reward = self.episode.act(checked_action(action, self._actions))
+        reward = self.episode.act_in_turn(self._actions[self.agent_selection].checked(action))
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._publish(reward)
 
-    def observe(self, agent: str) -> Observation:
+    def observe(self, agent: str) -> Any:
         return self.episode.observe(AGENTS.index(agent))
 
     def _publish(self, reward: float) -> None:

@@ -10,32 +10,33 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
+from numpy.typing import NDArray
 
 from ..arrays import pad
 from ..drawing.scene import Scene
 from ..errors import InputError, check_int
+from ..game.actions import Actions
 from ..game.episode import Episode
-from ..game.observations import Decoded, Observation, OneHot
+from ..game.experts import Expert
+from ..game.observations import Decoded, Text, TokenIds, encoder_for, observe
 from ..game.rules import LISTENER, OVER, SPEAKER, Rules
-from ..game.sampler import EpisodeSampler, chosen_trajectory
-from ..game.spec import GameOptions, GameSpec
+from ..game.sampler import EpisodeSampler, Targets, chosen_trajectory
+from ..game.spec import GameOptions, GameSpec, LengthWeights
+from ..game.state import GameState
 from ..languages import LanguageLike
 from ..render.display import RENDER_MODES, Display, Frame
-from ..render.scenes import scene_of
+from ..render.scenes import scene_of, seen_by
 
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 AGENTS = ("speaker_0", "listener_0")
 """By role."""
 
 
-def unit_box(size: int) -> "spaces.Space[Any]":
-    return spaces.Box(0, 1, (size,), np.float32)
-
-
 class GameEnv:
     """The options, the language, the observation decoder and the display."""
 
     metadata: dict[str, Any]
+    _sampler: EpisodeSampler
     _spec: EnvSpec | None = None
 
     def __init__(
@@ -46,7 +47,10 @@ class GameEnv:
         self.game = GameSpec.from_options(language, options)
         self.rules = Rules(self.game)
         self.language = self.rules.language
-        self.encoder = OneHot(self.rules)
+        self.encoder = encoder_for(self.rules)
+        self._state_encoder = (
+            TokenIds(self.rules) if isinstance(self.encoder, Text) else self.encoder
+        )
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
 
@@ -61,18 +65,61 @@ class GameEnv:
         if spec is not None:
             with suppress(InputError):  # A subclass with other arguments stays as it was given.
                 data = self.game.to_dict()
-                spec = replace(spec, kwargs={k: data.get(k, v) for k, v in spec.kwargs.items()})
+                kwargs = {key: data.get(key, value) for key, value in spec.kwargs.items()}
+                if not isinstance(data["language"], str):  # It holds the options that shape it.
+                    kwargs["language"] = data["language"]
+                spec = replace(spec, kwargs=kwargs)
         self._spec = spec
 
-    def decode(self, observation: Observation) -> Decoded:
+    def decode(self, observation: Any) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
         return self.encoder.decode(observation)
+
+    def set_targets(
+        self, length_weights: LengthWeights | None = None, trajectories: Targets | None = None
+    ) -> None:
+        """Change which targets new episodes draw, for a curriculum. No space changes.
+
+        A call replaces the one before, and episodes that are under way go on.
+
+        Args:
+            length_weights: As in `GameSpec`. By default they are the environment's own.
+            trajectories: The targets of the split that may come up: a list, or a function of a
+                trajectory's text. By default all may.
+        """
+        weights = self.game.length_weights if length_weights is None else length_weights
+        self._sampler.set_targets(weights, trajectories)
+
+    @cached_property
+    def _expert(self) -> Expert:
+        return Expert(self.rules)
+
+    def _state_space(self) -> spaces.Box:
+        one = self._state_encoder.space()
+        assert isinstance(one, spaces.Box)
+        return spaces.Box(np.tile(one.low, 2), np.tile(one.high, 2), dtype=one.dtype.type)
+
+    def _encoded_state(self, state: GameState) -> NDArray[Any]:
+        sides = [self._state_encoder.encode(observe(state, role)) for role in (SPEAKER, LISTENER)]
+        return np.concatenate(sides, axis=1)
 
 
 class EpisodeEnv(GameEnv):
     """An environment that holds one episode."""
 
     episode: Episode
+
+    def set_targets(
+        self, length_weights: LengthWeights | None = None, trajectories: Targets | None = None
+    ) -> None:
+        super().set_targets(length_weights, trajectories)
+        self.episode.forget_drawn_targets()
+
+    def _expert_action(self, role: int, actions: Actions) -> Any:
+        if not self.episode.target:
+            raise InputError("there is no episode under way; call reset() first")
+        action = self._expert.action(self.episode.as_state(), role, actions)[0]
+        return action if actions.is_whole_turn else int(action)
 
     def scene(self) -> Scene:
         """The episode so far, for drawing."""
@@ -83,7 +130,8 @@ class EpisodeEnv(GameEnv):
         target, words, moves, heard = parts
         spoken = episode.turn > SPEAKER
         over = episode.turn == OVER
-        return scene_of(self.language, target, words, moves, heard, spoken, over)
+        scene = scene_of(self.language, target, words, moves, heard, spoken, over)
+        return seen_by(self.game.render_view, scene)
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""
@@ -104,13 +152,14 @@ class TwoAgentEnv(EpisodeEnv):
         **options: Unpack[GameOptions],
     ) -> None:
         super().__init__(language, render_mode, options)
-        self.episode = Episode(EpisodeSampler(self.rules))
+        self._sampler = EpisodeSampler(self.rules)
+        self.episode = Episode(self._sampler)
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
-        self._actions = max(output.actions for output in self.rules.outputs)
-        self.observation_spaces = {a: unit_box(self.encoder.size) for a in AGENTS}
-        self.action_spaces = {a: spaces.Discrete(self._actions) for a in AGENTS}
-        self.state_space = unit_box(2 * self.encoder.size)
+        self._actions = {a: Actions(self.rules, role, padded=True) for role, a in enumerate(AGENTS)}
+        self.observation_spaces = {agent: self.encoder.space() for agent in AGENTS}
+        self.action_spaces = {agent: self._actions[agent].space() for agent in AGENTS}
+        self.state_space = self._state_space()
 
     @cached_property
     def np_random(self) -> np.random.Generator:
@@ -123,9 +172,13 @@ class TwoAgentEnv(EpisodeEnv):
     def action_space(self, agent: str) -> "spaces.Space[Any]":
         return self.action_spaces[agent]
 
-    def state(self) -> Observation:
-        """The Speaker's observation, and then the Listener's."""
-        return np.concatenate([self.episode.observe(SPEAKER), self.episode.observe(LISTENER)])
+    def state(self) -> NDArray[Any]:
+        """The Speaker's observation, and then the Listener's. In text mode they are tokens."""
+        return np.asarray(self._encoded_state(self.episode.as_state())[0])
+
+    def expert_action(self) -> dict[str, Any]:
+        """By agent, the action of perfect play. An agent whose turn it is not waits."""
+        return {a: self._expert_action(role, self._actions[a]) for role, a in enumerate(AGENTS)}
 
     def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
         if seed is not None:
@@ -136,9 +189,7 @@ class TwoAgentEnv(EpisodeEnv):
     def _infos(self) -> dict[str, dict[str, Any]]:
         episode = self.episode
         return {
-            AGENTS[role]: {
-                "action_mask": self.rules.outputs[role].mask(episode.turn == role, self._actions)
-            }
+            agent: {"action_mask": self._actions[agent].mask(episode.turn == role)}
             | episode.outcome()
-            for role in (SPEAKER, LISTENER)
+            for role, agent in enumerate(AGENTS)
         }

@@ -6,13 +6,12 @@ from typing import Any, Unpack
 from pettingzoo import ParallelEnv
 
 from ..errors import InputError
-from ..game.observations import Observation
-from ..game.rules import OVER, checked_action
+from ..game.rules import OVER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
-Observations = dict[str, Observation]
+Observations = dict[str, Any]
 Infos = dict[str, dict[str, Any]]
 
 
@@ -32,11 +31,11 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise InputError("there is no episode under way; call reset() first")
-        taken = {agent: checked_action(action, self._actions) for agent, action in actions.items()}
+        taken = {a: self._actions[a].checked(actions[a]) for a in AGENTS if a in actions}
         active = AGENTS[self.episode.turn]
         if active not in taken:
             raise InputError(f"it is the turn of {active}; give it an action")
-        reward = self.episode.act(taken[active])
+        reward = self.episode.act_in_turn(taken[active])
         over = self.episode.turn == OVER
         self.agents = [] if over else list(AGENTS)
         return (

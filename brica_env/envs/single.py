@@ -4,21 +4,20 @@ from typing import Any, ClassVar, Unpack
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from ..arrays import Mask
+from ..game.actions import Actions
 from ..game.episode import Episode
-from ..game.observations import Observation
 from ..game.partners import player
-from ..game.rules import LISTENER, OVER, SPEAKER, ActionMask, checked_action
+from ..game.rules import LISTENER, OVER, SPEAKER
 from ..game.sampler import EpisodeSampler, chosen_trajectory
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from ..languages.base import Agent
-from .base import METADATA, EpisodeEnv, unit_box
+from .base import METADATA, EpisodeEnv
 
 
-class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
+class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
     """One role of the game, with a partner in the other.
 
     Args:
@@ -42,31 +41,31 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
     ) -> None:
         super().__init__(language, render_mode, options)
         partner = player(partner, 1 - self.role)
-        self.episode = Episode(EpisodeSampler(self.rules, partner, sample_partner), first=self.role)
-        self._actions = self.rules.outputs[self.role].actions
+        self._sampler = EpisodeSampler(self.rules, partner, sample_partner)
+        self.episode = Episode(self._sampler, first=self.role)
+        self._actions = Actions(self.rules, self.role)
         self._has_numeric_info = self.game.info == "numeric"
-        self._active_mask = self.rules.outputs[self.role].mask(active=True)
-        self._waiting_mask = self.rules.outputs[self.role].mask(active=False)
-        self.observation_space = unit_box(self.encoder.size)
-        self.action_space = spaces.Discrete(self._actions)
+        self.observation_space = self.encoder.space()
+        self.action_space = self._actions.space()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.episode.start(self.np_random, chosen_trajectory(options))
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": self._mask().copy(), **self.episode.outcome()}
+        info = {"action_mask": self._actions.mask(active=True), **self.episode.outcome()}
         return self.episode.observe(self.role), info
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         episode = self.episode
-        reward = episode.act(checked_action(action, self._actions))
+        steps = self._actions.checked(action)
+        reward = episode.act(steps[0]) if len(steps) == 1 else episode.act_in_turn(steps)
         if self.role == SPEAKER and episode.turn == LISTENER:
             reward += episode.let_partner_walk()
         over = episode.turn == OVER
-        info: dict[str, Any] = {"action_mask": self._mask().copy()}
+        info: dict[str, Any] = {"action_mask": self._actions.mask(not over)}
         if over or self._has_numeric_info:
             info |= episode.outcome()
         if self.render_mode == "human":
@@ -74,11 +73,12 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Observation, Any]):
         return episode.observe(self.role), reward, over, False, info
 
     def action_masks(self) -> Mask:
-        """The actions that do something, in the form that MaskablePPO asks for."""
-        return self._mask().astype(np.bool_)
+        """The actions that do something, in the flat form that MaskablePPO asks for."""
+        return np.array(self._actions.mask(self.episode.turn != OVER), bool).ravel()
 
-    def _mask(self) -> ActionMask:
-        return self._waiting_mask if self.episode.turn == OVER else self._active_mask
+    def expert_action(self) -> Any:
+        """The action of perfect play: the language's next word, or the target's next move."""
+        return self._expert_action(self.role, self._actions)
 
 
 class ListenerEnv(RoleEnv):

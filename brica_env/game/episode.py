@@ -9,16 +9,17 @@ import numpy as np
 
 from ..arrays import Tokens, pad, widen
 from ..errors import InputError
-from .observations import MY_TURN, SPENT, Observation, OneHot, initial_view
+from .observations import MY_TURN, SPENT, Observation, OneHot, encoder_for, initial_view, observe
 from .rewards import reward
 from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER
 from .sampler import EpisodeSampler
+from .state import GameState
 
 MOST_AHEAD = 512
 """Episodes are drawn in growing batches of up to this many, which makes resets cheap."""
 
 
-_Beginning = tuple[list[int], list[int], list[int], Observation]
+_Beginning = tuple[list[int], list[int], list[int], Observation | None]
 """A target, the partner's words as said and as heard, and the first observation."""
 
 
@@ -39,10 +40,13 @@ class Episode:
         self.heard: list[int] = []
         self.success = False
         self._first = first
-        self._one_hot = OneHot(self.rules)
+        self._encoder = encoder_for(self.rules)
+        self._one_hot = self._encoder if isinstance(self._encoder, OneHot) else None
+        """One-hot observations are kept up to date in place. Others are made when asked for."""
+        self._starts = self._one_hot.starts if self._one_hot else (0, 0)
         self._is_exact = self.rules.world.is_exact
         self._observations: list[Observation | None] = [None, None]
-        self._steps = 0
+        self._steps = [0, 0]
         self._progress = 0
         self._rng: np.random.Generator | None = None
         self._ahead: list[_Beginning] = []
@@ -71,7 +75,13 @@ class Episode:
         self._observations[self._first] = observation
         self.turn = self._first
         self.success = False
-        self._steps = self._progress = 0
+        self._steps = [0, 0]
+        self._progress = 0
+
+    def forget_drawn_targets(self) -> None:
+        """Let the next episode be drawn afresh, since the sampler has changed."""
+        self._ahead = []
+        self._batch_size = 0
 
     def _sample(self, count: int, rng: np.random.Generator, chosen: object) -> list[_Beginning]:
         targets, said = self.sampler.sample(count, rng, self._first == LISTENER, chosen)
@@ -81,7 +91,9 @@ class Episode:
         as_heard = words if heard is said else _unpadded(heard)
         return list(zip(_unpadded(targets), words, as_heard, observations, strict=True))
 
-    def _initial_observation(self, shown: Tokens) -> Observation:
+    def _initial_observation(self, shown: Tokens) -> Observation | list[None]:
+        if self._one_hot is None:
+            return [None] * len(shown)
         return self._one_hot.encode(initial_view(self.rules, self._first, shown))
 
     def act(self, action: int) -> float:
@@ -92,27 +104,36 @@ class Episode:
         output = self.rules.outputs[role]
         symbols = self.outputs[role]
         observation = self._observations[role]
-        assert observation is not None
         gained = 0
         fee = 0.0
         if FIRST_ACTION <= action < output.actions:
             column = action - FIRST_ACTION
-            observation[
-                self._one_hot.starts[role] + len(symbols) * len(output.symbols) + column
-            ] = 1
+            if observation is not None:
+                observation[self._starts[role] + len(symbols) * len(output.symbols) + column] = 1
             symbols.append(output.symbols[column])
             if role == LISTENER and self.rules.dense:
                 gained = self._advance()
-        self._steps += 1
-        observation[SPENT] = self._steps / output.limit
-        if action == END or self._steps == output.limit:
-            observation[MY_TURN] = 0
-            self._steps = 0
+        steps = self._steps[role] = self._steps[role] + 1
+        if observation is not None:
+            observation[SPENT] = steps / output.limit
+        if action == END or steps == output.limit:
+            if observation is not None:
+                observation[MY_TURN] = 0
             if role == SPEAKER:
                 self._end_speaking()
             else:
                 fee = self._end_walking()
         earned: float = reward(self.rules.dense, gained, len(self.target), self.success, fee)
+        return earned
+
+    def act_in_turn(self, actions: list[int]) -> float:
+        """Take the active role's actions until its turn ends, and return their reward."""
+        role = self.turn
+        earned = 0.0
+        for action in actions:
+            earned += self.act(action)
+            if self.turn != role:
+                break
         return earned
 
     def _advance(self) -> int:
@@ -134,6 +155,9 @@ class Episode:
         self.heard = self.outputs[SPEAKER]
         if self.rules.channel.noisy:
             self.heard = _unpadded(self.rules.channel(pad([self.heard]), self._rng))[0]
+        self.turn = LISTENER
+        if self._one_hot is None:
+            return
         observation = self.observe(LISTENER)
         observation[MY_TURN] = 1
         words = self.rules.words
@@ -141,7 +165,6 @@ class Episode:
             column = words.columns[word]
             observation[self._one_hot.starts[SPEAKER] + place * len(words.symbols) + column] = 1
         self._observations[LISTENER] = observation
-        self.turn = LISTENER
 
     def _end_walking(self) -> float:
         """Returns the cost of the Speaker's words."""
@@ -158,12 +181,25 @@ class Episode:
         heard = widen(pad([self.heard]), self.rules.words.limit)
         walk = self.sampler.follow(heard, self._rng)[0]
         actions = (FIRST_ACTION + self.rules.moves.columns[walk[walk != 0]]).tolist()
-        return sum(self.act(action) for action in [*actions, END][: self.rules.moves.limit])
+        return self.act_in_turn([*actions, END])
 
-    def observe(self, role: int) -> Observation:
+    def as_state(self) -> GameState:
+        """A copy of what the observers of a batch need, with one row."""
+        state = GameState.empty(self.rules, 1)
+        arrays = state.target, state.heard, *state.outputs
+        for array, symbols in zip(arrays, (self.target, self.heard, *self.outputs), strict=True):
+            array[0, : len(symbols)] = symbols
+        state.turn[0] = self.turn
+        state.steps[:, 0] = self._steps
+        state.lengths[:, 0] = [len(symbols) for symbols in self.outputs]
+        return state
+
+    def observe(self, role: int) -> Any:
         """A fresh copy of what a role can see. The Listener hears nothing before its turn."""
         observation = self._observations[role]
         if observation is None:
+            if self._one_hot is None:
+                return self._encoder.encode(observe(self.as_state(), role))[0]
             observation = np.zeros(self._one_hot.size, np.float32)
             observation[role] = 1
         return observation.copy()

@@ -1,9 +1,12 @@
 """How often each target comes up."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
-from ..arrays import Floats, Indices, fixed_shuffle
-from ..errors import check_float
+from ..arrays import Floats, Indices, Mask, fixed_shuffle
+from ..errors import InputError, check_choice, check_float, check_int
+from ..languages.base import MAX_LENGTH
 
 MAX_ZIPF = 10.0
 _RANKS = 2**40
@@ -28,8 +31,51 @@ class Frequencies:
             self.probs = weights / weights.sum()
         self._edges = np.cumsum(self.probs)[:-1]
 
+    def reweigh(
+        self, lengths: Indices, weights: str | tuple[float, ...] | None, kept: Mask
+    ) -> None:
+        """Draw only the kept rows, and each length by its weight. Zipf holds within a length.
+
+        Args:
+            lengths: [rows], from 1.
+            weights: As `checked_length_weights` returns them.
+            kept: [rows].
+        """
+        if weights is None and kept.all():
+            return
+        probs = kept * (1.0 if self.uniform else self.probs)
+        if weights is not None:
+            totals = np.bincount(lengths, probs)
+            wanted = np.ones(len(totals))
+            if not isinstance(weights, str):
+                wanted = np.array([0, *weights, *[0] * len(totals)], float)
+            probs = probs * wanted[lengths] / np.where(totals, totals, 1)[lengths]
+        if not probs.any():
+            present = np.unique(lengths[kept]).tolist()
+            raise InputError(
+                f"no target is left to draw; give a weight to one of the lengths {present}"
+            )
+        self.uniform = False
+        self.probs = probs / probs.sum()
+        # Ending at the last row that can come up keeps rounding from reaching one that cannot.
+        self._edges = np.cumsum(self.probs)[: np.flatnonzero(probs)[-1]]
+
     def draw(self, count: int, rng: np.random.Generator) -> Indices:
         """Rows, drawn independently."""
         if self.uniform:
             return rng.integers(self._rows, size=count)
         return np.searchsorted(self._edges, rng.random(count), "right")
+
+
+def checked_length_weights(given: object) -> str | tuple[float, ...] | None:
+    """None, "even", or a weight for each length from 1."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return check_choice("length_weights", given, ["even"])
+    if isinstance(given, Mapping):
+        by_length = {check_int("a length", key, 1, MAX_LENGTH): given[key] for key in given}
+        given = [by_length.get(length + 1, 0) for length in range(max(by_length, default=0))]
+    if not isinstance(given, Iterable):
+        raise InputError('length_weights must be "even", a list, or a dict such as {1: 3, 2: 1}')
+    return tuple(check_float("a length's weight", weight, 0) for weight in given)

@@ -1,18 +1,23 @@
-"""What a role sees of the state, and its encoding as an array."""
+"""What a role sees of the state, and its encodings: one-hot vectors, token ids and text."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from string import ascii_lowercase, digits
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ..arrays import Floats, Mask, Tokens
+from ..arrays import Indices, Mask, Tokens, widen
 from .rules import FIRST_ACTION, SPEAKER, Output, Rules
+from .spec import ROLE_NAMES
 from .state import GameState
 
 MY_TURN, SPENT, HEADER = 2, 3, 4
 """Places in a one-hot observation, after one for each role."""
 Observation = NDArray[np.float32]
 FEW_SYMBOLS = 32
+TOKEN_HEADER = 3
 
 
 class View(NamedTuple):
@@ -20,8 +25,8 @@ class View(NamedTuple):
 
     role: int
     my_turn: Mask
-    spent: Floats
-    """The role's steps, as a share of its limit."""
+    steps: Indices
+    """How many steps the role has spent."""
     trajectory: Tokens
     """The Speaker's target, or the Listener's own moves."""
     utterance: Tokens
@@ -37,12 +42,12 @@ class Decoded(NamedTuple):
     """The Speaker's own words, or what the Listener heard."""
 
 
-def observe(rules: Rules, state: GameState, role: int) -> View:
+def observe(state: GameState, role: int) -> View:
     """A role's view. This is the only way from the state to an agent, so the target stays here."""
-    spent = state.steps[role] / rules.outputs[role].limit
+    steps = state.steps[role]
     if role == SPEAKER:
-        return View(role, state.turn == role, spent, state.target, state.said)
-    return View(role, state.turn == role, spent, state.walk, state.heard)
+        return View(role, state.turn == role, steps, state.target, state.said)
+    return View(role, state.turn == role, steps, state.walk, state.heard)
 
 
 def initial_view(rules: Rules, role: int, shown: Tokens) -> View:
@@ -50,7 +55,99 @@ def initial_view(rules: Rules, role: int, shown: Tokens) -> View:
     count = len(shown)
     nothing = np.zeros((count, rules.outputs[role].limit), np.int32)
     sides = (shown, nothing) if role == SPEAKER else (nothing, shown)
-    return View(role, np.ones(count, bool), np.zeros(count), *sides)
+    return View(role, np.ones(count, bool), np.zeros(count, np.intp), *sides)
+
+
+class Encoder(Protocol):
+    """One of the modes of `observation`. Both roles have the same space."""
+
+    size: int
+    """About how many numbers an observation holds."""
+
+    def space(self) -> "spaces.Space[Any]":
+        """The space of one observation."""
+
+    def encode(self, view: View) -> Any:
+        """An observation for each episode."""
+
+    def decode(self, observation: Any) -> Decoded:
+        """The token ids in an observation or a batch of them."""
+
+
+def encoder_for(rules: Rules) -> Encoder:
+    """The encoder that the game's `observation` names."""
+    kinds: dict[str, Callable[[Rules], Encoder]] = {
+        "onehot": OneHot,
+        "tokens": TokenIds,
+        "text": Text,
+    }
+    return kinds[rules.spec.observation](rules)
+
+
+class TokenIds:
+    """A vector of integers: the role, its turn, its steps, the trajectory and the utterance."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._words_start = TOKEN_HEADER + rules.moves.limit
+        self.size = self._words_start + rules.words.limit
+        self._highest = max(len(rules.language.vocabulary) - 1, *(o.limit for o in rules.outputs))
+
+    def space(self) -> "spaces.Space[Any]":
+        return spaces.Box(0, self._highest, (self.size,), np.int32)
+
+    def encode(self, view: View) -> Tokens:
+        observations = np.empty((len(view.steps), self.size), np.int32)
+        observations[:, 0] = view.role
+        observations[:, 1] = view.my_turn
+        observations[:, 2] = view.steps
+        observations[:, TOKEN_HEADER : self._words_start] = view.trajectory
+        observations[:, self._words_start :] = view.utterance
+        return observations
+
+    def decode(self, observation: Tokens) -> Decoded:
+        ids = np.array(observation, np.int32)
+        return Decoded(ids[..., TOKEN_HEADER : self._words_start], ids[..., self._words_start :])
+
+
+class Text:
+    """Five lines, each a name, a colon and a value. A batch is a tuple of strings."""
+
+    NAMES = ("target", "said"), ("walked", "heard")
+    """By role, what it calls the trajectory and the utterance."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._vocabulary = rules.language.vocabulary
+        self._outputs = rules.moves, rules.words
+        self._limits = [output.limit for output in rules.outputs]
+        longest = max(map(len, self._vocabulary.symbols))
+        self.size = 100 + (longest + 1) * sum(self._limits)
+
+    def space(self) -> "spaces.Space[Any]":
+        characters = {*ascii_lowercase, *digits, *":\n ", *"".join(self._vocabulary.symbols)}
+        return spaces.Text(self.size, charset="".join(sorted(characters)))
+
+    def encode(self, view: View) -> tuple[str, ...]:
+        first, second = self.NAMES[view.role]
+        texts = map(self._vocabulary.decode, (view.trajectory, view.utterance))
+        return tuple(
+            f"role: {ROLE_NAMES[view.role]}\n"
+            f"my turn: {'yes' if my_turn else 'no'}\n"
+            f"steps: {steps} of {self._limits[view.role]}\n"
+            f"{first}: {trajectory}\n"
+            f"{second}: {utterance}"
+            for my_turn, steps, trajectory, utterance in zip(
+                view.my_turn, view.steps, *texts, strict=True
+            )
+        )
+
+    def decode(self, observation: str | Sequence[str]) -> Decoded:
+        if isinstance(observation, str):
+            return Decoded(*(side[0] for side in self.decode([observation])))
+        sides = []
+        for line, output in enumerate(self._outputs, 3):
+            values = [text.split("\n")[line].partition(":")[2] for text in observation]
+            sides.append(widen(self._vocabulary.encode(values, output.symbols), output.limit))
+        return Decoded(*sides)
 
 
 class OneHot:
@@ -62,14 +159,18 @@ class OneHot:
         self.size = self._words.stop
         self.starts = self._words.start, self._moves.start
         """By role, where its own output begins."""
+        self._limits = [output.limit for output in rules.outputs]
+
+    def space(self) -> "spaces.Space[Any]":
+        return spaces.Box(0, 1, (self.size,), np.float32)
 
     def encode(self, view: View) -> Observation:
         """[episodes, size]."""
-        observations = np.empty((len(view.spent), self.size), np.float32)
+        observations = np.empty((len(view.steps), self.size), np.float32)
         observations[:, view.role] = 1
         observations[:, 1 - view.role] = 0
         observations[:, MY_TURN] = view.my_turn
-        observations[:, SPENT] = view.spent
+        observations[:, SPENT] = view.steps / self._limits[view.role]
         self._moves.write(observations, view.trajectory)
         self._words.write(observations, view.utterance)
         return observations

@@ -11,8 +11,7 @@ from ..errors import InputError
 from ..languages import LanguageLike
 from ..languages.base import Agent, Language
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
-from .rules import ROLE_NAMES
-from .spec import APPLIED, GameSpec
+from .spec import APPLIED, ROLE_NAMES, GameSpec
 
 
 class Translated:

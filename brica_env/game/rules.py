@@ -1,31 +1,28 @@
 """A game made ready to play: its language, its targets, its channel and each role's limits."""
 
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens, widen
+from ..arrays import Tokens, widen
 from ..errors import InputError
 from ..languages.base import Role, world_of
 from .channel import Channel
 from .frequencies import Frequencies
 from .rewards import CostSchedule
-from .spec import GameSpec
+from .spec import ROLE_NAMES, GameSpec
 
 SPEAKER, LISTENER, OVER = 0, 1, 2
 """The roles, which are also the turns of an episode."""
-ROLE_NAMES = ("speaker", "listener")
 WAIT, END, FIRST_ACTION = 0, 1, 2
 """A role's actions: wait, end the turn, and then one for each of its symbols."""
-ActionMask = NDArray[np.int8]
 
 
 class Output:
     """What one role can output, and how its actions stand for tokens."""
 
-    def __init__(self, role: Role, vocabulary_size: int) -> None:
+    def __init__(self, role: Role, vocabulary_size: int, whole_turns: bool = False) -> None:
+        self.whole_turns = whole_turns
         self.symbols = role.symbols
         self.limit = role.limit
         self.actions = FIRST_ACTION + len(role.symbols)
@@ -35,15 +32,6 @@ class Output:
         self.columns = np.full(vocabulary_size, -1)
         """Each token's place among the role's symbols."""
         self.columns[list(role.symbols)] = np.arange(len(role.symbols))
-
-    def mask(self, active: bool, actions: int | None = None) -> ActionMask:
-        """A role ends its turn or outputs a symbol while it is active, and otherwise waits."""
-        mask = np.zeros(actions or self.actions, np.int8)
-        if active:
-            mask[END : self.actions] = 1
-        else:
-            mask[WAIT] = 1
-        return mask
 
     def checked(self, tokens: object, rows: int, who: str) -> Tokens:
         """An agent's output, cut at the limit. It may use its role's symbols and no others."""
@@ -75,8 +63,11 @@ class Rules:
         self.dense = spec.reward == "dense"
         speaker = self.language.speaker
         size = len(self.language.vocabulary)
-        self.words = Output(Role(speaker.symbols, spec.max_words or speaker.limit), size)
-        self.moves = Output(self.language.listener, size)
+        whole = [spec.whole_turns in (name, "both") for name in ROLE_NAMES]
+        self.words = Output(
+            Role(speaker.symbols, spec.max_words or speaker.limit), size, whole[SPEAKER]
+        )
+        self.moves = Output(self.language.listener, size, whole[LISTENER])
         self.outputs = self.words, self.moves
         """By role. What one role outputs is the kind of thing that the other is shown."""
         self._find_targets()
@@ -93,24 +84,3 @@ class Rules:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._find_targets()
-
-
-def checked_action(action: Any, count: int) -> int:
-    """An action of a `Discrete(count)` space."""
-    try:
-        if 0 <= (number := operator.index(action)) < count:
-            return number
-    except TypeError:
-        pass
-    raise InputError(f"action {action!r} is outside the action space; give 0 to {count - 1}")
-
-
-def checked_actions(actions: Any, rows: int, count: int) -> Indices:
-    """`rows` actions of a `Discrete(count)` space."""
-    array = np.asarray(actions)
-    if array.shape != (rows,) or array.dtype.kind not in "iu":
-        raise InputError(f"got {array.dtype} actions of shape {array.shape}; give {rows} integers")
-    if rows and not 0 <= array.min() <= array.max() < count:
-        stray = array[(array < 0) | (array >= count)][0]
-        raise InputError(f"action {stray} is outside the action space; give 0 to {count - 1}")
-    return array.astype(np.intp, copy=False)

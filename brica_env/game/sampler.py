@@ -1,14 +1,20 @@
 """Drawing the targets of new episodes, and the turns of a partner."""
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Tokens, widen
+from ..arrays import Mask, RowIndex, Tokens, widen
 from ..errors import InputError
 from ..languages.base import Agent
+from ..languages.holdout import selected
+from .frequencies import Frequencies, checked_length_weights
 from .partners import in_vocabulary
 from .rules import Rules
+from .spec import LengthWeights
+
+Targets = Iterable[str] | Callable[[str], bool]
 
 
 class EpisodeSampler:
@@ -22,6 +28,50 @@ class EpisodeSampler:
         self._samples = sample_partner
         language = rules.language
         self._partner = language if partner is None else in_vocabulary(partner, language.vocabulary)
+        self.set_targets(rules.spec.length_weights, None)
+
+    def set_targets(self, length_weights: LengthWeights | None, targets: Targets | None) -> None:
+        """Change how often each target of the split comes up."""
+        weights = checked_length_weights(length_weights)
+        kept = None if targets is None else self._rows_of(targets)
+        self._frequencies = self._weighed(weights, kept)
+        self._curriculum = weights, kept
+
+    def _rows_of(self, targets: Targets) -> Mask:
+        rules = self.rules
+        vocabulary = rules.language.vocabulary
+        meanings = rules.corpus.meanings
+        if callable(targets):
+            targets = selected(vocabulary.decode(meanings), targets, "trajectories")
+        texts = [targets] if isinstance(targets, str) else list(targets)
+        if not texts:
+            raise InputError(f"that leaves no target in the {rules.spec.split} split; keep some")
+        found, rows = RowIndex(meanings).find(vocabulary.encode(texts, rules.moves.symbols))
+        missing = np.setdiff1d(np.arange(len(texts)), found)
+        if len(missing):
+            raise InputError(
+                f"{texts[missing[0]]!r} is not in the {rules.spec.split} split; leave it out, or"
+                " give a function, which chooses among the split's own"
+            )
+        return np.isin(np.arange(len(meanings)), rows)
+
+    def _weighed(self, weights: str | tuple[float, ...] | None, kept: Mask | None) -> Frequencies:
+        rules = self.rules
+        if weights is None and kept is None:
+            return rules.frequencies
+        meanings = rules.corpus.meanings
+        frequencies = Frequencies(len(meanings), rules.spec.zipf, rules.spec.split_seed)
+        kept = np.ones(len(meanings), bool) if kept is None else kept
+        frequencies.reweigh(rules.world.lengths(meanings), weights, kept)
+        return frequencies
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out a number for each target, which follows from the rest."""
+        return {key: value for key, value in vars(self).items() if key != "_frequencies"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._frequencies = self._weighed(*self._curriculum)
 
     def sample(
         self, count: int, rng: np.random.Generator, describe: bool, chosen: Any = None
@@ -30,7 +80,7 @@ class EpisodeSampler:
         rules = self.rules
         rows = None
         if chosen is None:
-            rows = rules.frequencies.draw(count, rng)
+            rows = self._frequencies.draw(count, rng)
             targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
         else:
             texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count
@@ -56,6 +106,6 @@ class EpisodeSampler:
         return self.rules.moves.checked(walked, len(utterances), "listen")
 
 
-def chosen_trajectory(options: dict[str, Any] | None) -> Any:
+def chosen_trajectory(options: Mapping[str, Any] | None) -> Any:
     """The target that `reset` was asked for. Other options are ignored, as PettingZoo asks."""
     return options.get("trajectory") if options else None

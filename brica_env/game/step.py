@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, widen
 from .rewards import reward
-from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER, Rules
+from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER, Output, Rules
 from .state import GameState
 
 
@@ -33,7 +33,8 @@ def step(
     Args:
         rules: The game.
         state: It is changed in place.
-        actions: By role, [episodes] actions. A role that is left out does not act.
+        actions: By role, [episodes] actions or, for whole turns, [episodes, places]. A role that is
+            left out does not act.
         rng: For the channel.
 
     Returns:
@@ -75,6 +76,10 @@ def _act(
     A masked action spends a step and does nothing else.
     """
     output = rules.outputs[role]
+    if output.whole_turns:
+        rows = np.flatnonzero(active)
+        _act_whole_turns(output, state, role, rows, actions[rows, : output.limit])
+        return active, active
     has_symbol = active & (actions >= FIRST_ACTION) & (actions < output.actions)
     rows = np.flatnonzero(has_symbol)
     places = rows * output.limit + state.lengths[role].take(rows)
@@ -82,6 +87,17 @@ def _act(
     state.lengths[role] += has_symbol
     state.steps[role] += active
     return has_symbol, active & ((actions == END) | (state.steps[role] == output.limit))
+
+
+def _act_whole_turns(
+    output: Output, state: GameState, role: int, rows: Indices, actions: Indices
+) -> None:
+    """The same as taking each row's actions one by one, up to the first that ends the turn."""
+    before_end = np.cumsum(actions == END, axis=1) == 0
+    tokens = output.tokens[actions * (before_end & (actions < output.actions))]
+    closed_up = np.argsort(tokens == 0, axis=1, kind="stable")
+    _output(state, role, rows, np.take_along_axis(tokens, closed_up, axis=1))
+    state.steps[role][rows] = np.minimum(before_end.sum(axis=1) + 1, output.limit)
 
 
 def _output(state: GameState, role: int, rows: Indices, tokens: Tokens) -> None:

@@ -15,6 +15,7 @@ from ..worlds import WORLDS
 from ..worlds.paths import MOVES, Segments
 from .base import Alignment, Language, Role, Task, split_sizes
 from .grammar import Grammar, Lexicon
+from .holdout import held_out
 from .layouts import layouts_of
 from .phrases import read_phrases
 from .spec import Spec
@@ -81,6 +82,8 @@ class GridLanguage(Language):
             self.samples = min(most, MAX_DISTANCE_SAMPLES)
             self.batch_size = 16  # Few trajectories and many utterances: 32 takes twice as long.
         self._tasks: dict[int, Task] = {}
+        if spec.holdout is not None:
+            self.task()  # One that leaves a split empty is refused at once.
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_tasks": {}}
@@ -150,7 +153,7 @@ class GridLanguage(Language):
         return Alignment(slots, complete, grammatical, markers)
 
     def task(self, split_seed: int = 0) -> Task:
-        """An 80/10/10 split of each number of segments.
+        """An 80/10/10 split of each number of segments, or a hold-out.
 
         A trajectory is in the same split in every language, whatever its `max_segments`.
         """
@@ -164,10 +167,32 @@ class GridLanguage(Language):
                 shuffled = start + fixed_shuffle(size, split_seed, count)
                 shares.append(np.split(shuffled, split_sizes(size)))
                 start += size
-            splits = (segments.take(np.sort(np.concatenate(r))) for r in zip(*shares, strict=True))
-            corpora = (GrammarCorpus(self.grammar, s, self.space.actions(s)) for s in splits)
-            self._tasks = {split_seed: Task(self, *corpora)}
+            rows = [np.sort(np.concatenate(parts)) for parts in zip(*shares, strict=True)]
+            train, valid, test = (
+                GrammarCorpus(self.grammar, part, self.space.actions(part))
+                for part in map(segments.take, self._with_holdout(segments, rows))
+            )
+            has_valid = len(valid.meanings) > 0
+            self._tasks = {split_seed: Task(self, train, valid if has_valid else None, test)}
         return self._tasks[split_seed]
 
+    def _with_holdout(self, segments: Segments, rows: list[Indices]) -> list[Indices]:
+        """The test split is what is held out, validation keeps its others, and the rest trains."""
+        holdout = self.spec.holdout
+        if holdout is None:
+            return rows
+        test, needed = held_out(holdout, self.space, segments)
+        valid = np.zeros_like(test)
+        valid[rows[1]] = True
+        valid &= ~test & ~needed
+        train = ~valid & ~test
+        if not (test.any() and train.any()):
+            raise InputError(
+                f"that holdout takes {test.sum():,} of the {len(test):,} trajectories with"
+                f" {self.space}; leave some to train on and some to test"
+            )
+        return [np.flatnonzero(split) for split in (train, valid, test)]
+
     def definition(self) -> dict[str, Any]:
-        return dict(json.loads(json.dumps(asdict(self.spec))))
+        data = {key: value for key, value in asdict(self.spec).items() if value is not None}
+        return dict(json.loads(json.dumps(data)))

@@ -18,6 +18,7 @@ from .base import Language, world_of
 from .blank import BlankLanguage
 from .corpus import read_corpus
 from .gridworld import GridLanguage
+from .holdout import HoldoutLike, imported_predicate, is_reference
 from .paper import PAPER
 from .scan import SCAN, ScanLanguage
 from .spec import Spec, parse_spec
@@ -26,7 +27,7 @@ from .table import NUMBERING, TableLanguage
 LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 """A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""
 CORPUS_KEYS = ("columns", "header", "splits", "repeats")
-LANGUAGE_KEYS = ("world", "max_segments", *CORPUS_KEYS)
+LANGUAGE_KEYS = ("world", "max_segments", "holdout", *CORPUS_KEYS)
 """The settings that shape a language, in `Config` and as flags."""
 _BLANK_KEYS = ("vocab_size", "max_words")
 _REFERENCE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
@@ -53,6 +54,7 @@ class LanguageOptions(TypedDict, total=False):
     syntax: str | None
     split_share: float | None
     control: int | None
+    holdout: HoldoutLike | None
     vocab_size: int | None
     max_words: int | None
     columns: Sequence[int | str] | None
@@ -82,7 +84,10 @@ def language(source: LanguageLike = "forward", /, **settings: Unpack[LanguageOpt
         >>> language("backward", max_segments=2).utterances("LEFT DOWN DOWN")
         ['down 2 left 1']
     """
-    return _found(source, {key: value for key, value in settings.items() if value is not None})
+    given = {key: value for key, value in settings.items() if value is not None}
+    if is_reference(given.get("holdout")):
+        given["holdout"] = imported_predicate(str(given["holdout"]))
+    return _found(source, given)
 
 
 def _found(source: LanguageLike, settings: dict[str, Any]) -> Language:

@@ -9,6 +9,7 @@ from ..errors import InputError, check_bool, check_choice, check_float, check_in
 from ..vocabulary import check_symbols
 from ..worlds.paths import MOVES, Space
 from .base import MAX_SYMBOLS
+from .holdout import Holdout, checked_holdout
 from .paper import PAPER
 
 ORDINALS = (
@@ -45,6 +46,7 @@ class Spec:
     quantifiers: tuple[str, ...]
     marker_words: tuple[str, ...]
     mix: tuple[Part, ...]
+    holdout: Holdout | None = None
 
     @property
     def space(self) -> Space:
@@ -100,9 +102,9 @@ def parse_spec(definition: Mapping[str, Any], **overrides: Any) -> Spec:
     changed = bool(own.keys() & {"mix", *_PART_KEYS})
     built_in = "base" in own and not changed and check_choice("language", own["base"], PAPER)
     name = " ".join(str(own.get("name", built_in or "custom")).split()) or "custom"
-    return Spec(
-        name, space.min_segments, max_segments, max_steps, commands, quantifiers, marker_words, mix
-    )
+    holdout = checked_holdout(data["holdout"], space) if "holdout" in data else None
+    words = commands, quantifiers, marker_words
+    return Spec(name, space.min_segments, max_segments, max_steps, *words, mix, holdout)
 
 
 def _checked_keys(data: object, valid: list[str]) -> dict[str, Any]:

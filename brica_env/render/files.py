@@ -1,8 +1,12 @@
-"""Saving episodes as a GIF or a PNG, with no display."""
+"""Episodes as a GIF or a PNG, in a file or in a notebook."""
 
+import base64
+import io
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image
@@ -21,8 +25,18 @@ from .scenes import scene_of
 MILLISECONDS_A_MOVE = 300
 
 
+class Episodes(list[Scene]):
+    """Scenes, which a notebook shows as an animation."""
+
+    def _repr_html_(self) -> str:
+        gif = io.BytesIO()
+        _write_gif(self, gif)
+        data = base64.b64encode(gif.getvalue()).decode()
+        return f'<img src="data:image/gif;base64,{data}" width="640" alt="Episodes of the game">'
+
+
 def render_episodes(
-    out: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
     language: LanguageLike | None = None,
     *,
     speaker: Agent | None = None,
@@ -36,13 +50,13 @@ def render_episodes(
     seed: int = 0,
     substitution: float | None = None,
     deletion: float | None = None,
-) -> list[Scene]:
-    """Let a Speaker and a Listener play, and save it: animated in a .gif, the end in a .png.
+) -> Episodes:
+    """Let a Speaker and a Listener play, for a file or a notebook.
 
     They play the game that the first of them carries, as in `evaluate`.
 
     Args:
-        out: A .gif or a .png file.
+        out: A .gif for an animation, or a .png for the end of an episode. A notebook needs none.
         language: By default the agents' own, or else "forward".
         speaker: Any `Agent`. By default, or if it does not play that role, the teacher speaks.
         listener: The same for the Listener.
@@ -58,11 +72,12 @@ def render_episodes(
 
     Returns:
         A record of each episode, with its `target`, `words`, `moves` and `success`.
+        As a cell's last value, or through `display`, a notebook shows them inline.
     """
-    path = Path(out)
-    if path.suffix.lower() not in (".gif", ".png"):
-        raise InputError(f"cannot tell the format of {path}; end its name in .gif or .png")
-    if check_int("episodes", episodes, 1, 20) > 1 and path.suffix.lower() == ".png":
+    suffix = ".gif" if out is None else Path(out).suffix.lower()
+    if suffix not in (".gif", ".png"):
+        raise InputError(f"cannot tell the format of {out}; end its name in .gif or .png")
+    if check_int("episodes", episodes, 1, 20) > 1 and suffix == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
     agents = speaker, listener
     speaker = player(speaker, SPEAKER)
@@ -73,7 +88,7 @@ def render_episodes(
         (), "forward", **changes, **noise
     )
     assert game is not None
-    rules = Rules(game)
+    rules = Rules(replace(game, length_weights=None))
     rng = np.random.default_rng(check_int("seed", seed, 0))
     if utterance is not None and trajectory is None:
         readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
@@ -89,29 +104,31 @@ def render_episodes(
             )
     heard = rules.channel(said, rng)
     walked = EpisodeSampler(rules, listener).follow(heard, rng)
-    scenes = [
+    scenes = Episodes(
         scene_of(rules.language, *parts) for parts in zip(targets, said, walked, heard, strict=True)
-    ]
-    _save(scenes, path)
+    )
+    if out is not None:
+        with atomic_file(Path(out)) as file:
+            (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
     return scenes
 
 
-def _save(scenes: Sequence[Scene], path: Path) -> None:
+def _write_png(scenes: Sequence[Scene], file: IO[bytes]) -> None:
     from .picture import draw
 
-    with atomic_file(path) as file:
-        if path.suffix.lower() == ".png":
-            Image.fromarray(draw(scenes[0])).save(file, "PNG")
-            return
-        start = Moment(0, 0, False)
-        frames = []
-        durations = []
-        for scene in scenes:
-            # One palette a scene keeps colours from flickering and lets frames store only changes.
-            palette = Palette(np.concatenate([draw(scene, start), draw(scene)]))
-            for moment, share in [(start, 2.0), *scene.moments(start)]:
-                frames.append(palette.apply(draw(scene, moment)))
-                durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
-        frames[0].save(
-            file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
-        )
+    Image.fromarray(draw(scenes[0])).save(file, "PNG")
+
+
+def _write_gif(scenes: Sequence[Scene], file: IO[bytes]) -> None:
+    from .picture import draw
+
+    start = Moment(0, 0, False)
+    frames = []
+    durations = []
+    for scene in scenes:
+        # One palette a scene keeps colours from flickering and lets frames store only changes.
+        palette = Palette(np.concatenate([draw(scene, start), draw(scene)]))
+        for moment, share in [(start, 2.0), *scene.moments(start)]:
+            frames.append(palette.apply(draw(scene, moment)))
+            durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

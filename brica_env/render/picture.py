@@ -44,7 +44,9 @@ def draw(scene: Scene, moment: Moment | None = None) -> Image:
         strays[0] = BAD
     room = len(scene.moves) if scene.secret else max(len(scene.target), len(scene.moves))
     if scene.secret:
-        painter.text("hidden until you stop", (left, 120), 18, FAINT)
+        painter.text(
+            "hidden" if scene.one_sided else "hidden until you stop", (left, 120), 18, FAINT
+        )
     else:
         _actions(painter, (left, 104, width, 60), scene.target, colours, signs, room)
     walked = scene.moves[: math.ceil(moment.moves)]

@@ -1,5 +1,7 @@
 """From an episode's token ids to a scene."""
 
+from dataclasses import replace
+
 from ..arrays import Tokens
 from ..drawing.scene import Scene
 from ..languages.base import Language, world_of
@@ -36,3 +38,15 @@ def scene_of(
         success=bool(over and world.success(target[None], moves[None])[0]),
         misheard=misheard if spoken and misheard != said else None,
     )
+
+
+def seen_by(role: str | None, scene: Scene) -> Scene:
+    """A scene without what a role cannot know. It is taken out, so that no world can draw it."""
+    if role == "speaker":
+        return replace(scene, moves=(), misheard=None, one_sided=True)
+    if role == "listener":
+        heard = scene.words if scene.misheard is None else scene.misheard
+        words = heard if scene.spoken else ()
+        scene = replace(scene, words=words, word_segments=(-1,) * len(words), misheard=None)
+        return replace(scene, target=(), secret=True, one_sided=True)
+    return scene

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..arrays import Indices, Mask, Tokens, common_prefixes, equal_rows
+from ..arrays import Indices, Mask, Tokens, common_prefixes, equal_rows, lengths
 from ..drawing.palette import PALETTE
 from ..drawing.scene import Moment, Scene
 from ..errors import InputError
@@ -49,6 +49,13 @@ class World(RecordsArguments):
         """
         return [meaning.split() for meaning in meanings]
 
+    def lengths(self, targets: Tokens) -> Indices:
+        """How long each target counts as, for `length_weights` and for accuracy by length.
+
+        By default it is the number of actions.
+        """
+        return lengths(targets)
+
     def success(self, targets: Tokens, walks: Tokens) -> Mask:
         """Whether each walk achieves its target. By default it must be the very same actions.
 
@@ -73,7 +80,7 @@ class World(RecordsArguments):
 
         `scene.target` and `scene.moves` hold the names of actions, and `moment.moves` says how
         many of the moves have been made, with a fraction for one that is under way. If
-        `scene.secret` is set, the picture must not show the target.
+        `scene.secret` is set, the picture must not show the target, which may then be empty.
         """
 
     def draw_text(self, scene: Scene) -> list[str]:

@@ -37,6 +37,10 @@ class Paths(World):
             [n for move, run in row for n in (directions[move], len(list(run)))] for row in runs
         ]
 
+    def lengths(self, targets: Tokens) -> Indices:
+        """The number of segments."""
+        return segment_counts(targets)
+
     def draw(self, painter: "Painter", box: "Box", scene: Scene, moment: Moment) -> None:
         from .grid_view import GridView
 

@@ -7,7 +7,8 @@ from itertools import permutations
 import numpy as np
 
 from brica_env.game.exchange import Exchange, exchange
-from brica_env.game.rules import ROLE_NAMES, Rules
+from brica_env.game.rules import Rules
+from brica_env.game.spec import ROLE_NAMES
 
 from ...agent import NeuralAgent
 from ...backends.optimiser import Optimiser

@@ -1,0 +1,177 @@
+"""What the vector environments share: a batch of episodes, and the ways of resetting them."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from ..arrays import Floats, Indices, Mask
+from ..drawing.scene import Scene
+from ..errors import InputError, check_choice, check_int
+from ..game import step
+from ..game.actions import Actions
+from ..game.observations import observe
+from ..game.rules import LISTENER, OVER, SPEAKER
+from ..game.sampler import EpisodeSampler, chosen_trajectory
+from ..game.state import GameState
+from ..render.display import Frame
+from ..render.scenes import scene_of, seen_by
+from .base import METADATA, GameEnv
+
+MAX_ENVS = 1_000_000
+MAX_OBSERVED = 1_000_000_000
+VECTOR_METADATA = METADATA | {
+    "render_modes": ["rgb_array", "ansi"],
+    "autoreset_mode": AutoresetMode.NEXT_STEP,
+}
+Info = dict[str, Any]
+Seen = dict[int, tuple[Any, Info]]
+"""By role, its observations and its infos."""
+
+
+class BatchedEnv(GameEnv):
+    """Many episodes in NumPy arrays. The user plays some roles, and a partner any other."""
+
+    np_random: np.random.Generator
+
+    def _set_up(
+        self, num_envs: int, roles: tuple[int, ...], sampler: EpisodeSampler, autoreset: object
+    ) -> None:
+        if self.render_mode == "human":
+            raise InputError("a vector environment has no window; use render_mode='rgb_array'")
+        most = min(MAX_ENVS, MAX_OBSERVED // self.encoder.size)
+        self.num_envs = check_int("num_envs", num_envs, 1, most)
+        self.autoreset_mode = _autoreset_mode(autoreset)
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self._sampler = sampler
+        self._actions = {role: Actions(self.rules, role) for role in roles}
+        self._state = GameState.empty(self.rules, self.num_envs)
+        self._started = 0
+
+    def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Seen:
+        rows = self._rows_to_reset((options or {}).get("reset_mask"))
+        chosen = chosen_trajectory(options)
+        if isinstance(chosen, list | tuple) and len(chosen) == self.num_envs:
+            chosen = [chosen[row] for row in rows]
+        if seed is not None:
+            self._seed(check_int("seed", seed, 0))
+            self._started = 0
+        if len(rows):
+            self._start(rows, chosen)
+        return self._seen(np.zeros(self.num_envs, bool))
+
+    def _seed(self, seed: int) -> None:
+        self.np_random = np.random.default_rng(seed)
+
+    def _rows_to_reset(self, mask: object) -> Indices:
+        if mask is None:
+            return np.arange(self.num_envs)
+        mask = np.asarray(mask)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, one an environment")
+        if not (mask.all() or self._state.target_length[0]):
+            raise InputError("the first reset must start every episode; leave out reset_mask")
+        return np.flatnonzero(mask)
+
+    def _start(self, rows: Indices, chosen: object = None) -> None:
+        partner_speaks = SPEAKER not in self._actions
+        targets, said = self._sampler.sample(len(rows), self.np_random, partner_speaks, chosen)
+        costs = self.rules.word_cost(self._started + np.arange(len(rows)))
+        self._started += len(rows)
+        step.start(self._state, rows, targets, costs)
+        if partner_speaks:
+            step.say(self._state, rows, said, self.rules.channel(said, self.np_random))
+
+    def _started_state(self) -> GameState:
+        if not self._state.target_length[0]:
+            raise InputError("there is no episode under way; call reset() first")
+        return self._state
+
+    def _step(self, given: Mapping[int, Any]) -> tuple[Seen, Floats, Mask]:
+        """Returns what the roles see, the rewards, and which episodes have just ended."""
+        state = self._started_state()
+        actions = {r: self._actions[r].checked_batch(given[r], self.num_envs) for r in given}
+        was_over = state.turn == OVER
+        if self.autoreset_mode == AutoresetMode.DISABLED and was_over.any():
+            raise InputError(
+                f"episode {was_over.argmax()} has ended, and autoreset is disabled;"
+                ' call reset(options={"reset_mask": terminations}) first'
+            )
+        rewards = step.step(self.rules, state, actions, self.np_random)
+        if LISTENER not in actions:
+            rows = np.flatnonzero(state.turn == LISTENER)
+            if len(rows):
+                walks = self._sampler.follow(state.heard[rows], self.np_random)
+                rewards[rows] = step.walk(self.rules, state, rows, walks)
+        ended = (state.turn == OVER) & ~was_over
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+            return self._restart_at_once(ended), rewards, ended
+        if was_over.any():
+            self._start(np.flatnonzero(was_over))
+        return self._seen(ended), rewards, ended
+
+    def _restart_at_once(self, ended: Mask) -> Seen:
+        """The last observations and infos go into the new infos, as Gymnasium has it."""
+        finals = self._seen(ended)
+        if ended.any():
+            self._start(np.flatnonzero(ended))
+        seen = self._seen(np.zeros_like(ended))
+        for role, (_, info) in seen.items():
+            observations, final_info = finals[role]
+            info |= {"final_obs": observations, "_final_obs": ended.copy()}
+            info |= {"final_info": final_info, "_final_info": ended.copy()}
+            if self.game.info == "numeric":
+                info["success"] = final_info["success"].copy()
+        return seen
+
+    def _seen(self, ended: Mask) -> Seen:
+        return {
+            role: (self.encoder.encode(observe(self._state, role)), self._info(role, ended))
+            for role in self._actions
+        }
+
+    def _info(self, role: int, ended: Mask) -> Info:
+        """As in all of Gymnasium's vector environments, `_key` says which rows have a `key`."""
+        state = self._state
+        everywhere = np.ones(self.num_envs, bool)
+        masks = self._actions[role].masks(state.turn == role)
+        info = {"action_mask": masks, "_action_mask": everywhere}
+        if self.game.info == "numeric":
+            return info | {"success": state.success & ended, "_success": everywhere.copy()}
+        rows = np.flatnonzero(ended)
+        if not len(rows):
+            return info
+        outcomes: Info = {"success": state.success & ended}
+        texts = {"utterance": state.said, "trajectory": state.target}
+        if self.rules.channel.noisy:
+            texts["heard"] = state.heard
+        for key, tokens in texts.items():
+            outcomes[key] = np.empty(self.num_envs, object)
+            outcomes[key][rows] = self.language.vocabulary.decode(tokens.take(rows, axis=0))
+        return info | outcomes | {f"_{key}": ended.copy() for key in outcomes}
+
+    def _expert_action(self, role: int) -> Indices:
+        return self._expert.action(self._started_state(), role, self._actions[role])
+
+    def render(self) -> tuple[Frame, ...]:
+        """A frame for each episode."""
+        state = self._started_state()
+        parts = state.target, state.said, state.walk, state.heard
+        episodes = zip(*parts, state.turn != SPEAKER, state.turn == OVER, strict=True)
+        return tuple(self._display.render(partial(self._scene, *e), 0) for e in episodes)
+
+    def _scene(self, *episode: Any) -> Scene:
+        return seen_by(self.game.render_view, scene_of(self.language, *episode))
+
+
+def _autoreset_mode(given: object) -> AutoresetMode:
+    """A member of `AutoresetMode`, or its name or value in any letter case."""
+    if isinstance(given, AutoresetMode):
+        return given
+    modes = {mode.name.lower(): mode for mode in AutoresetMode}
+    for mode in AutoresetMode:
+        if str(given).lower() == mode.value.lower():
+            return mode
+    return modes[check_choice("autoreset_mode", given, modes)]

@@ -1,0 +1,93 @@
+"""Compositional splits of a gridworld language: the trajectories that are for testing only."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ..arrays import Mask, RowIndex
+from ..errors import InputError, check_choice
+from ..io.usercode import describe_error, find_code
+from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from ..worlds.paths import MOVES, Segments, Space
+
+HoldoutLike = str | Iterable[str] | Callable[[str], bool]
+"""A rule such as "alone:UP UP", some trajectories, or a function that is true of those."""
+Holdout = str | tuple[str, ...]
+"""A rule in full, or trajectories. A function is kept as its results, so a run needs no code."""
+_ACTIONS = Vocabulary(tuple(MOVES))
+_RULES = {"length": "", "alone": "UP UP", "adjacent": "LEFT UP"}
+"""Each rule's default argument. That of "length" is the most segments."""
+
+
+def is_reference(given: object) -> bool:
+    """Whether a hold-out names code, as `file.py:function` or `module:function`."""
+    return isinstance(given, str) and ":" in given and _rule_of(given)[0] not in _RULES
+
+
+def imported_predicate(reference: str) -> Callable[[str], bool]:
+    predicate: Callable[[str], bool] = find_code(reference, "function", callable)
+    return predicate
+
+
+def checked_holdout(given: object, space: Space) -> Holdout:
+    """A hold-out as plain data."""
+    if isinstance(given, str):
+        rule, argument = _rule_of(given)
+        rule = check_choice("holdout", rule, _RULES)
+        return f"{rule}:{argument or _RULES[rule] or space.max_segments}"
+    everything = _ACTIONS.decode(space.actions(space.enumerate()))
+    if callable(given):
+        return tuple(selected(everything, given, "holdout"))
+    texts = list(given) if isinstance(given, Iterable) else [None]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError('holdout must be a rule such as "length", trajectories or a function')
+    wanted = {" ".join(str(text).upper().split()) for text in texts}
+    strays = wanted.difference(everything)
+    if strays:
+        raise InputError(f"holdout has {min(strays)!r}; give trajectories with {space}")
+    return tuple(text for text in everything if text in wanted)
+
+
+def selected(trajectories: list[str], predicate: Callable[[str], object], what: str) -> list[str]:
+    """The trajectories of which a user's function is true."""
+    try:
+        return [text for text in trajectories if predicate(text)]
+    except Exception as error:
+        raise InputError(
+            f"the function in {what} failed: {describe_error(error)}; let it take a trajectory"
+            " as text, such as 'LEFT UP UP'"
+        ) from error
+
+
+def held_out(holdout: Holdout, space: Space, segments: Segments) -> tuple[Mask, Mask]:
+    """Which trajectories are for testing only, and which must be among the training ones."""
+    needed = np.zeros(len(segments.steps), bool)
+    if not isinstance(holdout, str):
+        test = needed.copy()
+        test[RowIndex(space.actions(segments)).find(_ACTIONS.encode(holdout))[1]] = True
+        return test, needed
+    rule, argument = _rule_of(holdout)
+    if rule == "length":
+        if not argument.isdecimal():
+            raise InputError(f"cannot read holdout {holdout!r}; give a number, as in length:4")
+        return segments.counts >= int(argument), needed
+    moves = (_ACTIONS.encode([argument])[0] - FIRST_SYMBOL).tolist()
+    directions = np.where(segments.steps > 0, segments.directions, -1)
+    if rule == "alone":
+        has_it = ((directions == moves[0]) & (segments.steps == len(moves))).any(axis=1)
+        needed = has_it & (segments.counts == 1)
+        if len(set(moves)) != 1 or not needed.any():
+            raise InputError(
+                f"holdout {holdout!r} needs one segment that is a trajectory by itself, as in"
+                f" 'alone:UP UP'; this language has {space}"
+            )
+        return has_it & ~needed, needed
+    if len(moves) != 2 or moves[0] == moves[1]:
+        raise InputError(f"holdout {holdout!r} needs two directions, as in 'adjacent:LEFT UP'")
+    is_one = np.isin(directions, moves)  # Neighbours differ, so two such are the pair.
+    return np.asarray((is_one[:, :-1] & is_one[:, 1:]).any(axis=1)), needed
+
+
+def _rule_of(text: str) -> tuple[str, str]:
+    rule, _, argument = text.partition(":")
+    return rule.strip().lower(), " ".join(argument.upper().replace(",", " ").split())
