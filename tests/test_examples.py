@@ -13,15 +13,15 @@ import pytest
 import brica_env
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(kind):
-    return [
-        pytest.param(code, id=f"{page.name}-{n}")
-        for page in PAGES
-        for n, code in enumerate(re.findall(rf"```{kind}\n(.*?)```", page.read_text("utf-8"), re.S))
-    ]
+    """Each page's blocks of one kind, which a reader runs in order."""
+    found = {
+        page: re.findall(rf"```{kind}\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES
+    }
+    return [pytest.param("\n".join(code), id=page.stem) for page, code in found.items() if code]
 
 
 @pytest.fixture
@@ -67,6 +67,18 @@ def test_ppo_learns_both_roles(example):
     assert int(re.search(r"success: (\d+)%", example("ppo_both.py", "60000"))[1]) >= 20
 
 
+def test_the_ppo_baseline_learns_every_length(example):
+    out = example("ppo.py", "--max-segments", "2", "--updates", "20", "--out", "curve.csv")
+    assert out.endswith("test 1: 100.0% 2: 100.0%\n")
+    assert Path("curve.csv").read_text().splitlines()[-1].startswith("81920,")
+
+
+def test_the_ippo_baseline_invents_a_language(example):
+    # A Listener that ignores the words gets one of the ten trajectories.
+    out = example("ippo.py", "--max-segments", "1", "--updates", "80")
+    assert float(re.findall(r"train 1: ([\d.]+)%", out)[-1]) >= 90
+
+
 def test_the_mixed_language():
     mixed = brica_env.language(ROOT / "examples/mixed.toml")
     assert len(mixed.trajectories()) == 9840
@@ -87,8 +99,8 @@ def test_the_docs_languages_can_be_spoken(code):
     assert brica_env.language(tomllib.loads(code)).utterances("UP")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_docs_links_lead_somewhere(page):
+@pytest.mark.parametrize("page", [PAGES[0], *sorted(ROOT.glob("results/**/README.md"))])
+def test_the_links_outside_the_manual_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target
         assert path.exists(), target

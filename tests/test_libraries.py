@@ -178,7 +178,9 @@ def test_torchrl_takes_both_agents(options):
     rollouts = []
     for _ in range(2):
         env.set_seed(1)
-        rollouts.append(env.rollout(30, experts, trust_policy=True, break_when_any_done=False)["next"])
+        rollouts.append(
+            env.rollout(30, experts, trust_policy=True, break_when_any_done=False)["next"]
+        )
     assert (rollouts[0] == rollouts[1]).all()
     assert (rollouts[0]["success"] == rollouts[0]["done"]).all()
     assert 8 <= rollouts[0]["done"].sum() <= rollouts[0]["listener", "reward"].sum() + 1e-4

@@ -177,7 +177,9 @@ def test_a_brief_table_is_smaller_and_keeps_the_kept_epochs(whole, tmp_path, bri
 
 
 def test_a_table_of_release_0_1_counts_as_done(tmp_path, trained):
-    shutil.copytree(ROOT / "results/replication/standard/distance-drift", tmp_path / "distance-drift")
+    shutil.copytree(
+        ROOT / "results/replication/standard/distance-drift", tmp_path / "distance-drift"
+    )
     before = read_table(tmp_path / "distance-drift/results.csv")
     study = find_study("distance-drift")
     with pytest.raises(InputError, match="preset standard"):

@@ -1,0 +1,62 @@
+"""Makes the manual's diagram, and the picture of each environment."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from PIL import Image
+
+import brica_env
+
+HERE = Path(__file__).parent
+AGENTS = [
+    ("cli", "flags and printing"),
+    ("experiments, studies", "the papers' experiments; sweeps and claims"),
+    ("runs", "the folder: checkpoint, resume, load"),
+    ("training", "(4) recipes, phases, losses"),
+    ("reporting, agent", "curves and tables; a network as an Agent"),
+    ("backends, networks", "torch and the fused kernel; Seq2Seq"),
+    ("config", "Config, and its small records"),
+]
+ENV = [
+    ("evaluation, policy, play", "things to do with any Agent"),
+    ("envs", "Gymnasium, PettingZoo and vector adapters"),
+    ("render", "pictures, text and windows"),
+    ("game, metrics", "(1) GameSpec    (2) GameState, step, observe"),
+    ("languages", "grammars, tables, SCAN, hold-outs"),
+    ("worlds", "(3) World: paths, scan"),
+    ("drawing, vocabulary, io", "a painter, token ids, files"),
+]
+
+
+def diagram() -> None:
+    figure, ax = plt.subplots(figsize=(9.6, 5.2), layout="constrained")
+    for left, title, layers in (0, "brica_agents", AGENTS), (5.2, "brica_env", ENV):
+        ax.text(left + 2.1, 0.75, title, ha="center", size=14, weight="bold")
+        for depth, (name, about) in enumerate(layers):
+            colour = "#fbe3b5" if about.startswith("(") else "#e3edf5"
+            ax.add_patch(plt.Rectangle((left, -depth - 0.42), 4.2, 0.86, color=colour))
+            ax.text(left + 0.15, -depth + 0.08, name, size=12, weight="bold")
+            ax.text(left + 0.15, -depth - 0.26, about, size=10.5)
+    ax.annotate("", (5.1, -3), (4.3, -3), arrowprops={"arrowstyle": "-|>", "lw": 2})
+    ax.text(4.7, -2.8, "imports", ha="center")
+    ax.set(xlim=(-0.05, 9.45), ylim=(-6.5, 1.15))
+    ax.axis("off")
+    figure.savefig(HERE / "architecture.png", dpi=100)
+
+
+def episode(name: str, view: str | None) -> None:
+    env = brica_env.parallel_env(render_mode="rgb_array", render_view=view)
+    env.reset(options={"trajectory": "RIGHT RIGHT UP UP UP LEFT"})
+    frames = [env.render()]
+    while env.agents:
+        env.step(env.expert_action())
+        frames.append(env.render())
+    first, *rest = (Image.fromarray(frame) for frame in frames)
+    durations = [400] * len(rest) + [2000]
+    first.save(HERE / f"{name}.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+diagram()
+episode("listener", "listener")
+episode("speaker", "speaker")
+episode("both", None)

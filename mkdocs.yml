@@ -1,0 +1,55 @@
+site_name: brica-env
+strict: true
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+exclude_docs: "*.py"
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.editable]
+          options:
+            show_root_heading: true
+            show_source: false
+            separate_signature: true
+            show_signature_annotations: true
+            heading_level: 3
+            filters: ["!^_"]
+nav:
+  - index.md
+  - tutorial.md
+  - Environments:
+      - environments/listener.md
+      - environments/speaker.md
+      - environments/both.md
+      - environments/game.md
+      - environments/targets.md
+      - environments/vector.md
+  - Make it yours:
+      - extending.md
+      - languages.md
+      - worlds.md
+  - Experiments:
+      - training.md
+      - communication.md
+      - metrics.md
+      - studies.md
+      - probes.md
+  - Reference:
+      - glossary.md
+      - reference.md
+      - formats.md
+      - performance.md
+      - upgrading.md
+      - contributing.md
