@@ -40,6 +40,8 @@ def write_demonstrations(
     if folder.exists():
         raise InputError(f"{folder} exists; choose another id, or run: minari delete {dataset_id}")
     env = gymnasium.make(f"brica/{role.title()}-v1", language=language, **options)
+    if isinstance(env.unwrapped.game.word_cost, str):  # type: ignore[attr-defined]
+        raise InputError("each episode is seeded, which restarts a schedule; give one word_cost")
     buffers = [minari.data_collector.EpisodeBuffer(**_played(env, seed)) for seed in seeds]
     try:
         with warnings.catch_warnings():

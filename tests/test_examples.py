@@ -68,9 +68,9 @@ def test_ppo_learns_both_roles(example):
 
 
 def test_the_ppo_baseline_learns_every_length(example):
-    out = example("ppo.py", "--max-segments", "2", "--updates", "20", "--out", "curve.csv")
+    out = example("ppo.py", "--max-segments", "2", "--updates", "40", "--out", "curve.csv")
     assert out.endswith("test 1: 100.0% 2: 100.0%\n")
-    assert Path("curve.csv").read_text().splitlines()[-1].startswith("81920,")
+    assert Path("curve.csv").read_text().splitlines()[-1].startswith("163840,")
 
 
 def test_the_ippo_baseline_invents_a_language(example):

@@ -255,6 +255,8 @@ def test_demonstrations_replay_in_the_recovered_environment(flags, brica, tmp_pa
         np.testing.assert_array_equal(seen, episode.observations)
         assert (episode.rewards.sum(), episode.infos["success"][-1]) == (pytest.approx(1), True)
     assert "exists; choose another id" in brica(*command, status=2)[1]
+    schedule = "--option", "word_cost=0@0,1@9"
+    assert "restarts a schedule" in brica("demonstrations", "b-v0", *schedule, status=2)[1]
     assert "no Minari id" in brica("demonstrations", "../a", status=2)[1]
 
 

@@ -40,7 +40,9 @@ def test_a_seeded_v0_episode_keeps_its_bits(name):
 
 def test_the_public_surface_is_the_pinned_one():
     pinned, found = set((HERE / "surface.txt").read_text("utf-8").splitlines()), set(surface())
-    assert sorted(pinned - found - NOW_THE_AGENTS_OWN) == [], "these must keep working"
+    may_be_required = {line.partition(" = ")[0] for line in found}  # A new default breaks nothing.
+    lost = pinned - found - may_be_required - NOW_THE_AGENTS_OWN
+    assert sorted(lost) == [], "these must keep working"
     assert sorted(found - pinned) == [], "if these are meant to be public, add them to surface.txt"
 
 

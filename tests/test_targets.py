@@ -43,12 +43,21 @@ def test_lengths_follow_their_weights_on_a_live_environment():
     for wrong, message in [
         ({"length_weights": [0, 0]}, r"one of the lengths \[1, 2, 3, 4, 5\]"),
         ({"length_weights": [1, -1]}, "weight"),
+        ({"length_weights": "1,2"}, "numbers such as"),
+        ({"length_weights": len}, "pass that as `trajectories`"),
+        ({"trajectories": 5}, "symbols in a string"),
         ({"trajectories": [tested]}, "not in the train split"),
         ({"trajectories": lambda _: False}, "no target"),
     ]:
         with pytest.raises(InputError, match=message):
             env.set_targets(**wrong)
     assert drawn(env) == before
+    with pytest.warns(UserWarning, match=r"lengths \[7\]"):
+        env.set_targets({1: 1, 7: 9})
+    with pytest.warns(UserWarning, match="did you mean 'reset_mask'"):
+        env.reset(options={"mask": []})
+    with pytest.raises(InputError, match="another game or mode"):
+        env.decode(np.zeros(145))
 
 
 def test_a_curriculum_holds_from_the_very_next_episode():
@@ -73,7 +82,7 @@ def ends_down(trajectory):
         ("alone", lambda t: "UP UP" in segments(t) and t != "UP UP"),
         ("alone:left", lambda t: "LEFT" in segments(t) and t != "LEFT"),
         ("adjacent:RIGHT, DOWN", lambda t: "RIGHT DOWN" in t or "DOWN RIGHT" in t),
-        (ends_down, ends_down),
+        (lambda t: ends_down(t), ends_down),
         (f"{__file__}:ends_down", ends_down),
         (["up", "LEFT  UP"], lambda t: t in ("UP", "LEFT UP")),
     ],
@@ -88,7 +97,7 @@ def test_a_holdout_is_the_whole_test_split(holdout, is_held_out):
         assert tested == [*filter(is_held_out, everything)]
         assert sorted(learned + valid + tested) == sorted(everything)
     env = brica_env.vector_env(500, max_segments=4, holdout=holdout, vocab_size=5)
-    assert not any(map(is_held_out, drawn(env)))
+    assert not any(map(is_held_out, drawn(pickle.loads(pickle.dumps(env)))))
     spec = gym.make("brica/Listener-v1", max_segments=4, holdout=holdout, split="test").spec
     again = gym.make(gym.envs.registration.EnvSpec.from_json(spec.to_json()))
     assert len(again.unwrapped.rules.corpus.meanings) == len(tested)
@@ -104,6 +113,7 @@ def test_a_segment_seen_only_alone_is_seen_under_every_seed():
     ("language", "holdout", "message"),
     [
         ("forward", "lenght", "did you mean 'length'"),
+        ("forward", "adjacnet:UP", "did you mean 'adjacent'"),
         ("forward", "length:long", "give a number"),
         ("local", "length", "takes 972 of the 972"),
         ("local", "alone", "a trajectory by itself"),
@@ -137,7 +147,7 @@ def test_a_run_keeps_its_holdout_and_needs_no_code_for_it(brica, tmp_path):
     ]
     assert brica_env.evaluate(load("a"), split="train")["success"] > 0.9
     _, err = brica("train", "--holdout", "length", "--out", "a", "--resume", status=2)
-    assert "another language" in err or "own language" in err
+    assert "forward, with the holdout 20 trajectories" in err
     out, err = brica("evaluate", "a", "--holdout", "length")
     assert "108 test trajectories" in out
     assert "are in the Speaker's training split" in err

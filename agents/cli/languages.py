@@ -133,6 +133,8 @@ def corpus(args: Args) -> None:
 def demonstrations(args: Args) -> None:
     """Write an expert's episodes as a Minari dataset."""
     options = dict(args.option)
+    for key in options.keys() & {"language", *LANGUAGE_KEYS}:
+        raise InputError(f"{key} has a flag of its own; give it as `{key}`")
     language = GameSpec.from_options(given_language(args), options).language
     if options.get("info", "numeric") != "numeric":
         raise InputError("Minari stores numeric infos only; leave out the option info")

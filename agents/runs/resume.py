@@ -85,8 +85,11 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
     old = run.settings
     new = stored_settings(config, language)
     if not is_same_language(language, run.definition, config):
+        name = run.definition.get("name")
+        if old.get("holdout") or new["holdout"]:
+            name = f"{name}, with the holdout {old.get('holdout') or 'left out'}"
         raise InputError(
-            f"{run.path} was started on another language or corpus ({run.definition.get('name')});"
+            f"{run.path} was started on another language or corpus ({name});"
             " resume with that one, or choose another `out`"
         )
     started = run.generations_started

@@ -73,6 +73,10 @@ class GameEnv:
 
     def decode(self, observation: Any) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
+        is_text = np.asarray(observation).dtype.kind in "UO"
+        fits = not is_text and np.shape(observation)[-1:] == (self.encoder.size,)
+        if not (is_text if isinstance(self.encoder, Text) else fits):
+            raise InputError("that observation is of another game or mode; decode it in its own")
         return self.encoder.decode(observation)
 
     def set_targets(

@@ -51,8 +51,8 @@ class BatchedEnv(GameEnv):
         self._started = 0
 
     def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Seen:
-        rows = self._rows_to_reset((options or {}).get("reset_mask"))
         chosen = chosen_trajectory(options)
+        rows = self._rows_to_reset((options or {}).get("reset_mask"))
         if isinstance(chosen, list | tuple) and len(chosen) == self.num_envs:
             chosen = [chosen[row] for row in rows]
         if seed is not None:

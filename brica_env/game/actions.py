@@ -70,8 +70,10 @@ class Actions:
         try:
             array = np.asarray(actions)
         except ValueError:
-            raise InputError("the actions differ in length; pad them with 0") from None
-        if self.is_whole_turn and array.dtype.kind == "U" and array.ndim == 1:
+            raise InputError(
+                "the actions make no array; give only the actions, and pad whole turns with 0"
+            ) from None
+        if self.is_whole_turn and array.dtype.kind in "UO" and array.ndim == 1:
             array = self.of_turns(self._vocabulary.encode(array.tolist(), self._output.symbols))
         if array.shape != (rows, *self.shape) or array.dtype.kind not in "iu":
             wanted = f"{rows} integers"

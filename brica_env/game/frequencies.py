@@ -1,11 +1,12 @@
 """How often each target comes up."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask, fixed_shuffle
-from ..errors import InputError, check_choice, check_float, check_int
+from ..errors import InputError, check_float, check_int
 from ..languages.base import MAX_LENGTH
 
 MAX_ZIPF = 10.0
@@ -55,6 +56,13 @@ class Frequencies:
             raise InputError(
                 f"no target is left to draw; give a weight to one of the lengths {present}"
             )
+        if isinstance(weights, tuple):
+            absent = np.setdiff1d(np.flatnonzero(weights) + 1, lengths[kept]).tolist()
+            if absent:
+                warnings.warn(
+                    f"no target here has the lengths {absent}, so their weights are left out",
+                    stacklevel=2,
+                )
         self.uniform = False
         self.probs = probs / probs.sum()
         # Ending at the last row that can come up keeps rounding from reaching one that cannot.
@@ -71,11 +79,13 @@ def checked_length_weights(given: object) -> str | tuple[float, ...] | None:
     """None, "even", or a weight for each length from 1."""
     if given is None:
         return None
-    if isinstance(given, str):
-        return check_choice("length_weights", given, ["even"])
+    if isinstance(given, str) and given.strip().lower() == "even":
+        return "even"
     if isinstance(given, Mapping):
         by_length = {check_int("a length", key, 1, MAX_LENGTH): given[key] for key in given}
         given = [by_length.get(length + 1, 0) for length in range(max(by_length, default=0))]
-    if not isinstance(given, Iterable):
-        raise InputError('length_weights must be "even", a list, or a dict such as {1: 3, 2: 1}')
-    return tuple(check_float("a length's weight", weight, 0) for weight in given)
+    if callable(given):
+        raise InputError("length_weights takes no function; pass that as `trajectories`")
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f'length_weights must be "even" or numbers such as [3, 1], not {given!r}')
+    return tuple(check_float("a length's weight", weight, 0, 1e100) for weight in given)

@@ -1,6 +1,8 @@
 """Drawing the targets of new episodes, and the turns of a partner."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from .partners import in_vocabulary
 from .rules import Rules
 from .spec import LengthWeights
 
+RESET_OPTIONS = {"trajectory", "reset_mask"}
 Targets = Iterable[str] | Callable[[str], bool]
 
 
@@ -43,7 +46,8 @@ class EpisodeSampler:
         meanings = rules.corpus.meanings
         if callable(targets):
             targets = selected(vocabulary.decode(meanings), targets, "trajectories")
-        texts = [targets] if isinstance(targets, str) else list(targets)
+        is_many = isinstance(targets, Iterable) and not isinstance(targets, str)
+        texts: list[Any] = list(targets) if is_many else [targets]
         if not texts:
             raise InputError(f"that leaves no target in the {rules.spec.split} split; keep some")
         found, rows = RowIndex(meanings).find(vocabulary.encode(texts, rules.moves.symbols))
@@ -108,4 +112,13 @@ class EpisodeSampler:
 
 def chosen_trajectory(options: Mapping[str, Any] | None) -> Any:
     """The target that `reset` was asked for. Other options are ignored, as PettingZoo asks."""
-    return options.get("trajectory") if options else None
+    if not options:
+        return None
+    if not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, such as {{'trajectory': 'UP'}}, not {options!r}")
+    for key in options.keys() - RESET_OPTIONS:
+        for meant in get_close_matches(str(key).lower(), RESET_OPTIONS, 1, 0.55):
+            warnings.warn(
+                f"reset ignores the option {key!r}; did you mean {meant!r}?", stacklevel=3
+            )
+    return options.get("trajectory")

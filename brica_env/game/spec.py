@@ -125,6 +125,9 @@ class GameSpec:
             if getattr(self, name) is not None:
                 checked[name] = check_int(name, getattr(self, name), 1, most)
         vars(self).update(checked)
+        if self.holdout is not None and not isinstance(self.holdout, str):
+            # A function gives way to its results, which can be pickled and compared.
+            vars(self)["holdout"] = tuple(self.built_language.definition()["holdout"])
 
     @classmethod
     def from_options(cls, language: LanguageLike, options: Mapping[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """Compositional splits of a gridworld language: the trajectories that are for testing only."""
 
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -21,7 +22,10 @@ _RULES = {"length": "", "alone": "UP UP", "adjacent": "LEFT UP"}
 
 def is_reference(given: object) -> bool:
     """Whether a hold-out names code, as `file.py:function` or `module:function`."""
-    return isinstance(given, str) and ":" in given and _rule_of(given)[0] not in _RULES
+    if not isinstance(given, str) or not given.rpartition(":")[2].isidentifier():
+        return False
+    is_misspelt_rule = get_close_matches(_rule_of(given)[0], _RULES, cutoff=0.8)
+    return ".py:" in given or (":" in given and not is_misspelt_rule)
 
 
 def imported_predicate(reference: str) -> Callable[[str], bool]:
