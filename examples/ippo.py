@@ -94,8 +94,8 @@ class Learner(nn.Module):
 def signalling_loss(log_probs):
     """Makes utterances differ between targets. From reward alone, all words tell the first moves.
 
-    The entropies are the positive signalling of Eccles et al. (2019). The last term pushes apart
-    utterances that share many words. `log_probs` is [episodes, places, words].
+    The entropies favour a sure word for each target, and all words in use. The last term pushes
+    apart utterances that share many words. `log_probs` is [episodes, places, words].
     """
     probs = log_probs.exp()
     own_entropy = -(probs * log_probs).sum(-1).mean()

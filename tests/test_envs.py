@@ -79,7 +79,7 @@ def test_pettingzoo_conformance(name):
     zoo.render_test(turns)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*-v0 is out of date")
 @pytest.mark.parametrize("kind", KINDS[2:])
 @pytest.mark.parametrize("name", NAMES)
 def test_gymnasium_conformance(name, kind):

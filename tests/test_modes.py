@@ -28,7 +28,10 @@ def until_end(actions):
 
 
 def play_both(adapter, target, speech, walk, **options):
-    """The Listener's last observation as ids, the return and the success."""
+    """The Listener's last observation as ids, the return and the success.
+
+    On the way, it has heard nothing while it is the Speaker's turn.
+    """
     whole = options.get("whole_turns")
     turns = []
     for agent, actions in zip(AGENTS, (speech, walk), strict=True):
@@ -55,6 +58,8 @@ def play_both(adapter, target, speech, walk, **options):
             observations, rewards, _, _, infos = env.step(actions)
             seen = observations[LISTENER]
         assert env.observation_space(LISTENER).contains(seen)
+        if np.ravel(infos[SPEAKER]["action_mask"])[1]:
+            assert not env.unwrapped.decode(seen).utterance.any()
         total += np.sum(rewards[SPEAKER])
     ids = [side.ravel().tolist() for side in env.unwrapped.decode(seen)]
     return ids, round(total, 9), bool(np.all(infos[LISTENER]["success"]))

@@ -88,7 +88,8 @@ class Episode:
         heard = self.rules.channel(said, rng)
         observations = self._initial_observation(heard if self._first == LISTENER else targets)
         words = _unpadded(said)
-        as_heard = words if heard is said else _unpadded(heard)
+        is_unchanged = heard is said and self._first == LISTENER  # A Speaker adds to its words.
+        as_heard = words if is_unchanged else _unpadded(heard)
         return list(zip(_unpadded(targets), words, as_heard, observations, strict=True))
 
     def _initial_observation(self, shown: Tokens) -> Observation | list[None]:
