@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections import Counter
 from itertools import groupby
 
@@ -148,6 +149,7 @@ def test_a_run_keeps_its_holdout_and_needs_no_code_for_it(brica, tmp_path):
     assert brica_env.evaluate(load("a"), split="train")["success"] > 0.9
     _, err = brica("train", "--holdout", "length", "--out", "a", "--resume", status=2)
     assert "forward, with the holdout 20 trajectories" in err
+    assert re.search(r"together\n +1 +2 .*%\n +2 +18 .*%\n", brica("evaluate", "a")[0])
     out, err = brica("evaluate", "a", "--holdout", "length")
     assert "108 test trajectories" in out
     assert "are in the Speaker's training split" in err
