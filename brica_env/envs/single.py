@@ -55,17 +55,22 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
         self.episode.start(self.np_random, chosen_trajectory(options))
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": self._actions.mask(active=True), **self.episode.outcome()}
+        info: dict[str, Any] = {"action_mask": self._actions.mask(active=True)}
+        if self._has_numeric_info:
+            info |= self.episode.outcome()
         return self.episode.observe(self.role), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         episode = self.episode
-        steps = self._actions.checked(action)
-        reward = episode.act(steps[0]) if len(steps) == 1 else episode.act_in_turn(steps)
+        actions = self._actions
+        if actions.is_whole_turn:
+            reward = episode.act_in_turn(actions.checked(action))
+        else:
+            reward = episode.act(actions.checked_step(action))
         if self.role == SPEAKER and episode.turn == LISTENER:
             reward += episode.let_partner_walk()
         over = episode.turn == OVER
-        info: dict[str, Any] = {"action_mask": self._actions.mask(not over)}
+        info: dict[str, Any] = {"action_mask": actions.mask(not over)}
         if over or self._has_numeric_info:
             info |= episode.outcome()
         if self.render_mode == "human":

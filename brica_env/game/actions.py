@@ -46,7 +46,7 @@ class Actions:
 
     def mask(self, active: bool) -> ActionMask | tuple[ActionMask, ...]:
         """The actions that do something, in the form that the space's `sample` takes."""
-        mask: ActionMask = (self._in_turn if active else self._waiting).copy()
+        mask: ActionMask = self._in_turn.copy() if active else self._waiting.copy()
         return tuple(mask) if self.is_whole_turn else mask
 
     def masks(self, active: Mask) -> ActionMask:
@@ -58,9 +58,13 @@ class Actions:
         if self.is_whole_turn:
             steps: list[int] = self.checked_batch([action], 1)[0].tolist()
             return steps
+        return [self.checked_step(action)]
+
+    def checked_step(self, action: Any) -> int:
+        """One action of a role that plays step by step."""
         try:
             if 0 <= (number := operator.index(action)) < self.count:
-                return [number]
+                return number
         except TypeError:
             pass
         raise self._outside(repr(action))

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Tokens, pad, widen
 from ..errors import InputError
+from ..vocabulary import FIRST_SYMBOL
 from .observations import MY_TURN, SPENT, Observation, OneHot, encoder_for, initial_view, observe
 from .rewards import reward
 from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER
@@ -44,6 +45,7 @@ class Episode:
         self._one_hot = self._encoder if isinstance(self._encoder, OneHot) else None
         """One-hot observations are kept up to date in place. Others are made when asked for."""
         self._starts = self._one_hot.starts if self._one_hot else (0, 0)
+        self._names = ("",) * FIRST_SYMBOL + self.rules.language.vocabulary.symbols
         self._is_exact = self.rules.world.is_exact
         self._observations: list[Observation | None] = [None, None]
         self._steps = [0, 0]
@@ -124,6 +126,8 @@ class Episode:
                 self._end_speaking()
             else:
                 fee = self._end_walking()
+        elif not gained:
+            return 0.0
         earned: float = reward(self.rules.dense, gained, len(self.target), self.success, fee)
         return earned
 
@@ -211,9 +215,12 @@ class Episode:
             return {"success": self.success}
         if self.turn != OVER:
             return {}
-        names = self.rules.language.vocabulary.names
-        return {
+        name = self._names.__getitem__
+        outcome = {
             "success": self.success,
-            "utterance": " ".join(names(self.outputs[SPEAKER])),
-            "trajectory": " ".join(names(self.target)),
-        } | ({"heard": " ".join(names(self.heard))} if self.rules.channel.noisy else {})
+            "utterance": " ".join(map(name, self.outputs[SPEAKER])),
+            "trajectory": " ".join(map(name, self.target)),
+        }
+        if self.rules.channel.noisy:
+            outcome["heard"] = " ".join(map(name, self.heard))
+        return outcome
