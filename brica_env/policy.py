@@ -49,6 +49,7 @@ class PolicyAgent:
         self._rules = Rules(self.game)
         self._rules.dense = False
         self._encoder = encoder_for(self._rules)
+        self._actions = [Actions(self._rules, role, padded=True) for role in (SPEAKER, LISTENER)]
         self.language = self._rules.language
         self.vocabulary = self.language.vocabulary
         self._policies = speaker, listener
@@ -103,7 +104,7 @@ class PolicyAgent:
 
     def _checked_actions(self, role: int, actions: ArrayLike, rows: int) -> Indices:
         """Those of the role's own space will do, and so will those of PettingZoo's larger one."""
-        space = Actions(self._rules, role, padded=True)
+        space = self._actions[role]
         if space.is_whole_turn and np.ndim(actions) == 2:
             actions = widen(np.asarray(actions), space.shape[0])
         return space.checked_batch(actions, rows)
