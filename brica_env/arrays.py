@@ -85,6 +85,12 @@ def row_hashes(tokens: Tokens) -> Hashes:
     return hashes
 
 
+def fixed_numbers(tokens: Tokens, seed: int) -> Floats:
+    """For each row, a number in [0, 1) that looks random and depends on it and the seed alone."""
+    key = _scramble(np.array([seed], np.uint64))
+    return np.asarray((_scramble(row_hashes(tokens) ^ key) >> np.uint64(11)) / 2.0**53)
+
+
 def distinct_samples(samples: Tokens) -> tuple[Tokens, Indices, Indices]:
     """From [rows, k, length] samples: each row's distinct ones, with their row and their count."""
     rows, k, width = samples.shape

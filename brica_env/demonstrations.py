@@ -74,9 +74,12 @@ def _played(env: Any, seed: int) -> dict[str, Any]:
         observations.append(observation)
         infos.append(info)
         rewards.append(reward)
+    columns: Any = observations
+    if isinstance(observation, dict):
+        columns = {key: [seen[key] for seen in observations] for key in observation}
     return {
         "seed": seed,
-        "observations": observations,
+        "observations": columns,
         "actions": actions,
         "rewards": rewards,
         "terminations": [False] * (len(actions) - 1) + [True],

@@ -6,14 +6,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Indices, Tokens, lengths, widen
+from .arrays import Floats, Indices, Tokens, lengths, widen
 from .errors import InputError
 from .game import step
 from .game.actions import Actions
-from .game.observations import encoder_for, observe
+from .game.observations import encoder_for
 from .game.rules import LISTENER, SPEAKER, Rules
 from .game.spec import ROLE_NAMES, GameOptions, GameSpec
 from .game.state import GameState
+from .game.views import observe
 from .languages import LanguageLike
 
 Policy = Callable[[Any], ArrayLike]
@@ -34,6 +35,7 @@ class PolicyAgent:
     Attributes:
         game: Those options.
         roles: The roles that have a policy.
+        perceives: Whether it learned in a maze, and so needs one to play in.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class PolicyAgent:
         self._rules.dense = False
         self._encoder = encoder_for(self._rules)
         self._actions = [Actions(self._rules, role, padded=True) for role in (SPEAKER, LISTENER)]
+        self.perceives = self.game.is_grounded
         self.language = self._rules.language
         self.vocabulary = self.language.vocabulary
         self._policies = speaker, listener
@@ -61,17 +64,15 @@ class PolicyAgent:
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] trajectories to [rows, length] utterances."""
-        policy = self._policies[SPEAKER]
-        if policy is None:
+        if self._policies[SPEAKER] is None:
             return self.language.speak(meanings, rng)
-        return self._play(SPEAKER, policy, meanings)
+        return self._play(SPEAKER, meanings)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] utterances to [rows, length] trajectories."""
-        policy = self._policies[LISTENER]
-        if policy is None:
+        if self._policies[LISTENER] is None:
             return self.language.listen(utterances, rng)
-        return self._play(LISTENER, policy, utterances)
+        return self._play(LISTENER, utterances)
 
     def _checked(self, role: int, shown: Tokens) -> Tokens:
         """An input, which must fit into the policy's observations."""
@@ -87,24 +88,53 @@ class PolicyAgent:
             )
         return output.checked(shown, len(shown), ("listen", "speak")[role])
 
-    def _play(self, role: int, policy: Policy, shown: Tokens) -> Tokens:
+    def _play(self, role: int, shown: Tokens) -> Tokens:
+        if self.perceives:
+            raise InputError(
+                f"this policy needs to see {self._rules.world.name}; let it play there, as a"
+                " partner or in evaluate()"
+            )
         shown = self._checked(role, shown)
-        rules = self._rules
         rows = np.arange(len(shown))
-        state = GameState.empty(rules, len(shown))
-        rng = np.random.default_rng(0)
+        state = GameState.empty(self._rules, len(shown))
         if role == SPEAKER:
-            step.start(state, rows, shown)
+            step.start(self._rules, state, rows, shown)
         else:
             step.say(state, rows, shown, shown)
-        while (state.turn == role).any():
-            actions = policy(self._encoder.encode(observe(state, role)))
-            step.step(rules, state, {role: self._checked_actions(role, actions, len(shown))}, rng)
+        self.take_turns(self._rules, state, role, np.random.default_rng(0))
         return state.outputs[role]
 
-    def _checked_actions(self, role: int, actions: ArrayLike, rows: int) -> Indices:
+    def take_turns(
+        self, rules: Rules, state: GameState, role: int, rng: np.random.Generator
+    ) -> Floats:
+        """Step a game's episodes until a role is to act in none. Returns their rewards."""
+        policy = self._policies[role]
+        assert policy is not None
+        if _form(rules, role) != _form(self._rules, role):
+            raise InputError(
+                f"the {ROLE_NAMES[role]} policy learned with other observations; keep its"
+                " language, `size`, `view`, `objects` and `two_way`"
+            )
+        rewards = np.zeros(len(state.turn))
+        while state.is_turn_of(role).any():
+            actions = policy(self._encoder.encode(observe(rules, state, role)))
+            checked = self._checked_actions(role, actions, state.turn)
+            rewards += step.step(rules, state, {role: checked}, rng)
+        return rewards
+
+    def _checked_actions(self, role: int, actions: ArrayLike, turns: Indices) -> Indices:
         """Those of the role's own space will do, and so will those of PettingZoo's larger one."""
         space = self._actions[role]
         if space.is_whole_turn and np.ndim(actions) == 2:
             actions = widen(np.asarray(actions), space.shape[0])
-        return space.checked_batch(actions, rows)
+        return space.checked_batch(actions, turns)
+
+
+def _form(rules: Rules, role: int) -> list[object]:
+    """All that decides what a role's observations and actions mean."""
+    form: list[object] = [
+        (o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in rules.outputs
+    ]
+    if rules.grounded:
+        form += [rules.grounded.sides[role], rules.grounded.cell_features.shape]
+    return form

@@ -21,10 +21,11 @@ from brica_agents import Config, load, train
 from brica_env import GameSpec, InputError
 from brica_env.game import step
 from brica_env.game.episode import Episode
-from brica_env.game.observations import OneHot, observe
+from brica_env.game.one_hot import OneHot
 from brica_env.game.rules import OVER, Rules
 from brica_env.game.sampler import EpisodeSampler
 from brica_env.game.state import GameState
+from brica_env.game.views import observe
 
 CLOCK = f"{Path(__file__).with_name('clock.py')}:Clock"
 END, TICK, LEAP = 1, 2, 3
@@ -92,7 +93,7 @@ def test_one_episode_in_plain_python_follows_the_batched_step(game, reward, pres
     policy, ours, theirs = (np.random.default_rng(seed + offset) for offset in (1, 0, 0))
     for target in rules.corpus.meanings[:5]:
         episode.start(ours, rules.language.vocabulary.decode([target])[0])
-        step.start(state, np.array([0]), target[None], rules.word_cost(0))
+        step.start(rules, state, np.array([0]), target[None], rules.word_cost(0))
         script = [*(2 + rules.moves.columns[target[target != 0]]), END]
         while episode.turn != OVER:
             action = policy.integers(rules.words.actions)
@@ -102,5 +103,5 @@ def test_one_episode_in_plain_python_follows_the_batched_step(game, reward, pres
             assert [episode.act(action)] == step.step(rules, state, actions, theirs).tolist()
             assert (episode.turn, episode.success) == (state.turn[0], state.success[0])
             for role in (0, 1):
-                encoded = OneHot(rules).encode(observe(state, role))
+                encoded = OneHot(rules).encode(observe(rules, state, role))
                 np.testing.assert_array_equal(episode.observe(role), encoded[0])

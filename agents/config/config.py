@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from brica_env import GameSpec, Language, language
 from brica_env.errors import InputError
-from brica_env.evaluation import EvalSampling
+from brica_env.evaluation.sets import EvalSampling
 from brica_env.game.frequencies import MAX_ZIPF
 from brica_env.game.rewards import CostSchedule
 from brica_env.game.spec import MAX_SEED, REWARDS, ROLE_NAMES

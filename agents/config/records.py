@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from brica_env import GameSpec
-from brica_env.evaluation import EvalSampling
+from brica_env.evaluation.sets import EvalSampling
 from brica_env.game.spec import MAX_SEED, ROLE_NAMES
 
 

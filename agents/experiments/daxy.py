@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sacrebleu.metrics.bleu import BLEU
 
 from brica_env.drawing.palette import PALETTE
-from brica_env.evaluation import EvalSet
+from brica_env.evaluation.sets import EvalSet
 from brica_env.languages.daxy import daxy_language, probe_sentences, read_sentences
 
 from ..agent import NeuralAgent

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from brica_env.arrays import equal_rows, lengths
 from brica_env.drawing.palette import PALETTE
-from brica_env.evaluation import EvalSet
+from brica_env.evaluation.sets import EvalSet
 from brica_env.languages.scan import COMPOSED, PERCENTAGES
 
 from ..agent import NeuralAgent

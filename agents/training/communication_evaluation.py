@@ -9,7 +9,7 @@ import numpy as np
 
 from brica_env import metrics
 from brica_env.arrays import Floats, Tokens, lengths, spread
-from brica_env.evaluation import EVAL_UTTERANCES, features_of
+from brica_env.evaluation.sets import EVAL_UTTERANCES, features_of
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
 from ..agent import NeuralAgent

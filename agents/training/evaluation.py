@@ -4,7 +4,7 @@ import numpy as np
 
 from brica_env import Task
 from brica_env.arrays import Tokens, spread
-from brica_env.evaluation import EVAL_UTTERANCES, EvalSet, repeats_for
+from brica_env.evaluation.sets import EVAL_UTTERANCES, EvalSet, repeats_for
 from brica_env.game.rules import Rules
 from brica_env.metrics.order import speech_record
 

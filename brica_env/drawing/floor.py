@@ -67,6 +67,21 @@ class Floor:
         self.painter.disc(at, max(7, width * 0.7), BAD)
         self.painter.glyph(CROSS, at, max(3, width * 0.3), WHITE)
 
-    def mood(self, moment: Moment) -> str:
-        """The Listener's colour."""
-        return (GOOD if self.scene.success else BAD) if moment.verdict else INK
+
+def mood(scene: Scene, moment: Moment) -> str:
+    """The Listener's colour."""
+    return (GOOD if scene.success else BAD) if moment.verdict else INK
+
+
+def draw_listener(
+    painter: Painter, at: Point, radius: float, facing: tuple[int, int], colour: str
+) -> None:
+    """A round face that looks the way it goes. Up is +y."""
+    (x, y) = at
+    dx, dy = facing[0] * radius, -facing[1] * radius
+    painter.disc(at, radius + 2, WHITE)
+    painter.disc(at, radius, colour)
+    for side in (-1, 1):
+        eye = x + side * radius * 0.36 + dx * 0.18, y - radius * 0.1 + dy * 0.22
+        painter.disc(eye, radius * 0.28, WHITE)
+        painter.disc((eye[0] + dx * 0.11, eye[1] + dy * 0.11), radius * 0.14, INK)

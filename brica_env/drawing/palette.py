@@ -16,3 +16,8 @@ BAD = "#c1121f"
 def segment_colour(segment: int) -> str:
     """Grey stands for no known segment."""
     return PALETTE[segment % len(PALETTE)] if segment >= 0 else FAINT
+
+
+def round_colour(number: int) -> str:
+    """The colour of a round's words and of its part of the trail. No object of a maze has it."""
+    return ("#332288", "#882255", "#0b5d5d")[number % 3]

@@ -1,6 +1,6 @@
 """An episode as plain data for drawing, and the moments that animate it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,6 +39,22 @@ class Scene:
     footnote: str = ""
     one_sided: bool = False
     """Whether the target or the moves were taken out, so that the two cannot be compared."""
+    situation: Hashable = None
+    """In a grounded world, its own record of the episode up to the end of these moves."""
+    earlier: tuple["Scene", ...] = ()
+    """The rounds before this one."""
+    report: tuple[str, ...] | None = None
+    """What the Listener said first, in a two-way maze."""
+    reporting: bool = False
+    viewer: str | None = None
+    """The role whose view of a grounded world is shown. By default all of it is."""
+    prompt: str = ""
+    """Takes the place of the status, while a person types."""
+
+    @property
+    def rounds(self) -> tuple["Scene", ...]:
+        """A scene for each round so far."""
+        return (*self.earlier, self)
 
     @property
     def right(self) -> int:
@@ -53,12 +69,16 @@ class Scene:
 
     def status(self, moment: Moment) -> str:
         """Whose turn it is, or how the episode ended."""
+        if self.prompt or self.reporting:
+            return self.prompt or "The Listener is saying what it sees"
         if not moment.verdict:
             speaking = moment.words < len(self.words) or not self.spoken
             return "The Speaker is talking" if speaking else "The Listener is walking"
         step = self.right
         if self.success:
             return "Success"
+        if self.situation is not None:
+            return "Failure: the last walk did not end on the goal"
         if self.one_sided or not self.world.is_exact:
             return "Failure"
         walked, wanted = (

@@ -4,18 +4,26 @@ import gymnasium
 import pettingzoo
 
 from ..game.spec import V1
+from ..worlds.maze import LEVELS
 
 
 def register() -> None:
     """Add the environments to both registries. A version is a set of defaults."""
-    for version, defaults in ("v0", {}), ("v1", dict(V1)):
-        for role in ("Listener", "Speaker"):
-            gymnasium.register(
-                f"brica/{role}-{version}",
-                entry_point=f"{__name__}.single:{role}Env",
-                vector_entry_point=f"{__name__}.vector:{role}VectorEnv",
-                kwargs=defaults,
-            )
-        both = f"brica/Communication-{version}"
-        pettingzoo.register("aec", both, f"{__name__}.aec:env", kwargs=defaults)
-        pettingzoo.register("parallel", both, f"{__name__}.parallel:parallel_env", kwargs=defaults)
+    _register("brica/{}-v0", {})
+    _register("brica/{}-v1", dict(V1))
+    for level in LEVELS:  # "maze-two-way" gives brica/MazeTwoWay-Listener-v1.
+        name = level.name.title().replace("-", "")
+        _register(f"brica/{name}-{{}}-v1", {**V1, "world": level.name})
+
+
+def _register(pattern: str, defaults: dict[str, object]) -> None:
+    for role in ("Listener", "Speaker"):
+        gymnasium.register(
+            pattern.format(role),
+            entry_point=f"{__name__}.single:{role}Env",
+            vector_entry_point=f"{__name__}.vector:{role}VectorEnv",
+            kwargs=defaults,
+        )
+    both = pattern.format("Communication")
+    pettingzoo.register("aec", both, f"{__name__}.aec:env", kwargs=defaults)
+    pettingzoo.register("parallel", both, f"{__name__}.parallel:parallel_env", kwargs=defaults)

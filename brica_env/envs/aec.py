@@ -6,14 +6,14 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from ..errors import InputError
-from ..game.rules import OVER
+from ..game.rules import OVER, ROLE_OF, SPEAKER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
 
 class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
-    """The Speaker takes all of its steps, and then the Listener takes all of its own."""
+    """An agent takes all the steps of its turn, and then the other does."""
 
     metadata = METADATA | {"name": "brica_communication_v0", "is_parallelizable": False}
 
@@ -29,7 +29,8 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
         if self.episode.turn == OVER:
             self._was_dead_step(action)
             return
-        reward = self.episode.act_in_turn(self._actions[self.agent_selection].checked(action))
+        steps = self._actions[self.agent_selection].checked(action, self.episode.turn)
+        reward = self.episode.act_in_turn(steps)
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._publish(reward)
 
@@ -37,7 +38,7 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
         return self.episode.observe(AGENTS.index(agent))
 
     def _publish(self, reward: float) -> None:
-        self.agent_selection: str = AGENTS[self.episode.turn % OVER]
+        self.agent_selection: str = AGENTS[ROLE_OF[self.episode.turn] or SPEAKER]
         self.rewards = dict.fromkeys(AGENTS, reward)
         self.terminations = dict.fromkeys(AGENTS, self.episode.turn == OVER)
         self.truncations = dict.fromkeys(AGENTS, False)

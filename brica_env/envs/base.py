@@ -12,20 +12,21 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
-from ..arrays import pad
 from ..drawing.scene import Scene
 from ..errors import InputError, check_int
 from ..game.actions import Actions
 from ..game.episode import Episode
 from ..game.experts import Expert
-from ..game.observations import Decoded, Text, TokenIds, encoder_for, observe
-from ..game.rules import LISTENER, OVER, SPEAKER, Rules
-from ..game.sampler import EpisodeSampler, Targets, chosen_trajectory
+from ..game.grounded_episode import GroundedEpisode, episode_for
+from ..game.observations import Pixels, Text, TokenIds, encoder_for
+from ..game.rules import LISTENER, SPEAKER, Rules
+from ..game.sampler import EpisodeSampler, Targets, chosen_episode
 from ..game.spec import GameOptions, GameSpec, LengthWeights
 from ..game.state import GameState
+from ..game.views import Decoded, observe
 from ..languages import LanguageLike
 from ..render.display import RENDER_MODES, Display, Frame
-from ..render.scenes import scene_of, seen_by
+from ..render.scenes import scene_at, seen_by
 
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 AGENTS = ("speaker_0", "listener_0")
@@ -48,9 +49,8 @@ class GameEnv:
         self.rules = Rules(self.game)
         self.language = self.rules.language
         self.encoder = encoder_for(self.rules)
-        self._state_encoder = (
-            TokenIds(self.rules) if isinstance(self.encoder, Text) else self.encoder
-        )
+        is_flat = not isinstance(self.encoder, Text | Pixels)
+        self._state_encoder = self.encoder if is_flat else TokenIds(self.rules)
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
 
@@ -73,9 +73,13 @@ class GameEnv:
 
     def decode(self, observation: Any) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
-        is_text = np.asarray(observation).dtype.kind in "UO"
-        fits = not is_text and np.shape(observation)[-1:] == (self.encoder.size,)
-        if not (is_text if isinstance(self.encoder, Text) else fits):
+        if isinstance(observation, Mapping):
+            fits = isinstance(self.encoder, Pixels)
+        elif np.asarray(observation).dtype.kind in "UO":
+            fits = isinstance(self.encoder, Text)
+        else:
+            fits = np.shape(observation)[-1:] == self.encoder.space(SPEAKER).shape
+        if not fits:
             raise InputError("that observation is of another game or mode; decode it in its own")
         return self.encoder.decode(observation)
 
@@ -99,43 +103,52 @@ class GameEnv:
         return Expert(self.rules)
 
     def _state_space(self) -> spaces.Box:
-        one = self._state_encoder.space()
+        one = self._state_encoder.space(SPEAKER)
         assert isinstance(one, spaces.Box)
         return spaces.Box(np.tile(one.low, 2), np.tile(one.high, 2), dtype=one.dtype.type)
 
     def _encoded_state(self, state: GameState) -> NDArray[Any]:
-        sides = [self._state_encoder.encode(observe(state, role)) for role in (SPEAKER, LISTENER)]
-        return np.concatenate(sides, axis=1)
+        views = (observe(self.rules, state, role) for role in (SPEAKER, LISTENER))
+        return np.concatenate([self._state_encoder.encode(view) for view in views], axis=1)
+
+    @staticmethod
+    def _started(state: GameState) -> GameState:
+        if not state.target_length[0]:
+            raise InputError("there is no episode under way; call reset() first")
+        return state
+
+    def _scene(self, state: GameState, row: int) -> Scene:
+        return seen_by(self.game.render_view, scene_at(self.rules, self._started(state), row))
+
+
+class LazilySeeded:
+    """For the environments that Gymnasium's classes do not seed."""
+
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """Made at its first use, so that copies of an unseeded environment draw other targets."""
+        return np.random.default_rng()
 
 
 class EpisodeEnv(GameEnv):
     """An environment that holds one episode."""
 
-    episode: Episode
+    episode: Episode | GroundedEpisode
 
     def set_targets(
         self, length_weights: LengthWeights | None = None, trajectories: Targets | None = None
     ) -> None:
         super().set_targets(length_weights, trajectories)
+        assert isinstance(self.episode, Episode)
         self.episode.forget_drawn_targets()
 
     def _expert_action(self, role: int, actions: Actions) -> Any:
-        if not self.episode.target:
-            raise InputError("there is no episode under way; call reset() first")
-        action = self._expert.action(self.episode.as_state(), role, actions)[0]
+        action = self._expert.action(self._started(self.episode.as_state()), role, actions)[0]
         return action if actions.is_whole_turn else int(action)
 
     def scene(self) -> Scene:
         """The episode so far, for drawing."""
-        episode = self.episode
-        if not episode.target:
-            raise InputError("there is no episode to draw; call reset() first")
-        parts = (pad([part])[0] for part in (episode.target, *episode.outputs, episode.heard))
-        target, words, moves, heard = parts
-        spoken = episode.turn > SPEAKER
-        over = episode.turn == OVER
-        scene = scene_of(self.language, target, words, moves, heard, spoken, over)
-        return seen_by(self.game.render_view, scene)
+        return self._scene(self.episode.as_state(), 0)
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""
@@ -146,7 +159,7 @@ class EpisodeEnv(GameEnv):
         self._display.close()
 
 
-class TwoAgentEnv(EpisodeEnv):
+class TwoAgentEnv(EpisodeEnv, LazilySeeded):
     """The spaces and infos of both PettingZoo environments."""
 
     def __init__(
@@ -157,18 +170,13 @@ class TwoAgentEnv(EpisodeEnv):
     ) -> None:
         super().__init__(language, render_mode, options)
         self._sampler = EpisodeSampler(self.rules)
-        self.episode = Episode(self._sampler)
+        self.episode = episode_for(self._sampler)
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
         self._actions = {a: Actions(self.rules, role, padded=True) for role, a in enumerate(AGENTS)}
-        self.observation_spaces = {agent: self.encoder.space() for agent in AGENTS}
+        self.observation_spaces = {a: self.encoder.space(role) for role, a in enumerate(AGENTS)}
         self.action_spaces = {agent: self._actions[agent].space() for agent in AGENTS}
         self.state_space = self._state_space()
-
-    @cached_property
-    def np_random(self) -> np.random.Generator:
-        """Made at its first use, so that copies of an unseeded environment draw other targets."""
-        return seeding.np_random()[0]
 
     def observation_space(self, agent: str) -> "spaces.Space[Any]":
         return self.observation_spaces[agent]
@@ -177,7 +185,7 @@ class TwoAgentEnv(EpisodeEnv):
         return self.action_spaces[agent]
 
     def state(self) -> NDArray[Any]:
-        """The Speaker's observation, and then the Listener's. In text mode they are tokens."""
+        """The Speaker's observation, and then the Listener's. Text and pixels give tokens."""
         return np.asarray(self._encoded_state(self.episode.as_state())[0])
 
     def expert_action(self) -> dict[str, Any]:
@@ -187,13 +195,12 @@ class TwoAgentEnv(EpisodeEnv):
     def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
         if seed is not None:
             self.np_random, _ = seeding.np_random(check_int("seed", seed, 0))
-        self.episode.start(self.np_random, chosen_trajectory(options))
+        self.episode.start(self.np_random, chosen_episode(self.rules, options))
         self.agents = list(AGENTS)
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         episode = self.episode
         return {
-            agent: {"action_mask": self._actions[agent].mask(episode.turn == role)}
-            | episode.outcome()
-            for role, agent in enumerate(AGENTS)
+            agent: {"action_mask": self._actions[agent].mask(episode.turn)} | episode.outcome()
+            for agent in AGENTS
         }

@@ -8,16 +8,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ..arrays import Floats, Indices, Mask
-from ..drawing.scene import Scene
 from ..errors import InputError, check_choice, check_int
 from ..game import step
 from ..game.actions import Actions
-from ..game.observations import observe
-from ..game.rules import LISTENER, OVER, SPEAKER
-from ..game.sampler import EpisodeSampler, chosen_trajectory
+from ..game.rules import OVER
+from ..game.sampler import EpisodeSampler, chosen_episode
 from ..game.state import GameState
+from ..game.views import observe
 from ..render.display import Frame
-from ..render.scenes import scene_of, seen_by
 from .base import METADATA, GameEnv
 
 MAX_ENVS = 1_000_000
@@ -48,16 +46,16 @@ class BatchedEnv(GameEnv):
         self._sampler = sampler
         self._actions = {role: Actions(self.rules, role) for role in roles}
         self._state = GameState.empty(self.rules, self.num_envs)
-        self._started = 0
+        self._episodes = 0
 
     def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Seen:
-        chosen = chosen_trajectory(options)
+        chosen = chosen_episode(self.rules, options)
         rows = self._rows_to_reset((options or {}).get("reset_mask"))
         if isinstance(chosen, list | tuple) and len(chosen) == self.num_envs:
             chosen = [chosen[row] for row in rows]
         if seed is not None:
             self._seed(check_int("seed", seed, 0))
-            self._started = 0
+            self._episodes = 0
         if len(rows):
             self._start(rows, chosen)
         return self._seen(np.zeros(self.num_envs, bool))
@@ -76,23 +74,14 @@ class BatchedEnv(GameEnv):
         return np.flatnonzero(mask)
 
     def _start(self, rows: Indices, chosen: object = None) -> None:
-        partner_speaks = SPEAKER not in self._actions
-        targets, said = self._sampler.sample(len(rows), self.np_random, partner_speaks, chosen)
-        costs = self.rules.word_cost(self._started + np.arange(len(rows)))
-        self._started += len(rows)
-        step.start(self._state, rows, targets, costs)
-        if partner_speaks:
-            step.say(self._state, rows, said, self.rules.channel(said, self.np_random))
-
-    def _started_state(self) -> GameState:
-        if not self._state.target_length[0]:
-            raise InputError("there is no episode under way; call reset() first")
-        return self._state
+        costs = self.rules.word_cost(self._episodes + np.arange(len(rows)))
+        self._sampler.start(self._state, rows, self.np_random, chosen, costs)
+        self._episodes += len(rows)
 
     def _step(self, given: Mapping[int, Any]) -> tuple[Seen, Floats, Mask]:
         """Returns what the roles see, the rewards, and which episodes have just ended."""
-        state = self._started_state()
-        actions = {r: self._actions[r].checked_batch(given[r], self.num_envs) for r in given}
+        state = self._started(self._state)
+        actions = {r: self._actions[r].checked_batch(given[r], state.turn) for r in given}
         was_over = state.turn == OVER
         if self.autoreset_mode == AutoresetMode.DISABLED and was_over.any():
             raise InputError(
@@ -100,11 +89,8 @@ class BatchedEnv(GameEnv):
                 ' call reset(options={"reset_mask": terminations}) first'
             )
         rewards = step.step(self.rules, state, actions, self.np_random)
-        if LISTENER not in actions:
-            rows = np.flatnonzero(state.turn == LISTENER)
-            if len(rows):
-                walks = self._sampler.follow(state.heard[rows], self.np_random)
-                rewards[rows] = step.walk(self.rules, state, rows, walks)
+        if self._sampler.partner:
+            rewards += self._sampler.partner.play(state, self.np_random)
         ended = (state.turn == OVER) & ~was_over
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             return self._restart_at_once(ended), rewards, ended
@@ -128,7 +114,10 @@ class BatchedEnv(GameEnv):
 
     def _seen(self, ended: Mask) -> Seen:
         return {
-            role: (self.encoder.encode(observe(self._state, role)), self._info(role, ended))
+            role: (
+                self.encoder.encode(observe(self.rules, self._state, role)),
+                self._info(role, ended),
+            )
             for role in self._actions
         }
 
@@ -136,7 +125,7 @@ class BatchedEnv(GameEnv):
         """As in all of Gymnasium's vector environments, `_key` says which rows have a `key`."""
         state = self._state
         everywhere = np.ones(self.num_envs, bool)
-        masks = self._actions[role].masks(state.turn == role)
+        masks = self._actions[role].masks(state.turn)
         info = {"action_mask": masks, "_action_mask": everywhere}
         if self.game.info == "numeric":
             return info | {"success": state.success & ended, "_success": everywhere.copy()}
@@ -144,26 +133,18 @@ class BatchedEnv(GameEnv):
         if not len(rows):
             return info
         outcomes: Info = {"success": state.success & ended}
-        texts = {"utterance": state.said, "trajectory": state.target}
-        if self.rules.channel.noisy:
-            texts["heard"] = state.heard
-        for key, tokens in texts.items():
+        for key, texts in state.texts(self.rules, rows).items():
             outcomes[key] = np.empty(self.num_envs, object)
-            outcomes[key][rows] = self.language.vocabulary.decode(tokens.take(rows, axis=0))
+            outcomes[key][rows] = texts
         return info | outcomes | {f"_{key}": ended.copy() for key in outcomes}
 
     def _expert_action(self, role: int) -> Indices:
-        return self._expert.action(self._started_state(), role, self._actions[role])
+        return self._expert.action(self._started(self._state), role, self._actions[role])
 
     def render(self) -> tuple[Frame, ...]:
         """A frame for each episode."""
-        state = self._started_state()
-        parts = state.target, state.said, state.walk, state.heard
-        episodes = zip(*parts, state.turn != SPEAKER, state.turn == OVER, strict=True)
-        return tuple(self._display.render(partial(self._scene, *e), 0) for e in episodes)
-
-    def _scene(self, *episode: Any) -> Scene:
-        return seen_by(self.game.render_view, scene_of(self.language, *episode))
+        scenes = (partial(self._scene, self._state, row) for row in range(self.num_envs))
+        return tuple(self._display.render(scene, 0) for scene in scenes)
 
 
 def _autoreset_mode(given: object) -> AutoresetMode:

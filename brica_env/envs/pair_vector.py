@@ -1,7 +1,6 @@
 """Both agents in many episodes at once: PettingZoo's dicts around Gymnasium's batches."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,14 +15,14 @@ from ..game.rules import LISTENER, SPEAKER
 from ..game.sampler import EpisodeSampler
 from ..game.spec import V1, GameOptions
 from ..languages import LanguageLike
-from .base import AGENTS
+from .base import AGENTS, LazilySeeded
 from .batched import VECTOR_METADATA, BatchedEnv, Info, Seen
 
 Observations = dict[str, Any]
 Infos = dict[str, Info]
 
 
-class CommunicationVectorEnv(BatchedEnv):
+class CommunicationVectorEnv(LazilySeeded, BatchedEnv):  # type: ignore[override]
     """What `vector_env` makes. Each value is a dict by agent, of [num_envs, ...] arrays.
 
     Both agents act at every step, and in each episode only the one whose turn it is counts.
@@ -47,7 +46,7 @@ class CommunicationVectorEnv(BatchedEnv):
         self._set_up(num_envs, (SPEAKER, LISTENER), EpisodeSampler(self.rules), autoreset_mode)
         self.agents = list(AGENTS)
         self.possible_agents = list(AGENTS)
-        self.single_observation_spaces = {agent: self.encoder.space() for agent in AGENTS}
+        self.single_observation_spaces = {a: self.encoder.space(r) for r, a in enumerate(AGENTS)}
         self.single_action_spaces = {a: self._actions[r].space() for r, a in enumerate(AGENTS)}
         self.observation_spaces = self._batched(self.single_observation_spaces)
         self.action_spaces = self._batched(self.single_action_spaces)
@@ -56,11 +55,6 @@ class CommunicationVectorEnv(BatchedEnv):
 
     def _batched(self, singles: Mapping[str, Any]) -> dict[str, "spaces.Space[Any]"]:
         return {agent: batch_space(space, self.num_envs) for agent, space in singles.items()}
-
-    @cached_property
-    def np_random(self) -> np.random.Generator:  # type: ignore[override]
-        """Made at its first use, so that copies of an unseeded environment draw other targets."""
-        return np.random.default_rng()
 
     def observation_space(self, agent: str) -> "spaces.Space[Any]":
         """The space of an agent's batch of observations."""
@@ -86,7 +80,7 @@ class CommunicationVectorEnv(BatchedEnv):
         Args:
             seed: One for the whole batch.
             options: "reset_mask" has a boolean for each episode, and restarts only those.
-                "trajectory" picks the target, or has one for each episode.
+                "trajectory" picks the target, or has one for each episode. So does "map" in a maze.
 
         Returns:
             Observations and infos.
@@ -119,7 +113,7 @@ class CommunicationVectorEnv(BatchedEnv):
 
     def state(self) -> NDArray[Any]:
         """For a central critic: the Speaker's observations and the Listener's, side by side."""
-        return self._encoded_state(self._started_state())
+        return self._encoded_state(self._started(self._state))
 
     def expert_action(self) -> dict[str, Indices]:
         """By agent, the actions of perfect play."""

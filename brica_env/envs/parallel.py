@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from pettingzoo import ParallelEnv
 
 from ..errors import InputError
-from ..game.rules import OVER
+from ..game.rules import OVER, ROLE_OF, SPEAKER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
@@ -31,8 +31,9 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise InputError("there is no episode under way; call reset() first")
-        taken = {a: self._actions[a].checked(actions[a]) for a in AGENTS if a in actions}
-        active = AGENTS[self.episode.turn]
+        turn = self.episode.turn
+        taken = {a: self._actions[a].checked(actions[a], turn) for a in AGENTS if a in actions}
+        active = AGENTS[ROLE_OF[turn] or SPEAKER]
         if active not in taken:
             raise InputError(f"it is the turn of {active}; give it an action")
         reward = self.episode.act_in_turn(taken[active])

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..arrays import Mask
 from ..game.actions import Actions
-from ..game.episode import Episode
+from ..game.grounded_episode import episode_for
 from ..game.partners import player
-from ..game.rules import LISTENER, OVER, SPEAKER
-from ..game.sampler import EpisodeSampler, chosen_trajectory
+from ..game.players import Player
+from ..game.rules import LISTENER, OVER, ROLE_OF, SPEAKER
+from ..game.sampler import EpisodeSampler, chosen_episode
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from ..languages.base import Agent
@@ -40,22 +41,23 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
         **options: Unpack[GameOptions],
     ) -> None:
         super().__init__(language, render_mode, options)
-        partner = player(partner, 1 - self.role)
-        self._sampler = EpisodeSampler(self.rules, partner, sample_partner)
-        self.episode = Episode(self._sampler, first=self.role)
+        other = self._other_role = 1 - self.role
+        playing = Player(self.rules, other, player(partner, other), sample_partner)
+        self._sampler = EpisodeSampler(self.rules, playing)
+        self.episode = episode_for(self._sampler, first=self.role)
         self._actions = Actions(self.rules, self.role)
         self._has_numeric_info = self.game.info == "numeric"
-        self.observation_space = self.encoder.space()
+        self.observation_space = self.encoder.space(self.role)
         self.action_space = self._actions.space()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.episode.start(self.np_random, chosen_trajectory(options))
+        self.episode.start(self.np_random, chosen_episode(self.rules, options))
         if self.render_mode == "human":
             self.render()
-        info: dict[str, Any] = {"action_mask": self._actions.mask(active=True)}
+        info: dict[str, Any] = {"action_mask": self._actions.mask(self.episode.turn)}
         if self._has_numeric_info:
             info |= self.episode.outcome()
         return self.episode.observe(self.role), info
@@ -64,13 +66,13 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
         episode = self.episode
         actions = self._actions
         if actions.is_whole_turn:
-            reward = episode.act_in_turn(actions.checked(action))
+            reward = episode.act_in_turn(actions.checked(action, episode.turn))
         else:
             reward = episode.act(actions.checked_step(action))
-        if self.role == SPEAKER and episode.turn == LISTENER:
-            reward += episode.let_partner_walk()
+        if ROLE_OF[episode.turn] == self._other_role:
+            reward += episode.let_partner_play()
         over = episode.turn == OVER
-        info: dict[str, Any] = {"action_mask": actions.mask(not over)}
+        info: dict[str, Any] = {"action_mask": actions.mask(episode.turn)}
         if over or self._has_numeric_info:
             info |= episode.outcome()
         if self.render_mode == "human":
@@ -79,7 +81,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Mask:
         """The actions that do something, in the flat form that MaskablePPO asks for."""
-        return np.array(self._actions.mask(self.episode.turn != OVER), bool).ravel()
+        return np.array(self._actions.mask(self.episode.turn), bool).ravel()
 
     def expert_action(self) -> Any:
         """The action of perfect play: the language's next word, or the target's next move."""

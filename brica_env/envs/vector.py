@@ -8,6 +8,7 @@ from gymnasium.vector.utils import batch_space
 
 from ..arrays import Floats, Indices, Mask
 from ..game.partners import player
+from ..game.players import Player
 from ..game.rules import LISTENER, SPEAKER
 from ..game.sampler import EpisodeSampler
 from ..game.spec import GameOptions
@@ -44,9 +45,11 @@ class RoleVectorEnv(BatchedEnv, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
         **options: Unpack[GameOptions],
     ) -> None:
         super().__init__(language, render_mode, options)
-        sampler = EpisodeSampler(self.rules, player(partner, 1 - self.role), sample_partner)
+        other = 1 - self.role
+        playing = Player(self.rules, other, player(partner, other), sample_partner)
+        sampler = EpisodeSampler(self.rules, playing)
         self._set_up(num_envs, (self.role,), sampler, autoreset_mode)
-        self.single_observation_space = self.encoder.space()
+        self.single_observation_space = self.encoder.space(self.role)
         self.single_action_space = self._actions[self.role].space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -66,7 +69,7 @@ class RoleVectorEnv(BatchedEnv, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
 
     def action_masks(self) -> Mask:
         """[num_envs, actions]: the actions that do something. A whole turn's are end to end."""
-        masks = self._actions[self.role].masks(self._state.turn == self.role)
+        masks = self._actions[self.role].masks(self._state.turn)
         return masks.astype(bool).reshape(self.num_envs, -1)
 
     def expert_action(self) -> Indices:

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Mask, Tokens, widen
+from ..arrays import Indices, Tokens, widen
 from ..errors import InputError
-from .rules import END, FIRST_ACTION, WAIT, Rules
+from .rules import END, FIRST_ACTION, REPORT, ROLE_OF, WAIT, Rules
 from .spec import ROLE_NAMES
 
 ActionMask = NDArray[np.int8]
@@ -25,38 +25,41 @@ class Actions:
     """
 
     def __init__(self, rules: Rules, role: int, padded: bool = False) -> None:
-        self._output = rules.outputs[role]
-        self._vocabulary = rules.language.vocabulary
+        self._outputs = rules.outputs
         self._name = ROLE_NAMES[role]
-        outputs = rules.outputs if padded else [self._output]
+        self._role = role
+        own = {turn: output for turn, output in enumerate(rules.outputs) if ROLE_OF[turn] == role}
+        outputs = rules.outputs if padded else own.values()
         self.count = max(output.actions for output in outputs)
-        self.is_whole_turn = self._output.whole_turns
+        self.is_whole_turn = rules.spec.whole_turns in (self._name, "both")
         places = max(output.limit for output in outputs)
         self.shape: tuple[int, ...] = (places,) if self.is_whole_turn else ()
-        self._masks = np.zeros((2, *self.shape, self.count), np.int8)
-        """Outside its turn a role waits. In its turn it ends the turn or outputs a symbol."""
-        self._masks[0, ..., WAIT] = 1
-        self._masks[1, ..., END : self._output.actions] = 1
-        self._waiting, self._in_turn = self._masks
+        self._masks = np.zeros((len(ROLE_OF), *self.shape, self.count), np.int8)
+        """By turn. In its own a role ends the turn or outputs a symbol, and in others it waits."""
+        self._masks[..., WAIT] = 1
+        for turn, output in own.items():
+            self._masks[turn, ..., WAIT] = 0
+            self._masks[turn, ..., END : output.actions] = 1
+        self._mask_list = list(self._masks)
 
     def space(self) -> "spaces.Space[Any]":
         if self.is_whole_turn:
             return spaces.MultiDiscrete(np.full(self.shape, self.count))
         return spaces.Discrete(self.count)
 
-    def mask(self, active: bool) -> ActionMask | tuple[ActionMask, ...]:
+    def mask(self, turn: int) -> ActionMask | tuple[ActionMask, ...]:
         """The actions that do something, in the form that the space's `sample` takes."""
-        mask: ActionMask = self._in_turn.copy() if active else self._waiting.copy()
+        mask: ActionMask = self._mask_list[turn].copy()
         return tuple(mask) if self.is_whole_turn else mask
 
-    def masks(self, active: Mask) -> ActionMask:
+    def masks(self, turns: Indices) -> ActionMask:
         """[episodes, actions] or, for whole turns, [episodes, places, actions]."""
-        return self._masks.take(active.view(np.int8), axis=0)
+        return self._masks.take(turns, axis=0)
 
-    def checked(self, action: Any) -> list[int]:
+    def checked(self, action: Any, turn: int) -> list[int]:
         """One action of the space, as the steps that it stands for."""
         if self.is_whole_turn:
-            steps: list[int] = self.checked_batch([action], 1)[0].tolist()
+            steps: list[int] = self.checked_batch([action], np.array([turn]))[0].tolist()
             return steps
         return [self.checked_step(action)]
 
@@ -69,16 +72,17 @@ class Actions:
             pass
         raise self._outside(repr(action))
 
-    def checked_batch(self, actions: Any, rows: int) -> Indices:
-        """An action for each episode. A whole turn may be text, such as "up 2 left 1"."""
+    def checked_batch(self, actions: Any, turns: Indices) -> Indices:
+        """An action for each episode's turn. A whole turn may be text, such as "up 2 left 1"."""
+        rows = len(turns)
         try:
             array = np.asarray(actions)
         except ValueError:
             raise InputError(
                 "the actions make no array; give only the actions, and pad whole turns with 0"
             ) from None
-        if self.is_whole_turn and array.dtype.kind in "UO" and array.ndim == 1:
-            array = self.of_turns(self._vocabulary.encode(array.tolist(), self._output.symbols))
+        if self.is_whole_turn and array.dtype.kind in "UO" and array.shape == (rows,):
+            array = self._of_texts(array, np.where(turns == REPORT, REPORT, self._role))
         if array.shape != (rows, *self.shape) or array.dtype.kind not in "iu":
             wanted = f"{rows} integers"
             if self.is_whole_turn:
@@ -88,11 +92,20 @@ class Actions:
             raise self._outside(array[(array < 0) | (array >= self.count)][0])
         return array.astype(np.intp, copy=False)
 
-    def of_turns(self, tokens: Tokens) -> Indices:
+    def _of_texts(self, texts: NDArray[Any], turns: Indices) -> Indices:
+        actions = np.zeros((len(texts), *self.shape), np.intp)
+        for turn, output in enumerate(self._outputs):
+            if ROLE_OF[turn] == self._role:
+                tokens = output.vocabulary.encode(texts[turns == turn].tolist(), output.symbols)
+                actions[turns == turn] = self.of_turns(tokens, turn)
+        return actions
+
+    def of_turns(self, tokens: Tokens, turn: int) -> Indices:
         """The actions that output [rows, length] symbols, and then end the turn."""
-        places = self.shape[0] if self.is_whole_turn else self._output.limit
+        output = self._outputs[turn]
+        places = self.shape[0] if self.is_whole_turn else output.limit
         tokens = widen(tokens, places)[:, :places]
-        return np.where(tokens != 0, FIRST_ACTION + self._output.columns[tokens], END)
+        return np.where(tokens != 0, FIRST_ACTION + output.columns[tokens], END)
 
     def _outside(self, action: object) -> InputError:
         return InputError(

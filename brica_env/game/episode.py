@@ -10,11 +10,13 @@ import numpy as np
 from ..arrays import Tokens, pad, widen
 from ..errors import InputError
 from ..vocabulary import FIRST_SYMBOL
-from .observations import MY_TURN, SPENT, Observation, OneHot, encoder_for, initial_view, observe
+from .observations import encoder_for
+from .one_hot import MY_TURN, SPENT, Observation, OneHot
 from .rewards import reward
 from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER
 from .sampler import EpisodeSampler
 from .state import GameState
+from .views import initial_view, observe
 
 MOST_AHEAD = 512
 """Episodes are drawn in growing batches of up to this many, which makes resets cheap."""
@@ -64,8 +66,9 @@ class Episode:
         if chosen is not None:
             self._ahead += self._sample(1, rng, chosen)
         elif not self._ahead:
-            partner_speaks = self._first == LISTENER and not self.sampler.is_teacher
-            if partner_speaks:  # It may be learning, so it is not asked ahead.
+            partner = self.sampler.partner
+            if partner and self._first == LISTENER and not partner.is_teacher:
+                # It may be learning, so it is not asked ahead.
                 self._batch_size = 1
             else:
                 self._batch_size = min(max(1, 4 * self._batch_size), MOST_AHEAD)
@@ -86,7 +89,7 @@ class Episode:
         self._batch_size = 0
 
     def _sample(self, count: int, rng: np.random.Generator, chosen: object) -> list[_Beginning]:
-        targets, said = self.sampler.sample(count, rng, self._first == LISTENER, chosen)
+        targets, said = self.sampler.sample(count, rng, chosen)
         heard = self.rules.channel(said, rng)
         observations = self._initial_observation(heard if self._first == LISTENER else targets)
         words = _unpadded(said)
@@ -180,23 +183,26 @@ class Episode:
         self.turn = OVER
         return float(self.rules.word_cost(self._started - 1)) * len(self.outputs[SPEAKER])
 
-    def let_partner_walk(self) -> float:
+    def let_partner_play(self) -> float:
         """Play the whole of the Listener's turn, and return its reward."""
         assert self._rng is not None
+        assert self.sampler.partner
         heard = widen(pad([self.heard]), self.rules.words.limit)
-        walk = self.sampler.follow(heard, self._rng)[0]
+        walk = self.sampler.partner.follow(heard, self._rng)[0]
         actions = (FIRST_ACTION + self.rules.moves.columns[walk[walk != 0]]).tolist()
         return self.act_in_turn([*actions, END])
 
     def as_state(self) -> GameState:
         """A copy of what the observers of a batch need, with one row."""
         state = GameState.empty(self.rules, 1)
-        arrays = state.target, state.heard, *state.outputs
+        arrays = state.target, state.heard, state.said, state.walk
         for array, symbols in zip(arrays, (self.target, self.heard, *self.outputs), strict=True):
             array[0, : len(symbols)] = symbols
         state.turn[0] = self.turn
-        state.steps[:, 0] = self._steps
-        state.lengths[:, 0] = [len(symbols) for symbols in self.outputs]
+        state.target_length[0] = len(self.target)
+        state.success[0] = self.success
+        state.steps[:2, 0] = self._steps
+        state.lengths[:2, 0] = [len(symbols) for symbols in self.outputs]
         return state
 
     def observe(self, role: int) -> Any:
@@ -204,7 +210,7 @@ class Episode:
         observation = self._observations[role]
         if observation is None:
             if self._one_hot is None:
-                return self._encoder.encode(observe(self.as_state(), role))[0]
+                return self._encoder.encode(observe(self.rules, self.as_state(), role))[0]
             observation = np.zeros(self._one_hot.size, np.float32)
             observation[role] = 1
         return observation.copy()

@@ -38,9 +38,9 @@ def exchange(
     """Send utterances through the channel, let a Listener walk, and pay."""
     state = GameState.empty(rules, len(targets))
     rows = np.arange(len(targets))
-    step.start(state, rows, targets, rules.word_cost(episodes_played + rows))
+    step.start(rules, state, rows, targets, rules.word_cost(episodes_played + rows))
     heard, origins = rules.channel.trace(said, rng)
     step.say(state, rows, said, heard)
     walked = listen(heard)
-    rewards = step.walk(rules, state, rows, walked)
+    rewards = step.walk(rules, state, rows, walked, rng)
     return Exchange(targets, said, heard, origins, walked, state.success, state.word_cost, rewards)

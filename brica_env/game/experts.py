@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Indices, RowIndex, Tokens, common_prefixes, widen
 from .actions import Actions
-from .rules import SPEAKER, WAIT, Rules
+from .rules import LISTENER, REPORT, ROLE_OF, SPEAKER, WAIT, Rules
 from .state import GameState
 
 
@@ -18,16 +18,26 @@ class Expert:
     def action(self, state: GameState, role: int, actions: Actions) -> Indices:
         """An action for each episode. Outside its turn, a role waits."""
         chosen = np.full((len(state.turn), *actions.shape), WAIT, np.intp)
-        rows = np.flatnonzero(state.turn == role)
-        if not len(rows):
-            return chosen
-        plans = state.target[rows]
-        done = state.lengths[role][rows]
-        if role == SPEAKER:
-            plans = self._utterances(plans, state.said[rows], done)
-        turns = actions.of_turns(plans)
-        chosen[rows] = turns if actions.is_whole_turn else turns[np.arange(len(rows)), done]
+        for turn in (SPEAKER, LISTENER, REPORT):
+            rows = np.flatnonzero(state.turn == turn)
+            if ROLE_OF[turn] == role and len(rows):
+                plans, done = self._plans(state, turn, rows)
+                turns = actions.of_turns(plans, turn)
+                chosen[rows] = turns if actions.is_whole_turn else turns[np.arange(len(rows)), done]
         return chosen
+
+    def _plans(self, state: GameState, turn: int, rows: Indices) -> tuple[Tokens, Indices]:
+        """What to output in a turn, and how much of that has been output."""
+        world = self._rules.grounded
+        targets = state.target[rows]
+        done = state.lengths[turn][rows]
+        if turn == SPEAKER:
+            return self._utterances(targets, state.said[rows], done), done
+        if world is None:
+            return targets, done
+        if turn == REPORT:
+            return world.report(state.situation, rows), done
+        return world.remainder(state.situation, rows, targets), np.zeros_like(done)
 
     def _utterances(self, targets: Tokens, said: Tokens, done: Indices) -> Tokens:
         """The likeliest utterance or, if the Speaker has begun another right one, that one."""
@@ -38,7 +48,7 @@ class Expert:
         if corpus.deterministic:  # In a table, the likeliest could be a line of another split.
             found, rows = self._index.find(targets)
             plans[found] = widen(corpus.sample(rows, 1, np.random.default_rng(0))[:, 0], width)
-        for row in np.flatnonzero(common_prefixes(plans, said) < done):
+        for row in np.flatnonzero((common_prefixes(plans, said) < done) & targets.any(axis=1)):
             texts = language.utterances(language.vocabulary.decode(targets[row, None])[0])
             options = widen(language.vocabulary.encode(texts, language.speaker.symbols), width)
             fits = common_prefixes(options, said[row, None]) == done[row]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Tokens
-from ..errors import InputError
+from ..errors import InputError, check_option
 from ..languages import LanguageLike
 from ..languages.base import Agent, Language
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
-from .spec import APPLIED, ROLE_NAMES, GameSpec
+from .spec import ROLE_NAMES, GameSpec, WorldOptions
 
 
 class Translated:
@@ -63,6 +63,11 @@ def player(agent: Agent | None, role: int) -> Agent | None:
     return agent if ROLE_NAMES[role] in getattr(agent, "roles", ROLE_NAMES) else None
 
 
+def checked_world_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords that must be among `WorldOptions`."""
+    return {check_option(key, WorldOptions.__annotations__): options[key] for key in options}
+
+
 def game_of(
     agents: Sequence[Agent | None], language: LanguageLike | None, **changes: Any
 ) -> GameSpec | None:
@@ -82,5 +87,6 @@ def game_of(
             return None
         language = game.built_language
     changes = {key: value for key, value in changes.items() if value is not None}
-    changes |= dict.fromkeys(APPLIED) | {"language": language}
-    return replace(game, **changes)
+    if "world" in changes:  # Another level has its own options.
+        changes = dict.fromkeys(WorldOptions.__annotations__) | changes
+    return replace(game, **game.in_language(language) | changes)

@@ -6,30 +6,34 @@ import numpy as np
 
 from ..arrays import Tokens, widen
 from ..errors import InputError
-from ..languages.base import Role, world_of
+from ..languages.base import Role
+from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from ..worlds.grounded import GroundedWorld
 from .channel import Channel
 from .frequencies import Frequencies
 from .rewards import CostSchedule
-from .spec import ROLE_NAMES, GameSpec
+from .spec import GameSpec
 
-SPEAKER, LISTENER, OVER = 0, 1, 2
-"""The roles, which are also the turns of an episode."""
+SPEAKER, LISTENER, REPORT, OVER = 0, 1, 2, 3
+"""The turns of an episode. The first two are also the roles."""
+ROLE_OF = (SPEAKER, LISTENER, LISTENER, None)
+"""Who acts in each turn. In a two-way maze the Listener reports before the Speaker speaks."""
 WAIT, END, FIRST_ACTION = 0, 1, 2
 """A role's actions: wait, end the turn, and then one for each of its symbols."""
 
 
 class Output:
-    """What one role can output, and how its actions stand for tokens."""
+    """What can be output in one kind of turn, and how its actions stand for tokens."""
 
-    def __init__(self, role: Role, vocabulary_size: int, whole_turns: bool = False) -> None:
-        self.whole_turns = whole_turns
+    def __init__(self, role: Role, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
         self.symbols = role.symbols
         self.limit = role.limit
         self.actions = FIRST_ACTION + len(role.symbols)
         """The size of the role's own action space."""
         self.tokens: Tokens = np.array([0] * FIRST_ACTION + list(role.symbols), np.int32)
         """The token of each action."""
-        self.columns = np.full(vocabulary_size, -1)
+        self.columns = np.full(len(vocabulary), -1)
         """Each token's place among the role's symbols."""
         self.columns[list(role.symbols)] = np.arange(len(role.symbols))
 
@@ -57,19 +61,23 @@ class Rules:
     def __init__(self, spec: GameSpec) -> None:
         self.spec = spec
         self.language = spec.built_language
-        self.world = world_of(self.language)
+        self.world = spec.built_world
+        self.grounded = self.world if isinstance(self.world, GroundedWorld) else None
+        """The world again, if it has situations."""
+        self.rounds = self.grounded.rounds if self.grounded else 1
         self.word_cost = CostSchedule.parse(spec.word_cost)
         self.channel = Channel(self.language.speaker.symbols, spec.substitution, spec.deletion)
         self.dense = spec.reward == "dense"
         speaker = self.language.speaker
-        size = len(self.language.vocabulary)
-        whole = [spec.whole_turns in (name, "both") for name in ROLE_NAMES]
-        self.words = Output(
-            Role(speaker.symbols, spec.max_words or speaker.limit), size, whole[SPEAKER]
-        )
-        self.moves = Output(self.language.listener, size, whole[LISTENER])
-        self.outputs = self.words, self.moves
-        """By role. What one role outputs is the kind of thing that the other is shown."""
+        vocabulary = self.language.vocabulary
+        self.words = Output(Role(speaker.symbols, spec.max_words or speaker.limit), vocabulary)
+        self.moves = Output(self.language.listener, vocabulary)
+        reported = Vocabulary(self.grounded.report_words if self.grounded else ())
+        limit = self.grounded.report_limit if self.grounded else 0
+        self.reports = Output(Role(tuple(range(FIRST_SYMBOL, len(reported))), limit), reported)
+        self.outputs = self.words, self.moves, self.reports
+        """By turn. What one role outputs is the kind of thing that the other is shown."""
+        self.first_turn = REPORT if limit else SPEAKER
         self._find_targets()
 
     def _find_targets(self) -> None:

@@ -1,40 +1,46 @@
-"""Drawing the targets of new episodes, and the turns of a partner."""
+"""Drawing what new episodes are about."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Mask, RowIndex, Tokens, widen
+from ..arrays import Floats, Indices, Mask, RowIndex, Tokens, widen
 from ..errors import InputError
-from ..languages.base import Agent
 from ..languages.holdout import selected
+from ..worlds.grounded import Situations
+from . import step
 from .frequencies import Frequencies, checked_length_weights
-from .partners import in_vocabulary
-from .rules import Rules
+from .players import Player
+from .rules import SPEAKER, Rules
 from .spec import LengthWeights
+from .state import GameState
 
-RESET_OPTIONS = {"trajectory", "reset_mask"}
+MOST_SITUATIONS = 2048
+RESET_OPTIONS = {"trajectory", "map", "reset_mask"}
 Targets = Iterable[str] | Callable[[str], bool]
 
 
 class EpisodeSampler:
-    """Draws targets, and plays the role that the environment's user does not."""
+    """Draws the targets of a split, or a grounded world's situations."""
 
-    def __init__(
-        self, rules: Rules, partner: Agent | None = None, sample_partner: bool = False
-    ) -> None:
+    def __init__(self, rules: Rules, partner: Player | None = None) -> None:
         self.rules = rules
-        self.is_teacher = partner is None
-        self._samples = sample_partner
-        language = rules.language
-        self._partner = language if partner is None else in_vocabulary(partner, language.vocabulary)
-        self.set_targets(rules.spec.length_weights, None)
+        self.partner = partner
+        """Plays the role that the environment's user does not."""
+        self._ahead: Situations = np.zeros(0, [])
+        self._drawn_by: np.random.Generator | None = None
+        self._batch_size = 0
+        weights = None if rules.grounded else rules.spec.length_weights
+        self._frequencies = self._weighed(checked_length_weights(weights), None)
+        self._curriculum: tuple[Any, Mask | None] = weights, None
 
     def set_targets(self, length_weights: LengthWeights | None, targets: Targets | None) -> None:
         """Change how often each target of the split comes up."""
+        if self.rules.grounded:
+            raise InputError("a maze draws maps and not trajectories; choose a level or a `size`")
         weights = checked_length_weights(length_weights)
         kept = None if targets is None else self._rows_of(targets)
         self._frequencies = self._weighed(weights, kept)
@@ -77,41 +83,75 @@ class EpisodeSampler:
         vars(self).update(state)
         self._frequencies = self._weighed(*self._curriculum)
 
+    def start(
+        self,
+        state: GameState,
+        rows: Indices,
+        rng: np.random.Generator,
+        chosen: Any = None,
+        word_costs: Floats | float = 0,
+    ) -> None:
+        """Begin episodes in some rows, and let the partner take any turn that comes first."""
+        rules = self.rules
+        if rules.grounded:
+            step.start(rules, state, rows, self._situations(len(rows), rng, chosen), word_costs)
+            if self.partner:
+                self.partner.play(state, rng)
+            return
+        targets, said = self.sample(len(rows), rng, chosen)
+        step.start(rules, state, rows, targets, word_costs)
+        if self.partner and self.partner.role == SPEAKER:
+            step.say(state, rows, said, rules.channel(said, rng))
+
     def sample(
-        self, count: int, rng: np.random.Generator, describe: bool, chosen: Any = None
+        self, count: int, rng: np.random.Generator, chosen: Any = None
     ) -> tuple[Tokens, Tokens]:
-        """Targets and, if asked, the partner's utterances, each as wide as its role's limit."""
+        """Targets and the utterances of a partner that speaks, each as wide as its limit."""
         rules = self.rules
         rows = None
         if chosen is None:
             rows = self._frequencies.draw(count, rng)
-            targets = widen(rules.corpus.meanings.take(rows, axis=0), rules.moves.limit)
+            targets = rules.corpus.meanings.take(rows, axis=0)
         else:
-            texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count
-            if len(texts) != count:
-                raise InputError(f"got {len(texts)} trajectories; give one, or {count}")
-            targets = np.concatenate(
-                [widen(rules.language.meaning(text), rules.moves.limit) for text in texts]
-            )
-        if not describe:
+            meanings = map(rules.language.meaning, _for_each(chosen, count))
+            targets = np.concatenate([widen(meaning, rules.moves.limit) for meaning in meanings])
+        targets = widen(targets, rules.moves.limit)
+        if self.partner is None or self.partner.role != SPEAKER:
             said = np.zeros((count, 0), np.int32)
-        elif not self.is_teacher:
-            spoken = self._partner.speak(targets.copy(), rng if self._samples else None)
-            said = rules.words.checked(spoken, count, "speak")
-        elif rows is None:
-            said = rules.language.speak(targets, rng)
+        elif rows is None or not self.partner.is_teacher:
+            said = self.partner.speak(targets, rng)
         else:  # By row: speaking from the meaning could leak another split's utterances.
             said = rules.corpus.sample(rows, 1, rng)[:, 0]
         return targets, widen(said, rules.words.limit)[:, : rules.words.limit]
 
-    def follow(self, utterances: Tokens, rng: np.random.Generator) -> Tokens:
-        """The partner's walks."""
-        walked = self._partner.listen(utterances.copy(), rng if self._samples else None)
-        return self.rules.moves.checked(walked, len(utterances), "listen")
+    def _situations(self, count: int, rng: np.random.Generator, chosen: Any) -> Situations:
+        """They are drawn ahead in growing batches, which makes resets cheap."""
+        world = self.rules.grounded
+        assert world
+        if chosen is not None:
+            return np.concatenate([world.parse(text) for text in _for_each(chosen, count)])
+        if rng is not self._drawn_by:
+            self._drawn_by = rng
+            self._ahead = np.zeros(0, world.dtype)
+            self._batch_size = 0
+        if len(self._ahead) < count:
+            spec = self.rules.spec
+            self._batch_size = max(count, min(4 * self._batch_size, MOST_SITUATIONS))
+            fresh = world.sample(self._batch_size, spec.split, spec.split_seed, rng)
+            self._ahead = np.concatenate([self._ahead, fresh])
+        drawn, self._ahead = self._ahead[:count], self._ahead[count:]
+        return drawn
 
 
-def chosen_trajectory(options: Mapping[str, Any] | None) -> Any:
-    """The target that `reset` was asked for. Other options are ignored, as PettingZoo asks."""
+def _for_each(chosen: Any, count: int) -> Sequence[Any]:
+    texts = chosen if isinstance(chosen, list | tuple) else [chosen] * count
+    if len(texts) != count:
+        raise InputError(f"got {len(texts)} trajectories or maps; give one, or {count}")
+    return texts
+
+
+def chosen_episode(rules: Rules, options: Mapping[str, Any] | None) -> Any:
+    """The target or map that `reset` was asked for. Others are ignored, as PettingZoo asks."""
     if not options:
         return None
     if not isinstance(options, Mapping):
@@ -121,4 +161,7 @@ def chosen_trajectory(options: Mapping[str, Any] | None) -> Any:
             warnings.warn(
                 f"reset ignores the option {key!r}; did you mean {meant!r}?", stacklevel=3
             )
-    return options.get("trajectory")
+    own, other = ("map", "trajectory") if rules.grounded else ("trajectory", "map")
+    if options.get(other) is not None:
+        raise InputError(f"an episode of {rules.world.name} has no {other}; give a {own}")
+    return options.get(own)

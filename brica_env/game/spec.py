@@ -5,18 +5,22 @@ from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Self, TypedDict
 
-from ..errors import check_choice, check_float, check_int, check_option
+from ..errors import InputError, check_choice, check_float, check_int, check_option
 from ..languages import LanguageLike, language, language_names
-from ..languages.base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language
+from ..languages.base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language, world_of
+from ..languages.blank import BlankLanguage
+from ..languages.gridworld import GridLanguage
 from ..languages.holdout import HoldoutLike
 from ..languages.subclasses import definition_of
-from ..worlds import WorldLike
+from ..worlds import World, WorldLike, find_world, maze
+from ..worlds.grounded import GroundedWorld
+from ..worlds.paths import Space
 from .frequencies import MAX_ZIPF, checked_length_weights
 from .rewards import CostSchedule
 
 REWARDS = ("sparse", "dense")
 INFOS = ("text", "numeric")
-OBSERVATIONS = ("onehot", "tokens", "text")
+OBSERVATIONS = ("onehot", "tokens", "text", "pixels")
 ROLE_NAMES = ("speaker", "listener")
 MAX_SEED = 2**63 - 1
 APPLIED = ("world", "max_segments", "holdout", "vocab_size")
@@ -24,10 +28,22 @@ APPLIED = ("world", "max_segments", "holdout", "vocab_size")
 LengthWeights = str | Sequence[float] | Mapping[int, float]
 
 
-class GameOptions(TypedDict, total=False):
-    """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
+class WorldOptions(TypedDict, total=False):
+    """The fields of `GameSpec` that choose a world and shape a maze."""
 
     world: WorldLike | None
+    size: int | None
+    walls: str | None
+    objects: int | None
+    view: int | None
+    slip: float | None
+    rounds: int | None
+    two_way: bool | None
+
+
+class GameOptions(WorldOptions, total=False):
+    """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
+
     max_segments: int | None
     holdout: HoldoutLike | None
     vocab_size: int | None
@@ -59,8 +75,9 @@ class GameSpec:
 
     Attributes:
         language: A name, a file, a definition or a `Language`.
-        world: What there is to talk about: "paths", "scan" or a `World` of your own. By default
-            it is the language's. A world that you name with no language speaks its own.
+        world: What there is to talk about: "paths", "scan", "maze", a level of the maze such as
+            "maze-rooms", or a `World` of your own. By default it is the language's. A world that
+            you name with no language speaks its own.
         max_segments: The most segments in a trajectory. By default it is the language's own.
         holdout: Trajectories that are for testing only: "length", "alone:UP UP",
             "adjacent:LEFT UP", a list, or a function of a trajectory's text.
@@ -79,9 +96,18 @@ class GameSpec:
             is its number of segments.
         info: "text" adds the outcome and the words to an episode's last info. "numeric" has
             `action_mask` and `success` on every step, and nothing else.
-        observation: "onehot" for a vector of floats, "tokens" for padded ids, or "text".
+        observation: "onehot" for a vector of floats, "tokens" for padded ids, "text", or in a
+            maze "pixels".
         whole_turns: "speaker", "listener" or "both": who gives a whole turn as one action.
         render_view: "speaker" or "listener" draws only what that role can see.
+        size: The cells along a side of a maze, from 5 to 21, without its outer wall. This option
+            and those below are the maze's. By default they are the level's.
+        walls: "open", "rooms" or "corridors".
+        objects: How many coloured objects there are, from 2 to 8. One of them is the goal.
+        view: The side of the square around it that the Listener sees, an odd number.
+        slip: The chance that a move fails.
+        rounds: The most rounds in an episode. A round is an utterance and a walk.
+        two_way: Whether the Speaker cannot see the Listener, who begins each round with a report.
     """
 
     language: LanguageLike = "forward"
@@ -103,6 +129,13 @@ class GameSpec:
     observation: str = "onehot"
     whole_turns: str | None = None
     render_view: str | None = None
+    size: int | None = None
+    walls: str | None = None
+    objects: int | None = None
+    view: int | None = None
+    slip: float | None = None
+    rounds: int | None = None
+    two_way: bool | None = None
 
     def __post_init__(self) -> None:
         checked = {
@@ -125,9 +158,34 @@ class GameSpec:
             if getattr(self, name) is not None:
                 checked[name] = check_int(name, getattr(self, name), 1, most)
         vars(self).update(checked)
+        if self.is_grounded:
+            self._check_grounded()
+        elif self._maze_options or self.observation == "pixels":
+            option = next(iter(self._maze_options), "observation='pixels'")
+            raise InputError(f"`{option}` is an option of the maze; add `world='maze'`")
         if self.holdout is not None and not isinstance(self.holdout, str):
             # A function gives way to its results, which can be pickled and compared.
             vars(self)["holdout"] = tuple(self.built_language.definition()["holdout"])
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether the agents perceive the world, as in a maze."""
+        is_built_in = isinstance(self.world, str) and ":" not in self.world
+        return is_built_in and isinstance(find_world(str(self.world)), GroundedWorld)
+
+    @property
+    def _maze_options(self) -> dict[str, Any]:
+        return {key: value for key in maze.OPTIONS if (value := getattr(self, key)) is not None}
+
+    def _check_grounded(self) -> None:
+        weighs_lengths = self.length_weights not in (None, "even")
+        unused = {"holdout": self.holdout, "zipf": self.zipf, "length_weights": weighs_lengths}
+        for name, value in unused.items():
+            if value:
+                raise InputError(f"a maze draws maps and not trajectories; leave out `{name}`")
+        world = self.built_world
+        vars(self).update({key: getattr(world, key) for key in self._maze_options})
+        vars(self)["world"] = world.name
 
     @classmethod
     def from_options(cls, language: LanguageLike, options: Mapping[str, Any]) -> Self:
@@ -138,11 +196,42 @@ class GameSpec:
     @cached_property
     def built_language(self) -> Language:
         """The language as an object, with the fields that shape it applied."""
-        return language(self.language, **{key: getattr(self, key) for key in APPLIED})
+        applied = {key: getattr(self, key) for key in APPLIED}
+        if not self.is_grounded:
+            return language(self.language, **applied)
+        built = language(self.language, **applied | {"world": None})
+        # The last stretch to the goal may be a single segment.
+        return language(built, min_segments=1) if _space_of(built).min_segments > 1 else built
+
+    @cached_property
+    def built_world(self) -> World:
+        """The world as an object, with its options applied."""
+        if not self.is_grounded:
+            return world_of(self.built_language)
+        world = find_world(str(self.world))
+        assert isinstance(world, GroundedWorld)
+        return world.with_options(self._maze_options, _space_of(self.built_language))
+
+    def in_language(self, other: LanguageLike) -> dict[str, Any]:
+        """The fields that give this game a language that is already complete."""
+        kept = {"world": self.world} if self.is_grounded else {}
+        return dict.fromkeys(APPLIED) | kept | {"language": other}
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON data that needs no file. `GameSpec(**data)` is the same game."""
         data = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.language in language_names() and self.world is None and self.holdout is None:
+        is_plain = (self.world is None or self.is_grounded) and self.holdout is None
+        if self.language in language_names() and is_plain:
             return data
-        return data | dict.fromkeys(APPLIED) | {"language": definition_of(self.built_language)}
+        return data | self.in_language(definition_of(self.built_language))
+
+
+def _space_of(spoken: Language) -> Space:
+    """The routes that a language can say in one utterance."""
+    source = spoken.source if isinstance(spoken, BlankLanguage) else spoken
+    if not isinstance(source, GridLanguage):
+        raise InputError(
+            f"{source.name} has no grammar of paths, so it cannot give routes; in a maze use a"
+            " gridworld language, such as 'forward'"
+        )
+    return source.space

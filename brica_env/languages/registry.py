@@ -13,6 +13,7 @@ from ..io.references import imported_subclass, instance_of, is_users, references
 from ..io.text import read_text
 from ..io.usercode import describe_error
 from ..worlds import World, WorldLike, find_world
+from ..worlds.grounded import GroundedWorld
 from . import subclasses
 from .base import Language, world_of
 from .blank import BlankLanguage
@@ -214,6 +215,11 @@ def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Languag
 
 def _in_world(world: World, data: dict[str, Any]) -> Language:
     """A built-in language of a world, or its teacher's. "forward" stands for the default."""
+    if isinstance(world, GroundedWorld):
+        raise InputError(
+            f"{world.name} has no corpus to list or learn from; leave out `world`, since it uses"
+            " the languages of paths, and agents of those can play in it"
+        )
     is_default = data.get("base", "forward") == "forward"
     if world.default_language is None and is_default:
         _refuse_others(data, f"the world {world.name}", "base")

@@ -6,21 +6,24 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Unpack
 
 import numpy as np
 from PIL import Image
 
 from ..drawing.scene import Moment, Scene
 from ..errors import InputError, check_int
-from ..game.partners import game_of, player
+from ..game.partners import checked_world_options, game_of, player
+from ..game.players import Player, play_out
 from ..game.rules import LISTENER, SPEAKER, Rules
 from ..game.sampler import EpisodeSampler
+from ..game.spec import WorldOptions
+from ..game.state import GameState
 from ..io.atomic import atomic_file
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from .quantise import Palette
-from .scenes import scene_of
+from .scenes import scene_at, scene_of
 
 MILLISECONDS_A_MOVE = 300
 
@@ -50,6 +53,7 @@ def render_episodes(
     seed: int = 0,
     substitution: float | None = None,
     deletion: float | None = None,
+    **world_options: Unpack[WorldOptions],
 ) -> Episodes:
     """Let a Speaker and a Listener play, for a file or a notebook.
 
@@ -69,9 +73,11 @@ def render_episodes(
         seed: Of the targets, the samples and the noise.
         substitution: Noise between the two agents. By default their own, or else 0.
         deletion: The same for words that are lost.
+        **world_options: `world="maze"` or one of its levels, and the maze's options.
 
     Returns:
-        A record of each episode, with its `target`, `words`, `moves` and `success`.
+        A record of each episode, with its `target`, `words`, `moves` and `success`. In a maze
+        those are the last round's, and `rounds` has a record of each.
         As a cell's last value, or through `display`, a notebook shows them inline.
     """
     suffix = ".gif" if out is None else Path(out).suffix.lower()
@@ -82,7 +88,7 @@ def render_episodes(
     agents = speaker, listener
     speaker = player(speaker, SPEAKER)
     listener = player(listener, LISTENER)
-    changes = {"split": split, "split_seed": split_seed}
+    changes = {"split": split, "split_seed": split_seed} | checked_world_options(world_options)
     noise = {"substitution": substitution, "deletion": deletion}
     game = game_of(agents, language, **changes, **noise) or game_of(
         (), "forward", **changes, **noise
@@ -90,12 +96,36 @@ def render_episodes(
     assert game is not None
     rules = Rules(replace(game, length_weights=None))
     rng = np.random.default_rng(check_int("seed", seed, 0))
+    players = Player(rules, SPEAKER, speaker, sample), Player(rules, LISTENER, listener)
+    if rules.grounded:
+        if trajectory is not None or utterance is not None:
+            raise InputError("a maze has its own routes; leave out `trajectory` and `utterance`")
+        state = GameState.empty(rules, episodes)
+        EpisodeSampler(rules).start(state, np.arange(episodes), rng)
+        play_out(state, *players, rng)
+        scenes = Episodes(scene_at(rules, state, row) for row in range(episodes))
+    else:
+        scenes = _single_rounds(rules, *players, episodes, rng, trajectory, utterance)
+    if out is not None:
+        with atomic_file(Path(out)) as file:
+            (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
+    return scenes
+
+
+def _single_rounds(
+    rules: Rules,
+    speaker: Player,
+    listener: Player,
+    episodes: int,
+    rng: np.random.Generator,
+    trajectory: str | None,
+    utterance: str | None,
+) -> Episodes:
     if utterance is not None and trajectory is None:
         readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
         trajectory = readings[0] if readings else None
-    targets, said = EpisodeSampler(rules, speaker, sample).sample(
-        episodes, rng, utterance is None, trajectory
-    )
+    sampler = EpisodeSampler(rules, speaker if utterance is None else None)
+    targets, said = sampler.sample(episodes, rng, trajectory)
     if utterance is not None:
         said = rules.language.vocabulary.encode([utterance] * episodes, rules.words.symbols)
         if trajectory is None:
@@ -103,14 +133,8 @@ def render_episodes(
                 f"{utterance!r} means nothing in {rules.language.name}; give its trajectory too"
             )
     heard = rules.channel(said, rng)
-    walked = EpisodeSampler(rules, listener).follow(heard, rng)
-    scenes = Episodes(
-        scene_of(rules.language, *parts) for parts in zip(targets, said, walked, heard, strict=True)
-    )
-    if out is not None:
-        with atomic_file(Path(out)) as file:
-            (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
-    return scenes
+    parts = zip(targets, said, listener.follow(heard, rng), heard, strict=True)
+    return Episodes(scene_of(rules.language, *episode) for episode in parts)
 
 
 def _write_png(scenes: Sequence[Scene], file: IO[bytes]) -> None:
@@ -127,8 +151,9 @@ def _write_gif(scenes: Sequence[Scene], file: IO[bytes]) -> None:
     durations = []
     for scene in scenes:
         # One palette a scene keeps colours from flickering and lets frames store only changes.
-        palette = Palette(np.concatenate([draw(scene, start), draw(scene)]))
-        for moment, share in [(start, 2.0), *scene.moments(start)]:
-            frames.append(palette.apply(draw(scene, moment)))
-            durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
+        palette = Palette(np.concatenate([draw(scene.rounds[0], start), draw(scene)]))
+        for played in scene.rounds:
+            for moment, share in [(start, 2.0), *played.moments(start)]:
+                frames.append(palette.apply(draw(played, moment)))
+                durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from ..arrays import Tokens
 from ..drawing.scene import Scene
+from ..game.rules import LISTENER, OVER, REPORT, Rules
+from ..game.state import GameState
 from ..languages.base import Language, world_of
 from ..languages.grammar import segment_of
 
@@ -40,8 +42,43 @@ def scene_of(
     )
 
 
+def scene_at(rules: Rules, state: GameState, row: int) -> Scene:
+    """One episode of a batch, with its earlier rounds."""
+    turn = state.turn[row]
+    rounds = state.rounds_of(row)
+    scenes: list[Scene] = []
+    for number, (target, said, walk, heard, report) in enumerate(rounds, 1):
+        is_last = number == len(rounds)
+        spoken = turn in (LISTENER, OVER) or not is_last
+        scene = scene_of(
+            rules.language, target, said, walk, heard, spoken, is_last and turn == OVER
+        )
+        if rules.grounded:
+            moves = sum(len(played.moves) for played in (*scenes, scene))
+            scene = replace(
+                scene,
+                world=rules.world,
+                success=bool(scene.over and state.success[row]),
+                situation=rules.grounded.snapshot(state.situation[row], moves),
+                earlier=tuple(scenes),
+                report=tuple(rules.reports.vocabulary.names(report)) if len(report) else None,
+                reporting=bool(is_last and turn == REPORT),
+            )
+        scenes.append(scene)
+    return scenes[-1]
+
+
 def seen_by(role: str | None, scene: Scene) -> Scene:
-    """A scene without what a role cannot know. It is taken out, so that no world can draw it."""
+    """A scene without what a role cannot know. It is taken out, so that no world can draw it.
+
+    A grounded world keeps its situation, and draws the `viewer`'s part of it.
+    """
+    if role and scene.situation is not None:
+        scene = replace(scene, viewer=role, earlier=tuple(seen_by(role, s) for s in scene.earlier))
+        if role == "speaker" and scene.report is None:  # It watches the Listener walk.
+            return replace(scene, misheard=None)
+        if role == "speaker" and scene.reporting:
+            scene = replace(scene, report=())
     if role == "speaker":
         return replace(scene, moves=(), misheard=None, one_sided=True)
     if role == "listener":

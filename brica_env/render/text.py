@@ -5,9 +5,18 @@ from ..drawing.scene import Scene
 
 def as_text(scene: Scene) -> str:
     """The world, if it draws itself as text, and then the episode in words."""
-    rows = {"Trajectory": ("hidden",) if scene.secret else scene.target, "Speaker": scene.words}
-    if scene.misheard is not None:
-        rows["Heard"] = scene.misheard
-    rows["Listener"] = scene.moves
-    lines = [f"{name + ':':<12}{' '.join(symbols)}".rstrip() for name, symbols in rows.items()]
-    return "\n".join([*scene.world.draw_text(scene), *lines, scene.status(scene.now)]) + "\n"
+    lines = scene.world.draw_text(scene)
+    for played in scene.rounds:
+        rows = {
+            "Trajectory": ("hidden",) if played.secret else played.target,
+            "Report": played.report,
+            "Speaker": played.words,
+            "Heard": played.misheard,
+            "Listener": played.moves,
+        }
+        if played.situation is not None:
+            rows["Trajectory"] = None
+        for name, symbols in rows.items():
+            if symbols is not None:
+                lines = [*lines, f"{name + ':':<12}{' '.join(symbols)}".rstrip()]
+    return "\n".join([*lines, scene.status(scene.now)]) + "\n"

@@ -36,16 +36,13 @@ class Window:
         return pygame.display.get_driver() not in ("dummy", "offscreen")
 
     def show(self, scene: Scene, moves_a_second: float) -> None:
-        last = self._last
+        frames = [] if scene == self._last else _frames(scene, self._last)
         self._last = scene
-        goes_on = last is not None and not last.over and _continues(scene, last)
-        since = last.now if last is not None and goes_on else _START
-        frames = [] if scene == last else list(scene.moments(since))
-        for moment, share in frames or [(scene.now, 0)]:
+        for shown, moment, share in frames or [(scene, scene.now, 0)]:
             due = time.monotonic() + share / moves_a_second
             if not self._poll():
                 return
-            picture = pygame.image.frombytes(draw(scene, moment).tobytes(), (WIDTH, HEIGHT), "RGB")
+            picture = pygame.image.frombytes(draw(shown, moment).tobytes(), (WIDTH, HEIGHT), "RGB")
             self._window.get_surface().blit(picture, (0, 0))
             self._window.flip()
             if not (self._played and self._keys):  # A player who types ahead does not wait.
@@ -81,12 +78,14 @@ class Window:
         if event.type == pygame.WINDOWCLOSE:
             self.close()
         elif event.type == pygame.KEYDOWN:
-            self._keys.append(pygame.key.name(event.key))
+            typed = getattr(event, "unicode", "")
+            is_letter = typed.isprintable() and typed.strip()
+            self._keys.append(typed if is_letter else pygame.key.name(event.key))
         elif self.open:
             self._window.flip()
 
     def next_key(self) -> str | None:
-        """Wait for a key, and return its name, or None once the window is closed."""
+        """Wait for a key, and return its letter or name, or None once the window is closed."""
         while self._poll() and not self._keys:
             time.sleep(0.01)
         return self._keys.pop(0) if self.open else None
@@ -97,7 +96,25 @@ class Window:
             self._window.destroy()
 
 
+def _frames(scene: Scene, last: Scene | None) -> list[tuple[Scene, Moment, float]]:
+    """What has happened since the last scene, or all of an episode that is new."""
+    rounds = scene.rounds
+    since = _START
+    if last is not None and not last.over and _continues(scene, last):
+        rounds = rounds[len(last.earlier) :]
+        since = last.now
+    return [
+        (played, *frame)
+        for played in rounds
+        for frame in played.moments(since if played is rounds[0] else _START)
+    ]
+
+
 def _continues(scene: Scene, last: Scene) -> bool:
+    if len(scene.earlier) < len(last.earlier):
+        return False
+    scene = scene.rounds[len(last.earlier)]
     said = scene.words[: len(last.words)]
     walked = scene.moves[: len(last.moves)]
-    return (scene.target, said, walked) == (last.target, last.words, last.moves)
+    is_same_task = scene.target == last.target or last.reporting or last.viewer
+    return bool(is_same_task) and (said, walked) == (last.words, last.moves)

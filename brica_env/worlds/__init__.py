@@ -6,12 +6,13 @@ from typing import Any
 from ..errors import InputError, check_choice
 from ..io.references import call_again, imported_subclass, instance_of, is_users, stored_call
 from .base import World
+from .maze import LEVELS, Maze
 from .paths import Paths
 from .scan import Scan
 
 __all__ = ["WORLDS", "World", "WorldLike", "find_world", "stored_world", "world_with"]
 
-WORLDS: dict[str, World] = {world.name: world for world in (Paths(), Scan(), World())}
+WORLDS: dict[str, World] = {w.name: w for w in (Paths(), Scan(), Maze(), *LEVELS, World())}
 WorldLike = str | World | type[World] | Mapping[str, Any]
 """A built-in name, `file.py:Class`, a class, an object, or what `stored_world` returned."""
 

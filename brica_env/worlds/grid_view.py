@@ -2,9 +2,9 @@
 
 import math
 
-from ..drawing.floor import Floor
+from ..drawing.floor import Floor, draw_listener, mood
 from ..drawing.painter import Box, Painter, Point, arrow, ink_on, tint
-from ..drawing.palette import FAINT, INK, WHITE, segment_colour
+from ..drawing.palette import FAINT, WHITE, segment_colour
 from ..drawing.scene import Moment, Scene
 from .lanes import Step, lay_out, part_of
 from .paths import MOVES, cells, step_segments
@@ -51,7 +51,9 @@ class GridView(Floor):
             self.flag(self.at(target[-1][-1]))
         if stray and not scene.secret and moment.moves > right + 0.5:
             self.cross(self._middle(stray[0]), width)
-        self._listener(self.at(place), (0, 0) if moment.verdict else facing, self.mood(moment))
+        facing = (0, 0) if moment.verdict else facing
+        radius = min(self.cell, 84) * 0.27
+        draw_listener(self.painter, self.at(place), radius, facing, mood(scene, moment))
 
     def _stroke(self, step: Step, width: float, colour: str) -> None:
         self.painter.line([self.at(point) for point in step], width, colour)
@@ -68,15 +70,3 @@ class GridView(Floor):
         self.painter.disc(self._middle(step), radius + 1.5, WHITE)
         self.painter.disc(self._middle(step), radius, colour)
         self.painter.text(number, self._middle(step), radius * 1.3, ink_on(colour), centred=True)
-
-    def _listener(self, at: Point, facing: tuple[int, int], colour: str) -> None:
-        painter = self.painter
-        (x, y) = at
-        radius = min(self.cell, 84) * 0.27
-        dx, dy = facing[0] * radius, -facing[1] * radius
-        painter.disc(at, radius + 2, WHITE)
-        painter.disc(at, radius, colour)
-        for side in (-1, 1):
-            eye = x + side * radius * 0.36 + dx * 0.18, y - radius * 0.1 + dy * 0.22
-            painter.disc(eye, radius * 0.28, WHITE)
-            painter.disc((eye[0] + dx * 0.11, eye[1] + dy * 0.11), radius * 0.14, INK)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..drawing.floor import Floor
+from ..drawing.floor import Floor, mood
 from ..drawing.painter import Box, Painter, Point, Strokes, tint
 from ..drawing.palette import FAINT, INK, WHITE
 from ..drawing.scene import Moment, Scene
@@ -93,7 +93,7 @@ class ScanView(Floor):
         if right < len(walk) and moment.moves > right + 0.5:
             self.cross(self._along(walk[right], 0.5), self._width * 1.5)
         move, share = traces[-1][:2] if moment.moves else (Move(LOOK, origin, origin, 0), 1.0)
-        self._listener(move, share, self.mood(moment))
+        self._listener(move, share, mood(self.scene, moment))
         self._legend()
 
     def _place(self, pose: Pose) -> Point:

@@ -1,0 +1,68 @@
+"""Warnings about scores that would mislead."""
+
+import warnings
+
+import numpy as np
+
+from ..arrays import Mask, Tokens, lengths, widen
+from ..game.rules import SPEAKER, Rules
+from ..game.spec import ROLE_NAMES, GameSpec
+from ..languages.base import Agent, Corpus, Language
+from ..languages.table import TableCorpus
+
+
+def warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
+    """Say so if an agent was trained on what is held out here, or cannot reach its length."""
+    own = getattr(agent, "game", None)
+    if not isinstance(own, GameSpec):
+        return
+    theirs = own.built_language
+    ours = rules.language
+    name = ROLE_NAMES[role].title()
+    split = rules.spec.split
+    count = len(rules.corpus.meanings)
+    if split != "train" and (theirs is not ours or own.split_seed != rules.spec.split_seed):
+        by_line = theirs.by_line and ours.by_line
+        trained = set(_items(theirs, theirs.task(own.split_seed).train, by_line))
+        trained -= set(_items(ours, ours.task(rules.spec.split_seed).train, by_line))
+        overlap = sum(item in trained for item in _items(ours, rules.corpus, by_line))
+        if overlap:
+            warnings.warn(
+                f"{overlap:,} of the {count:,} {split} items are in the {name}'s training split"
+                f" ({theirs.name}, split seed {own.split_seed}), so its scores are not held out",
+                stacklevel=4,
+            )
+    limit = theirs.listener.limit
+    needed = lengths(rules.corpus.meanings)
+    if role == SPEAKER:
+        limit = own.max_words or theirs.speaker.limit
+        needed = lengths(ours.speak(rules.corpus.meanings)) if ours.has_teacher else needed * 0
+    if limit < rules.outputs[role].limit and (needed > limit).any():
+        warnings.warn(
+            f"the {name} stops after {limit} symbols, and {(needed > limit).sum():,} of the"
+            f" {count:,} {split} items need more, so it fails those whatever it has learned",
+            stacklevel=4,
+        )
+
+
+def _items(language: Language, corpus: Corpus, by_line: bool) -> list[str]:
+    """What a split holds out: trajectories, or in a corpus such as SCAN, utterances."""
+    if by_line and isinstance(corpus, TableCorpus):
+        return language.vocabulary.decode(corpus.language.said[corpus.lines])
+    return language.vocabulary.decode(corpus.meanings)
+
+
+def hint_at_unlisted_orders(corpus: Corpus, meanings: Tokens, said: Tokens, wrong: Mask) -> None:
+    if not isinstance(corpus, TableCorpus) or corpus.language.by_line:
+        return
+    listed = corpus.language.speak(meanings[wrong])
+    width = max(said.shape[1], listed.shape[1])
+    ours, theirs = (np.sort(widen(side, width), axis=1) for side in (said[wrong], listed))
+    reordered = int((ours == theirs).all(axis=1).sum())
+    if reordered:
+        warnings.warn(
+            f"{reordered:,} of the Speaker's {wrong.sum():,} errors have the right words in an"
+            " order that the corpus does not list; if it is a sample of a language with freer"
+            " order, they may be valid, and success is the fairer measure",
+            stacklevel=4,
+        )

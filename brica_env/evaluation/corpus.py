@@ -1,0 +1,83 @@
+"""Measuring agents on a split of a language."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Tokens
+from ..game.partners import in_vocabulary
+from ..game.rules import LISTENER, SPEAKER, Rules
+from ..languages.base import Agent
+from .cautions import hint_at_unlisted_orders, warn_of_another_game
+from .scores import Trials, score_report, speech_report
+from .sets import EvalSet, repeats_for
+
+
+def measure_on_corpus(
+    rules: Rules,
+    players: Sequence[Agent | None],
+    samples: int,
+    rng: np.random.Generator,
+    errors: int,
+    sample_size: int | None,
+) -> dict[str, Any]:
+    """Each agent against the language, and both together. None stands for the teacher."""
+    language = rules.language
+    corpus = rules.corpus
+    world = rules.world
+    for role, agent in enumerate(players):
+        warn_of_another_game(agent, role, rules)
+    pair = _Pair(rules, *players)
+    rows = np.arange(len(corpus.meanings))
+    if sample_size is not None:
+        rows = np.sort(rng.permutation(rows)[:sample_size])
+    meanings = corpus.meanings[rows]
+    lengths = world.lengths(meanings)
+    eval_set = EvalSet(corpus, samples, rng, rows) if language.has_teacher else None
+    said = pair.speak(meanings)
+    walked = np.zeros_like(meanings)
+    can_listen = language.has_teacher or players[LISTENER] is not None
+    if can_listen:
+        walked = pair.listen(rules.channel(said, rng))
+    sampled = None
+    if players[SPEAKER] is not None:
+        repeated = meanings.repeat(repeats_for(corpus, samples), axis=0)
+        sampled = repeated, pair.speak(repeated, rng)
+    speech = speech_report(language, meanings, said, players[SPEAKER] is not None, sampled)
+
+    trials = {}
+    if eval_set and players[SPEAKER] is not None:
+        accepted = corpus.accepts(rows, said)
+        trials["speaker_accuracy"] = Trials(accepted, lengths, meanings, said, walked)
+        hint_at_unlisted_orders(corpus, meanings, said, accepted == 0)
+    if eval_set and players[LISTENER] is not None:
+        targets, heard = eval_set.targets, eval_set.heard
+        followed = pair.listen(heard)
+        right = world.success(targets, followed)
+        trials["listener_accuracy"] = Trials(
+            right, world.lengths(targets), targets, heard, followed
+        )
+    if can_listen:
+        understood = world.success(meanings, walked)
+        trials["success"] = Trials(understood, lengths, meanings, said, walked)
+    return score_report(language, lengths, trials, errors) | speech
+
+
+class _Pair:
+    """Two agents, held to their roles' symbols and limits as an environment would hold them."""
+
+    def __init__(self, rules: Rules, speaker: Agent | None, listener: Agent | None) -> None:
+        self.rules = rules
+        self._speaker, self._listener = (
+            rules.language if agent is None else in_vocabulary(agent, rules.language.vocabulary)
+            for agent in (speaker, listener)
+        )
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        said = self._speaker.speak(meanings.copy(), rng)
+        return self.rules.words.checked(said, len(meanings), "speak")
+
+    def listen(self, utterances: Tokens) -> Tokens:
+        walked = self._listener.listen(utterances[:, : self.rules.words.limit].copy(), None)
+        return self.rules.moves.checked(walked, len(utterances), "listen")

@@ -1,0 +1,87 @@
+"""From how each trial went to the figures of a report."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import metrics
+from ..arrays import Floats, Indices, Mask, Tokens
+from ..languages.base import Language
+from ..metrics.order import speech_record
+from .sets import features_of
+
+SCORES = ("speaker_accuracy", "listener_accuracy", "success")
+ERROR_KINDS = dict(zip(SCORES, ("speaker", "listener", "together"), strict=True))
+PAIR_METRICS = ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
+Z = 1.959964
+
+
+class Trials(NamedTuple):
+    """The trials behind one score, with a row for each."""
+
+    right: Mask | Floats
+    lengths: Indices
+    targets: Tokens
+    said: Tokens
+    walked: Tokens
+
+
+def score_report(
+    language: Language, lengths: Indices, trials: Mapping[str, Trials], errors: int
+) -> dict[str, Any]:
+    """The scores, their intervals, the scores by length, and examples of errors.
+
+    `lengths` has one for each item. A score may try an item several times.
+    """
+    report: dict[str, Any] = {"trajectories": len(lengths)} | dict.fromkeys(SCORES)
+    report |= {name: float(tried.right.mean()) for name, tried in trials.items()}
+    report["intervals"] = {name: wilson_interval(report[name], len(lengths)) for name in trials}
+    report["by_length"] = [
+        {"length": int(length), "trajectories": int(count)}
+        | dict.fromkeys(SCORES)
+        | {name: float(t.right[t.lengths == length].mean()) for name, t in trials.items()}
+        for length, count in zip(*np.unique(lengths, return_counts=True), strict=True)
+    ]
+    report["errors"] = [
+        {"of": ERROR_KINDS[name], "trajectory": trajectory, "utterance": utterance, "walk": walk}
+        for name, (right, _, *sides) in trials.items()
+        for trajectory, utterance, walk in zip(
+            *(language.vocabulary.decode(side[right == 0][:errors]) for side in sides), strict=True
+        )
+    ]
+    return report
+
+
+def wilson_interval(share: float, count: int) -> list[float]:
+    """The 95% interval of a share of `count` independent trials."""
+    middle = count * share + Z**2 / 2
+    half = Z * math.sqrt(count * share * (1 - share) + Z**2 / 4)
+    return [min(1.0, max(0.0, (middle + side) / (count + Z**2))) for side in (-half, half)]
+
+
+def speech_report(
+    language: Language,
+    meanings: Tokens,
+    said: Tokens,
+    by_agent: bool,
+    sampled: tuple[Tokens, Tokens] | None = None,
+) -> dict[str, float | None]:
+    """The metrics of greedy utterances, and of `sampled` (meanings, utterances).
+
+    Those of the teacher's utterances are None, and so are those of samples that are not given.
+    """
+    greedy = speech_record(language, meanings, said)
+    report: dict[str, float | None] = dict.fromkeys([*PAIR_METRICS, "message_entropy"])
+    if by_agent:
+        meant = features_of(language, meanings)
+        values = {name: getattr(metrics, name)(meant, said, eos=0) for name in PAIR_METRICS}
+        values["message_entropy"] = metrics.message_entropy(said, eos=0)
+        report |= {name: value for name, value in values.items() if not math.isnan(value)}
+    blank = dict.fromkeys(greedy)
+    records = {
+        "greedy": greedy if by_agent else blank,
+        "sampled": speech_record(language, *sampled) if sampled else blank,
+    }
+    return report | {f"{mode}_{k}": v for mode in records for k, v in records[mode].items()}

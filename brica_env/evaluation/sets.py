@@ -1,0 +1,54 @@
+"""What agents are measured on, in training too."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Indices, Tokens
+from ..languages.base import Agent, Corpus, Language, world_of
+from ..worlds import World
+
+EVAL_UTTERANCES = 2000
+"""A small corpus is sampled several times a trajectory, up to about this many utterances."""
+
+
+class EvalSampling(NamedTuple):
+    """How a run drew the utterances on which it measured its agents."""
+
+    samples: int | None = None
+    seed: int | Sequence[int] = 0
+
+
+def repeats_for(corpus: Corpus, samples: int) -> int:
+    """How many utterances to evaluate for each row."""
+    return max(1, min(samples, EVAL_UTTERANCES // len(corpus.meanings)))
+
+
+class EvalSet:
+    """A corpus or some of its rows, with the utterances that a Listener is to hear drawn once."""
+
+    def __init__(
+        self, corpus: Corpus, samples: int, rng: np.random.Generator, rows: Indices | None = None
+    ) -> None:
+        self.corpus = corpus
+        self.rows = np.arange(len(corpus.meanings)) if rows is None else rows
+        k = 1 if corpus.deterministic else repeats_for(corpus, samples)
+        heard = corpus.sample(self.rows, k, rng)
+        self.heard = heard.reshape(len(self.rows) * k, heard.shape[2])
+        self.targets = corpus.meanings[self.rows].repeat(k, axis=0)
+
+    def speaker_accuracy(self, said: Tokens) -> float:
+        """The accuracy of what was said about the corpus's meanings."""
+        return float(self.corpus.accepts(self.rows, said).mean())
+
+    def listener_accuracy(self, listener: Agent, world: World) -> float:
+        """The share of the utterances that a Listener follows with success."""
+        return float(world.success(self.targets, listener.listen(self.heard)).mean())
+
+
+def features_of(language: Language, meanings: Tokens) -> list[list[object]]:
+    """Meanings as the metrics should see them: the world's features, padded to one length."""
+    rows = world_of(language).features(language.vocabulary.decode(meanings))
+    width = max(map(len, rows))
+    return [[*row, *[0] * (width - len(row))] for row in rows]

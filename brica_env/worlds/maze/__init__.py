@@ -1,0 +1,5 @@
+"""A map with walls and coloured objects, through which the Speaker guides the Listener."""
+
+from .world import LEVELS, OPTIONS, Maze
+
+__all__ = ["LEVELS", "OPTIONS", "Maze"]

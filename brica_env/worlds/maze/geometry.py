@@ -1,0 +1,71 @@
+"""Moves, views and shortest routes on the flat cells of a maze."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Indices
+from ...vocabulary import FIRST_SYMBOL
+from ..paths import MOVES, Segments, Space
+
+
+class Geometry:
+    """Tables for maps of one size. A look-up beyond the map gives a cell of its outer wall.
+
+    Attributes:
+        side: The cells in a row, with the outer wall.
+        strides: By token id, what a move adds to a cell's number. Padding adds 0.
+        inner: The cells within the outer wall.
+        windows: [cells, view * view]. The cells that are seen from each.
+    """
+
+    def __init__(self, size: int, view: int, space: Space) -> None:
+        self.side = size + 2
+        self._space = space
+        self._rows, self._columns = np.divmod(np.arange(self.side**2), self.side)
+        right, up = np.array(list(MOVES.values())).T
+        self.strides = np.concatenate([np.zeros(FIRST_SYMBOL, np.intp), right - up * self.side])
+        self.inner = np.arange(self.side**2).reshape(self.side, -1)[1:-1, 1:-1].ravel()
+        down, across = np.indices((view, view)).reshape(2, -1, 1) - view // 2
+        self.windows = self._shifted(down, across).T.copy()
+        self._reach = np.arange(1, space.max_steps + 1)[:, None, None]
+        self._rays = self._shifted(-up[:, None] * self._reach, right[:, None] * self._reach)
+        """[steps, directions, cells]."""
+
+    def _shifted(self, down: Indices, right: Indices) -> Indices:
+        rows = np.clip(self._rows + down, 0, self.side - 1)
+        return np.asarray(rows * self.side + np.clip(self._columns + right, 0, self.side - 1))
+
+    def offsets(self, cells: Indices, others: Indices) -> tuple[Indices, Indices]:
+        """How far up and how far right the other cells are."""
+        return self._rows[cells] - self._rows[others], self._columns[others] - self._columns[cells]
+
+    def routes(
+        self, distances: NDArray[np.int16], maps: Indices, cells: Indices
+    ) -> tuple[Segments, Indices]:
+        """As much of a shortest route as one trajectory holds, and the cell where that ends.
+
+        Each segment is the longest that comes nearer at every step. Neighbouring segments must
+        differ in direction, so a route ends early where only going straight on would do.
+
+        Args:
+            distances: [all maps, cells] to the goal.
+            maps: [routes]. The map of each route.
+            cells: [routes]. Where each begins.
+        """
+        directions, steps = np.zeros((2, self._space.max_segments, len(maps)), np.int32)
+        each = np.arange(len(MOVES))[:, None]
+        previous = np.full(len(maps), -1)
+        left = distances[maps, cells]
+        for segment in range(self._space.max_segments):
+            nearer = distances[maps, self._rays.take(cells, axis=2)] == left - self._reach
+            nearer[0] &= each != previous
+            runs = np.logical_and.accumulate(nearer).sum(axis=0)
+            run, direction = np.divmod((runs * len(MOVES) + each).max(axis=0), len(MOVES))
+            if not run.any():
+                break
+            previous = np.where(run > 0, direction, previous)
+            directions[segment] = direction
+            steps[segment] = run
+            cells = cells + run * self.strides[FIRST_SYMBOL + direction]
+            left = left - run
+        return Segments(directions.T, steps.T), cells

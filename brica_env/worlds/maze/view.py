@@ -1,0 +1,151 @@
+"""The picture of a maze: the map, the Listener's field of view and its trail."""
+
+import math
+from itertools import pairwise, product
+
+import numpy as np
+
+from ...drawing.floor import draw_listener, mood
+from ...drawing.painter import CROSS, Box, Painter, Point, tint
+from ...drawing.palette import BAD, INK, WHITE, round_colour
+from ...drawing.scene import Moment, Scene
+from ..paths import MOVES
+from .cells import COLOURS, FIRST_OBJECT, WALL
+from .world import Maze, Snapshot
+
+STONE = "#39415a"
+SHADE = "#dde1ea"
+LIGHT = "#fffbe6"
+GOLD = "#e9a800"
+BORDER = 0.35
+"""The outer wall's thickness, in cells."""
+CORNERS = (24, 3, 4, 5, 6, -5, -4, -6)
+"""By colour, an object's corners. A negative number makes a star."""
+
+
+class MazeView:
+    """The whole map or, for the Listener, its field of view alone. Points are (column, row)."""
+
+    def __init__(self, painter: Painter, box: Box, scene: Scene, maze: Maze) -> None:
+        assert isinstance(scene.situation, Snapshot)
+        self.painter = painter
+        self.box = box
+        self.scene = scene
+        self.maze = maze
+        side = maze.size + 2
+        self.kinds = np.reshape(scene.situation.kinds, (side, side)).T
+        self.goal = divmod(scene.situation.goal, side)[::-1]
+        self.trail = [divmod(cell, side)[::-1] for cell in scene.situation.trail]
+        self.cell = box[2] / (maze.size + 2 * BORDER)
+        self.corner = (1 - BORDER, 1 - BORDER)
+
+    def at(self, point: Point, within: float = 0.5) -> Point:
+        """From cells to pixels. By default it is the cell's middle."""
+        x, y = (point[axis] - self.corner[axis] + within for axis in (0, 1))
+        return self.box[0] + x * self.cell, self.box[1] + y * self.cell
+
+    def draw(self, moment: Moment) -> None:
+        scene = self.scene
+        made = len(self.trail) - 1 - len(scene.moves) + moment.moves
+        here = self.trail[round(made)]
+        reach = self.maze.view // 2
+        in_view = set(product(*(range(c - reach, c + reach + 1) for c in here)))
+        self.painter.box(self.box, STONE, 14)
+        if scene.viewer == "listener":
+            self.cell = self.box[2] / (self.maze.view + 2 * BORDER)
+            self.corner = here[0] - reach - BORDER, here[1] - reach - BORDER
+            self._cells(in_view, in_view)
+            self._objects(in_view)
+            self._listener(here, moment)
+            return
+        is_hidden = self.maze.two_way and scene.viewer == "speaker"
+        everywhere = set(product(range(1, self.maze.size + 1), repeat=2))
+        self._cells(everywhere, set() if is_hidden else in_view)
+        self.painter.disc(self.at(self.goal), self.cell * 0.5, GOLD)
+        self.painter.disc(self.at(self.goal), self.cell * 0.43, tint(GOLD, 0.25))
+        if not is_hidden:
+            self._frame(in_view & everywhere)
+            self._trail(made)
+        self._objects(everywhere)
+        if not is_hidden:
+            self._listener(self._place(made), moment)
+        self._flag()
+
+    def _kind(self, cell: tuple[int, ...]) -> int:
+        return int(self.kinds[cell]) if min(cell) >= 0 and max(cell) < len(self.kinds) else WALL
+
+    def _cells(self, cells: set[tuple[int, ...]], lit: set[tuple[int, ...]]) -> None:
+        """Floor is light where the Listener sees it, and shaded elsewhere."""
+        for column, row in sorted(cells):
+            x, y = self.at((column, row), 0)
+            is_lit = (column, row) in lit
+            if self._kind((column, row)) != WALL:
+                fill = LIGHT if is_lit else SHADE
+                self.painter.box((x, y, self.cell + 0.5, self.cell + 0.5), "#c9cedb")
+                self.painter.box((x + 0.5, y + 0.5, self.cell - 0.5, self.cell - 0.5), fill)
+            elif is_lit:
+                self.painter.box((x, y, self.cell + 0.5, self.cell + 0.5), tint(STONE, 0.75))
+
+    def _frame(self, cells: set[tuple[int, ...]]) -> None:
+        (left, top), (right, bottom) = min(cells), max(cells)
+        x, y = self.at((left, top), 0)
+        sides = (right - left + 1) * self.cell + 4, (bottom - top + 1) * self.cell + 4
+        self.painter.box((x - 2, y - 2, *sides), "#ffd34d", 5, outline=3)
+
+    def _objects(self, cells: set[tuple[int, ...]]) -> None:
+        colours = list(COLOURS.values())
+        for column, row in sorted(cells):
+            number = self._kind((column, row)) - FIRST_OBJECT
+            if number >= 0:
+                for radius, colour in (0.37, WHITE), (0.31, colours[number]):
+                    shape = _shape(self.at((column, row)), radius * self.cell, CORNERS[number])
+                    self.painter.polygon(shape, colour)
+
+    def _flag(self) -> None:
+        x, y = self.at(self.goal)
+        x, top, size = x + self.cell * 0.34, y - self.cell * 0.72, self.cell * 0.62
+        cloth = [(x, top), (x + size * 0.7, top + size * 0.25), (x, top + size * 0.5)]
+        self.painter.polygon(cloth, GOLD)
+        self.painter.line([(x, top), (x, top + size)], max(1.5, size * 0.08), INK)
+
+    def _place(self, made: float) -> Point:
+        """Where the Listener is after some moves, of which the last may be under way."""
+        (x, y), (u, v) = self.trail[math.floor(made)], self.trail[math.ceil(made)]
+        return x + (u - x) * (made % 1), y + (v - y) * (made % 1)
+
+    def _trail(self, made: float) -> None:
+        """Each round has its colour. A cross marks a move that failed."""
+        width = self.cell * 0.2
+        moves = [(n, move) for n, played in enumerate(self.scene.rounds) for move in played.moves]
+        steps = list(zip(moves, pairwise(self.trail), strict=True))[: math.ceil(made)]
+        for index, ((number, _), (start, _)) in enumerate(steps):
+            ends = self.at(start), self.at(self._place(min(made, index + 1)))
+            self.painter.line(ends, width, round_colour(number))
+        self.painter.disc(self.at(self.trail[0]), width * 0.95, round_colour(0))
+        self.painter.disc(self.at(self.trail[0]), width * 0.5, WHITE)
+        for (_, move), (start, end) in steps:
+            if start == end:
+                right, up = MOVES[move]
+                at = self.at((start[0] + right * 0.45, start[1] - up * 0.45))
+                self.painter.disc(at, self.cell * 0.17, BAD)
+                self.painter.glyph(CROSS, at, self.cell * 0.08, WHITE)
+
+    def _listener(self, place: Point, moment: Moment) -> None:
+        """It stands aside on an object, so that both can be seen."""
+        walked = self.scene.moves[: math.ceil(moment.moves)]
+        facing = MOVES[walked[-1]] if walked and not moment.verdict else (0, 0)
+        radius = self.cell * 0.33
+        if place[0] % 1 == place[1] % 1 == 0 and self._kind(tuple(map(int, place))) >= FIRST_OBJECT:
+            place = place[0] - 0.22, place[1] + 0.22
+            radius *= 0.8
+        draw_listener(self.painter, self.at(place), radius, facing, mood(self.scene, moment))
+
+
+def _shape(middle: Point, radius: float, corners: int) -> list[Point]:
+    """A regular polygon, or a star with `-corners` points."""
+    radii = [radius] * corners if corners > 0 else [radius * 1.15, radius * 0.58] * -corners
+    angles = np.linspace(0, 2 * math.pi, len(radii), endpoint=False)
+    return [
+        (middle[0] + r * math.sin(angle), middle[1] - r * math.cos(angle))
+        for r, angle in zip(radii, angles, strict=True)
+    ]

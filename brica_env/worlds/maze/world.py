@@ -1,0 +1,245 @@
+"""The maze as a world: its options, its levels, and what moves and reports do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Indices, Mask, Tokens, widen
+from ...drawing.scene import Moment, Scene
+from ...errors import InputError, check_bool, check_choice, check_float, check_int
+from ..grounded import Cells, GroundedWorld, Situations
+from ..paths import MOVES, Paths, Space
+from . import cells
+from .geometry import Geometry
+from .maps import UNREACHABLE, WALLS, distances_to, sample_maps
+from .reports import REPORT_WORDS, locate, nearest_object
+from .writing import read_map
+
+if TYPE_CHECKING:
+    from ...drawing.painter import Box, Painter, Strokes
+
+OPTIONS = ("size", "walls", "objects", "view", "slip", "rounds", "two_way")
+
+
+class Snapshot(NamedTuple):
+    """An episode's map, as cell numbers that include the outer wall."""
+
+    kinds: tuple[int, ...]
+    goal: int
+    trail: tuple[int, ...]
+    """The start, and the Listener's cell after each move, even one that failed."""
+
+
+@dataclass(frozen=True)
+class Maze(GroundedWorld):
+    """The Listener must end a walk on the goal, by any route. `GameSpec` explains the options."""
+
+    name: str = "maze"
+    size: int = 9
+    walls: str = "rooms"
+    objects: int = 8
+    view: int = 3
+    slip: float = 0.0
+    rounds: int = 3
+    two_way: bool = False
+    space: Space = field(default_factory=Space)
+
+    actions: ClassVar = Paths.actions  # type: ignore[misc]
+    keys: ClassVar = Paths.keys  # type: ignore[misc]
+    cell_letters: ClassVar = cells.LETTERS  # type: ignore[misc]
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            size=check_int("size", self.size, 5, 21),
+            walls=check_choice("walls", self.walls, WALLS),
+            objects=check_int("objects", self.objects, 2, len(cells.COLOURS)),
+            view=check_int("view", self.view, 1, 21),
+            slip=check_float("slip", self.slip, 0, 1),
+            rounds=check_int("rounds", self.rounds, 1, 20),
+            two_way=check_bool("two_way", self.two_way),
+        )
+        if self.view % 2 == 0:
+            raise InputError(
+                f"the Listener is in the middle of its view; give an odd `view={self.view + 1}`"
+            )
+        if self.slip == 1:
+            raise InputError("with `slip=1` no move would ever be made; give less, such as 0.1")
+        if self.two_way and self.view == 1:
+            raise InputError("in a two-way maze the Listener must see around it; give `view=3`")
+        vars(self).update(
+            sides=(self.size, self.view),
+            cell_features=cells.features(self.objects),
+            report_words=REPORT_WORDS[: len(MOVES) + self.objects] if self.two_way else (),
+            report_limit=self.view + 1 if self.two_way else 0,
+        )
+
+    def with_options(self, options: Mapping[str, Any], space: Space) -> Self:
+        return replace(self, space=space, **options)
+
+    @cached_property
+    def _geometry(self) -> Geometry:
+        return Geometry(self.size, self.view, self.space)
+
+    @cached_property
+    def dtype(self) -> np.dtype[np.void]:
+        area = (self.size + 2) ** 2
+        fields = [
+            ("position", np.intp),
+            ("goal", np.intp),
+            ("origin", np.intp),  # Where the round's target begins.
+            ("expected", np.intp),  # Where it ends.
+            ("moves", np.intp),
+            ("objects", np.intp, self.objects),  # The cell of each colour.
+            ("distances", np.int16, area),
+            ("trail", np.int16, self.rounds * (self.space.longest + 1) + 1),
+            ("kinds", np.int8, area),
+        ]
+        return np.dtype(fields, align=True)
+
+    def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
+        walls, objects = sample_maps(count, self.size, self.walls, self.objects, split, seed, rng)
+        goals = objects[np.arange(count), rng.integers(self.objects, size=count)]
+        situations = self._furnished(walls, objects, goals)
+        situations["position"] = situations["trail"][:, 0] = self._starts(situations, rng)
+        return situations
+
+    def parse(self, text: str) -> Situations:
+        walls, objects, goal, start = read_map(text, self.size, self.objects)
+        situations = self._furnished(walls[None], objects[None], np.array([goal]))
+        if situations["distances"][0, start] == UNREACHABLE:
+            raise InputError("walls shut the Listener off from the goal; open a way in the map")
+        situations["position"] = situations["trail"][:, 0] = start
+        return situations
+
+    def _furnished(self, walls: Mask, objects: Indices, goals: Indices) -> Situations:
+        situations = np.zeros(len(walls), self.dtype)
+        kinds = cells.FIRST_OBJECT + np.arange(self.objects)
+        np.put_along_axis(situations["kinds"], objects, kinds, axis=1)
+        situations["kinds"][walls] = cells.WALL
+        situations["objects"] = objects
+        situations["goal"] = goals
+        situations["distances"] = distances_to(goals, walls, self._geometry.side)
+        return situations
+
+    def _starts(self, situations: Situations, rng: np.random.Generator) -> Indices:
+        """Cells from which the teacher's routes reach the goal within the rounds.
+
+        A cell that is too far is drawn again among the nearer ones. Next to the goal none is.
+        """
+        geometry = self._geometry
+        distances = situations["distances"]
+        allowed = (distances > 0) & (distances <= self.rounds * self.space.longest)
+        if self.two_way:  # The first report needs an object in view.
+            sees = np.zeros_like(allowed)
+            around = geometry.windows[situations["objects"]].reshape(len(sees), -1)
+            np.put_along_axis(sees, around, True, axis=1)
+            allowed &= sees
+        starts = np.zeros(len(situations), np.intp)
+        maps = np.arange(len(situations))
+        while len(maps):
+            keys = rng.random((len(maps), allowed.shape[1]), np.float32) + allowed[maps]
+            starts[maps] = ends = keys.argmax(axis=1)
+            for _ in range(self.rounds):
+                ends = geometry.routes(distances, maps, ends)[1]
+                is_short = distances[maps, ends] > 0
+                maps, ends = maps[is_short], ends[is_short]
+            allowed[maps] &= distances[maps] < distances[maps, starts[maps], None]
+        return starts
+
+    def move(
+        self, situations: Situations, rows: Indices, actions: Tokens, rng: np.random.Generator
+    ) -> None:
+        here = situations["position"][rows]
+        there = here + self._geometry.strides[actions]
+        fails = situations["kinds"][rows, there] == cells.WALL
+        if self.slip:
+            fails |= rng.random(len(rows)) < self.slip
+        situations["position"][rows] = reached = np.where(fails, here, there)
+        situations["moves"][rows] = moves = situations["moves"][rows] + 1
+        situations["trail"][rows, moves] = reached
+
+    def distances(self, situations: Situations, rows: Indices) -> Indices:
+        return np.asarray(situations["distances"][rows, situations["position"][rows]], np.intp)
+
+    def plan(self, situations: Situations, rows: Indices, reports: Tokens) -> Tokens:
+        """Without a report that it can read, a two-way Speaker assumes that it was obeyed."""
+        origins = situations["position"][rows]
+        if self.two_way:
+            origins = locate(self._geometry, situations["objects"][rows], reports)
+            is_floor = situations["kinds"][rows, origins] != cells.WALL
+            origins = np.where(is_floor, origins, situations["expected"][rows])
+        segments, ends = self._geometry.routes(situations["distances"], rows, origins)
+        situations["origin"][rows] = origins
+        situations["expected"][rows] = ends
+        return self.space.actions(segments)
+
+    def report(self, situations: Situations, rows: Indices) -> Tokens:
+        positions = situations["position"][rows]
+        return nearest_object(self._geometry, positions, situations["objects"][rows], self.view)
+
+    def remainder(self, situations: Situations, rows: Indices, targets: Tokens) -> Tokens:
+        """The rest of the target, so that a slip is made good. Off it, the way to the goal."""
+        geometry = self._geometry
+        positions = situations["position"][rows]
+        targets = widen(targets, self.space.longest + 1)
+        strides = geometry.strides[targets]
+        route = situations["origin"][rows, None] + np.cumsum(strides, axis=1) - strides
+        is_here = route == positions[:, None]
+        ahead = is_here.argmax(axis=1)[:, None] + np.arange(self.space.longest)
+        rest = np.take_along_axis(targets, np.minimum(ahead, self.space.longest), axis=1)
+        afresh = self.space.actions(geometry.routes(situations["distances"], rows, positions)[0])
+        return np.where(is_here.any(axis=1)[:, None], rest, afresh)
+
+    def perceive(self, situations: Situations, role: int) -> Cells:
+        rows = np.arange(len(situations))
+        if role:
+            windows = self._geometry.windows.take(situations["position"], axis=0)
+            return np.asarray(situations["kinds"][rows[:, None], windows])
+        codes = situations["kinds"].copy()
+        codes[rows, situations["goal"]] += cells.GOAL
+        if not self.two_way:
+            codes[rows, situations["position"]] += cells.LISTENER
+        side = self._geometry.side
+        return codes.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)
+
+    def tiles(self, pixels: int) -> NDArray[np.uint8]:
+        return cells.tiles(pixels)
+
+    def snapshot(self, situation: np.void, moves: int) -> Snapshot:
+        trail = situation["trail"][: moves + 1].tolist()
+        return Snapshot(tuple(situation["kinds"].tolist()), int(situation["goal"]), tuple(trail))
+
+    def draw(self, painter: "Painter", box: "Box", scene: Scene, moment: Moment) -> None:
+        from .view import MazeView
+
+        MazeView(painter, box, scene, self).draw(moment)
+
+    def draw_text(self, scene: Scene) -> list[str]:
+        """The map in the letters of text observations."""
+        assert isinstance(scene.situation, Snapshot)
+        kinds, goal, trail = scene.situation
+        codes = np.array(kinds)
+        side = self._geometry.side
+        if scene.viewer == "listener":
+            codes = codes[self._geometry.windows[trail[-1]]]
+            side = self.view
+        else:
+            codes[goal] += cells.GOAL
+            if not (self.two_way and scene.viewer):
+                codes[trail[-1]] += cells.LISTENER
+        return [" ".join(cells.LETTERS[code] for code in row) for row in codes.reshape(-1, side)]
+
+    def signs(self) -> Mapping[str, "Strokes"]:
+        return Paths().signs()
+
+
+LEVELS = (
+    Maze("maze-open", size=5, walls="open", objects=4, rounds=1),
+    Maze("maze-rooms"),
+    Maze("maze-corridors", size=13, walls="corridors", view=5, slip=0.1),
+    Maze("maze-two-way", size=13, walls="corridors", view=5, slip=0.1, two_way=True),
+)
