@@ -46,6 +46,8 @@ class TorchRLEnv(EnvBase):  # type: ignore[misc]
         env = brica_env.vector_env(num_envs, language, autoreset_mode="disabled", **options)
         if env.game.observation == "text" or env.game.info != "numeric":
             raise InputError('tensors hold no text; leave out info, and use observation="tokens"')
+        if env.game.observation == "pixels":
+            raise InputError('this wrapper takes flat observations; use "onehot" or "tokens"')
         super().__init__(device=device, batch_size=[num_envs])
         self.env = env
         self.group_map = {group: [agent] for group, agent in GROUPS.items()}

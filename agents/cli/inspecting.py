@@ -16,12 +16,14 @@ from .parsing import (
     Commands,
     Parser,
     add_command,
+    add_maze,
     add_run,
     add_settings,
     given_language,
     given_settings,
     load_agent,
     require_run_or_language,
+    take_maze,
 )
 from .texts import evaluation_text
 
@@ -33,6 +35,9 @@ def add_commands(commands: Commands) -> None:
     add_run(parser)
     _add_pairing(parser)
     add_settings(parser, ["holdout"], holdout="the run's")
+    parser.add_argument("--world", help="maze or one of its levels (default: the run's world)")
+    add_maze(parser)
+    parser.add_argument("--sample-size", type=int, metavar="N", help="trajectories or maps to try")
     parser.add_argument("--errors", type=int, default=3, metavar="N", help="examples of each kind")
     parser.add_argument("--attention", type=Path, metavar="FILE", help="also plot attention maps")
     parser.add_argument("--trajectory", help="the trajectory of the attention maps")
@@ -47,7 +52,10 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--utterance", help="what the Listener hears, instead of the Speaker's")
     parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
 
-    _add_episode(add_command(commands, "play", play))
+    parser = add_command(commands, "play", play)
+    add_run(parser, optional=True)
+    _add_episode(parser)
+    parser.add_argument("--role", choices=ROLE_NAMES, default="listener", help="default: listener")
 
     parser = add_command(commands, "check-arch", check_arch)
     parser.add_argument(
@@ -70,6 +78,7 @@ def _add_episode(parser: Parser) -> None:
     add_settings(parser, ["language", *LANGUAGE_KEYS])
     parser.add_argument("--trajectory", help='such as "LEFT UP UP" (default: drawn at random)')
     parser.add_argument("--seed", type=int, metavar="N", help="seed of that draw")
+    add_maze(parser)
 
 
 def _listener(args: Args, otherwise: Any) -> Any:
@@ -109,7 +118,8 @@ def evaluate(args: Args) -> None:
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)
     options = {"split": args.split, "errors": args.errors, "holdout": args.holdout, **_noise(args)}
-    report = brica_env.evaluate(speaker, listener, **options)
+    options |= take_maze(args) | {"sample_size": args.sample_size}
+    report = brica_env.evaluate(speaker, listener, **{"world": args.world} | options)
     report["backend"] = speaker.backend.name
     for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
         if role not in agent.roles:
@@ -121,6 +131,7 @@ def evaluate(args: Args) -> None:
 
 def render(args: Args) -> None:
     """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
+    maze = take_maze(args)
     require_run_or_language(args)
     language = None
     agent = None
@@ -139,21 +150,33 @@ def render(args: Args) -> None:
         split=args.split,
         sample=args.sample,
         seed=args.seed or 0,
-        **_noise(args),
+        **_noise(args) | maze,
     )
     for scene in scenes:
-        print(f'{" ".join(scene.target)}: "{" ".join(scene.words)}". {scene.status(scene.now)}.')
+        rounds = (f'{" ".join(r.target)}: "{" ".join(r.words)}"' for r in scene.rounds)
+        print(f"{'. '.join(rounds)}. {scene.status(scene.now)}.")
     print(f"Wrote {args.out}")
 
 
 def play(args: Args) -> None:
-    """Be the Listener yourself, at the keyboard."""
-    from brica_env.envs.single import ListenerEnv
+    """Play a role yourself, at the keyboard, with the teacher or a run's agent as your partner."""
+    from brica_env.envs.single import ListenerEnv, SpeakerEnv
     from brica_env.play import play
 
     seed = None if args.seed is None else check_int("seed", args.seed, 0)
-    env = ListenerEnv(given_language(args))
-    print("You followed {} of {} utterances.".format(*play(env, seed, args.trajectory)))
+    options = take_maze(args)
+    if args.run is None:
+        language = given_language(args)
+    else:
+        require_run_or_language(args)
+        options["partner"], _ = load_agent(args, args.run, args.generation, args.agent)
+        language = options["partner"].language
+    if args.role == "listener":
+        scores = play(ListenerEnv(language, **options), seed, args.trajectory)
+        print("You followed {} of {} utterances.".format(*scores))
+    else:
+        scores = play(SpeakerEnv(language, **options), seed, args.trajectory)
+        print("You were understood in {} of {} episodes.".format(*scores))
 
 
 def check_arch(args: Args) -> int:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import brica_env
 from brica_env.errors import InputError, suggest
 from brica_env.languages.registry import LANGUAGE_KEYS
+from brica_env.worlds import is_grounded, maze
 
 from ..config import Config
 
@@ -113,6 +114,30 @@ def given_language(args: Args) -> brica_env.Language:
     if language.summary:
         print(language.summary, file=sys.stderr)
     return language
+
+
+def add_maze(parser: Parser) -> None:
+    """The maze's options."""
+    group = parser.add_argument_group("maze", "with --world maze or a level, such as maze-rooms")
+    group.add_argument("--size", type=int, metavar="N", help="cells a side, from 5 to 21")
+    group.add_argument("--walls", metavar="open|rooms|corridors")
+    group.add_argument("--objects", type=int, metavar="N", help="from 2 to 8")
+    group.add_argument("--view", type=int, metavar="N", help="side of the Listener's view")
+    group.add_argument("--slip", type=float, metavar="X", help="chance that a move fails")
+    group.add_argument("--rounds", type=int, metavar="N", help="the most in an episode")
+    group.add_argument(
+        "--two-way", action=argparse.BooleanOptionalAction, help="the Listener reports first"
+    )
+
+
+def take_maze(args: Args) -> dict[str, Any]:
+    """The maze of the flags. It is no part of a language, so it is taken out of `args`."""
+    options = {key: getattr(args, key) for key in maze.OPTIONS if getattr(args, key) is not None}
+    if is_grounded(args.world):
+        options["world"], args.world = args.world, None
+        if getattr(args, "run", None) is None:
+            args.language = args.language or "forward"
+    return options
 
 
 def add_run_folder(parser: Parser) -> None:

@@ -23,12 +23,16 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
         cells = ("undefined" if report[key] is None else f"{report[key]:.3f}" for key in keys)
         return f"{name.replace('_', ' '):<24}" + "".join(f"{cell:>10}" for cell in cells)
 
-    lines = ["{language}, {trajectories:,} {split} trajectories\n".format(**report)]
-    lines += [
-        f"{n:<24}{report[key]:>10.2%}" for n, key in _RATES.items() if report[key] is not None
-    ]
+    items = f"maps of {report['world']}" if "world" in report else "trajectories"
+    lines = ["{language}, {trajectories:,} {split} {items}\n".format(**report, items=items)]
+    for name, key in _RATES.items():
+        if report[key] is not None:
+            interval = "95% interval {:.1%} to {:.1%}".format(*report["intervals"][key])
+            lines.append(f"{name:<24}{report[key]:>10.2%}   {interval}")
+    if len(report.get("by_round", ())) > 1:
+        lines += ["", _table(report["by_round"], {"round": 6})]
     if len(report["by_length"]) > 1:
-        lines += ["", _by_length(report["by_length"])]
+        lines += ["", _table(report["by_length"], {"length": 6, "trajectories": 14})]
     if report["greedy_length"] is not None:  # Otherwise no agent spoke.
         lines += ["", *(line(key, key) for key in _METRICS)]
         lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
@@ -40,12 +44,14 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
     return "\n".join(lines) + matrices_text(report)
 
 
-def _by_length(rows: list[dict[str, Any]]) -> str:
-    lines = [f"{'length':>6}{'trajectories':>14}{'Speaker':>10}{'Listener':>10}{'together':>10}"]
+def _table(rows: list[dict[str, Any]], widths: Mapping[str, int]) -> str:
+    """Some whole numbers of each row, and its three rates."""
+    heads = "".join(f"{key:>{width}}" for key, width in widths.items())
+    lines = [f"{heads}{'Speaker':>10}{'Listener':>10}{'together':>10}"]
     for row in rows:
+        counts = "".join(f"{row[key]:>{width},}" for key, width in widths.items())
         rates = ("-" if row[key] is None else f"{row[key]:.1%}" for key in _RATES.values())
-        cells = "".join(f"{rate:>10}" for rate in rates)
-        lines.append(f"{row['length']:>6}{row['trajectories']:>14,}{cells}")
+        lines.append(counts + "".join(f"{rate:>10}" for rate in rates))
     return "\n".join(lines)
 
 

@@ -49,7 +49,7 @@ class Config:
 
     language: LanguageLike | None = task(None, "a language's name, or a .toml file")
     world: WorldLike | None = task(
-        None, "paths, scan, or your own as file.py:Class (the language's)"
+        None, "a world's name, or your own as file.py:Class (the language's)"
     )
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
     columns: Sequence[int | str] | None = task(

@@ -12,7 +12,7 @@ from ..languages.blank import BlankLanguage
 from ..languages.gridworld import GridLanguage
 from ..languages.holdout import HoldoutLike
 from ..languages.subclasses import definition_of
-from ..worlds import World, WorldLike, find_world, maze
+from ..worlds import World, WorldLike, find_world, is_grounded, maze
 from ..worlds.grounded import GroundedWorld
 from ..worlds.paths import Space
 from .frequencies import MAX_ZIPF, checked_length_weights
@@ -170,8 +170,7 @@ class GameSpec:
     @property
     def is_grounded(self) -> bool:
         """Whether the agents perceive the world, as in a maze."""
-        is_built_in = isinstance(self.world, str) and ":" not in self.world
-        return is_built_in and isinstance(find_world(str(self.world)), GroundedWorld)
+        return is_grounded(self.world)
 
     @property
     def _maze_options(self) -> dict[str, Any]:

@@ -6,11 +6,20 @@ from typing import Any
 from ..errors import InputError, check_choice
 from ..io.references import call_again, imported_subclass, instance_of, is_users, stored_call
 from .base import World
+from .grounded import GroundedWorld
 from .maze import LEVELS, Maze
 from .paths import Paths
 from .scan import Scan
 
-__all__ = ["WORLDS", "World", "WorldLike", "find_world", "stored_world", "world_with"]
+__all__ = [
+    "WORLDS",
+    "World",
+    "WorldLike",
+    "find_world",
+    "is_grounded",
+    "stored_world",
+    "world_with",
+]
 
 WORLDS: dict[str, World] = {w.name: w for w in (Paths(), Scan(), Maze(), *LEVELS, World())}
 WorldLike = str | World | type[World] | Mapping[str, Any]
@@ -34,6 +43,12 @@ def find_world(source: WorldLike, may_import: bool = True) -> World:
     if isinstance(actions, str) or not single_words or len(set(actions)) < len(actions):
         raise InputError(f"{type(source).__name__}.actions must list different single words")
     return source
+
+
+def is_grounded(source: WorldLike | None) -> bool:
+    """Whether a source names a built-in world that the agents perceive, such as a maze."""
+    is_name = isinstance(source, str) and ":" not in source
+    return is_name and isinstance(find_world(str(source)), GroundedWorld)
 
 
 def stored_world(world: World) -> str | dict[str, Any]:
