@@ -36,6 +36,12 @@ nav:
       - environments/game.md
       - environments/targets.md
       - environments/vector.md
+  - The maze:
+      - maze/index.md
+      - maze/open.md
+      - maze/rooms.md
+      - maze/corridors.md
+      - maze/two-way.md
   - Make it yours:
       - extending.md
       - languages.md

@@ -6,7 +6,6 @@ JaxMARL needs an environment of its own:
     python benchmarks/both_agents.py jaxmarl/bin/python
 """
 
-import subprocess
 import sys
 from functools import partial
 
@@ -38,13 +37,6 @@ def serve_jaxmarl() -> None:
         print("done", flush=True)
 
 
-def theirs(server: subprocess.Popen) -> float:
-    print(file=server.stdin, flush=True)
-    if "done\n" not in server.stdout:
-        sys.exit("JaxMARL stopped")
-    return STEPS * ENVS
-
-
 def ours(env, actions: list[dict]) -> float:
     """Random actions. A step that only resets an episode is not counted."""
     return sum(ENVS - env.step(action)[2]["listener_0"].sum() for action in actions)
@@ -55,10 +47,8 @@ def main(python: str) -> None:
 
     import brica_env
 
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([python, __file__, "--serve"], **pipes) as server:
-        theirs(server)  # This compiles it.
-        contenders = {"JaxMARL": partial(theirs, server)}
+    with measure.served([python, __file__, "--serve"], STEPS * ENVS) as theirs:
+        contenders = {"JaxMARL": theirs}
         for mode in ("onehot", "tokens"):
             env = brica_env.vector_env(ENVS, observation=mode)
             env.reset(seed=0)

@@ -2,8 +2,11 @@
 
 import os
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[name] = "1"
@@ -22,6 +25,22 @@ def seconds_per_unit(
             units = work()
             timings[name].append((time.perf_counter() - start) / units)
     return {name: statistics.median(values) for name, values in timings.items()}
+
+
+@contextmanager
+def served(command: list[str], units: float) -> Iterator[Callable[[], float]]:
+    """A contender in another Python. It does `units` of work for each line, and prints "done"."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as server:
+
+        def work() -> float:
+            print(file=server.stdin, flush=True)
+            if "done\n" not in server.stdout:
+                sys.exit(f"{command[0]} stopped")
+            return units
+
+        work()  # This compiles it.
+        yield work
 
 
 def report(title: str, timings: dict[str, float], unit: str, scale: float) -> None:

@@ -79,6 +79,12 @@ def test_the_ippo_baseline_invents_a_language(example):
     assert float(re.findall(r"train 1: ([\d.]+)%", out)[-1]) >= 90
 
 
+def test_ppo_follows_the_teacher_through_the_maze(example):
+    out = example("maze_ppo.py", "--level", "maze-open", "--updates", "20")
+    heard, cut = (float(share) for share in re.findall(r"test\D* ([\d.]+)%", out))
+    assert cut < 30 < 70 < heard
+
+
 def test_the_mixed_language():
     mixed = brica_env.language(ROOT / "examples/mixed.toml")
     assert len(mixed.trajectories()) == 9840

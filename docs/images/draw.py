@@ -23,7 +23,7 @@ ENV = [
     ("render", "pictures, text and windows"),
     ("game, metrics", "(1) GameSpec    (2) GameState, step, observe"),
     ("languages", "grammars, tables, SCAN, hold-outs"),
-    ("worlds", "(3) World: paths, scan"),
+    ("worlds", "(3) World: paths, scan, maze"),
     ("drawing, vocabulary, io", "a painter, token ids, files"),
 ]
 
@@ -60,3 +60,5 @@ diagram()
 episode("listener", "listener")
 episode("speaker", "speaker")
 episode("both", None)
+for level, seed in ("open", 59), ("rooms", 31), ("corridors", 44), ("two-way", 27):
+    brica_env.render_episodes(HERE / f"maze-{level}.gif", world=f"maze-{level}", seed=seed)
