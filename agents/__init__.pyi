@@ -6,5 +6,8 @@ from .reporting.attention_maps import plot_attention as plot_attention
 from .runs.load import load as load
 from .runs.run import Run as Run
 from .runs.train import train as train
+from .training.batches import Batch as Batch
+from .training.batches import batches as batches
+from .training.generation import Generation as Generation
 
 __version__: str

@@ -1,10 +1,10 @@
 """Networks as `Agent`s."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from brica_env import GameSpec, Language, Role
 from brica_env.arrays import Tokens, check_tokens
@@ -13,9 +13,12 @@ from brica_env.game.spec import ROLE_NAMES
 
 from .backends import find_device, make_backend
 from .backends.autograd import TorchBackend
+from .backends.base import Backend
 from .config import Config
+from .config.networks import BOTH
 from .config.records import AgentSettings, BackendSettings
-from .networks import Seq2Seq, decoding
+from .networks import decoding
+from .networks.blueprints import Network, blueprint_of
 
 
 class Sample(NamedTuple):
@@ -27,17 +30,27 @@ class Sample(NamedTuple):
     """[rows], differentiable."""
 
 
+class Logits(NamedTuple):
+    """What `NeuralAgent.logits` returns."""
+
+    logits: Tensor
+    """[rows, steps, vocabulary], with minus infinity for what the role cannot output."""
+    labels: Tensor
+    """[rows, steps] ids: each target, then EOS unless it is at the role's limit, then 0."""
+    state: Any
+
+
 class NeuralAgent:
     """A network that speaks and listens in a language's vocabulary. `load` makes one of a run.
 
     Args:
-        network: Any `Seq2Seq`.
+        network: Any `Seq2Seq`, or a `ModuleDict` of a "speaker" and a "listener".
         language: Gives the vocabulary, and what each role can output.
         config: The game that the agent is for, and what runs it. By default, the language's game.
         listener: Makes it a pair: its own network speaks, and this agent's listens.
 
     Attributes:
-        network: The torch module.
+        network: The torch module. That of a pair is its Speaker's.
         language: As given.
         vocabulary: The language's.
         game: The `GameSpec` that it learned, which `evaluate` and `render_episodes` start from.
@@ -46,7 +59,7 @@ class NeuralAgent:
 
     def __init__(
         self,
-        network: Seq2Seq,
+        network: Network,
         language: Language,
         config: Config | AgentSettings | None = None,
         listener: "NeuralAgent | None" = None,
@@ -60,16 +73,33 @@ class NeuralAgent:
         self.language = language
         self.vocabulary = language.vocabulary
         self.game = self.settings.game
-        self.roles = self.settings.roles
+        served = blueprint_of(network) or [BOTH]
+        self.roles = tuple(r for r in self.settings.roles if r in served or BOTH in served)
         self.eval_sampling = self.settings.eval_sampling
-        self.backend = make_backend(network, language, self.settings.backend)
-        self.autograd = TorchBackend(network, language, find_device(self.settings.backend.device))
-        self._listener = listener
+        self._parts: dict[str, NeuralAgent] = {}
+        if listener is None and not isinstance(network, nn.ModuleDict):
+            self.backend: Backend = make_backend(network, language, self.settings.backend)
+            device = find_device(self.settings.backend.device)
+            self.autograd: TorchBackend = TorchBackend(network, language, device)
+            return
+        halves: Any = network if isinstance(network, nn.ModuleDict) else {"speaker": network}
+        self._parts = {
+            role: NeuralAgent(half, language, self.settings) for role, half in halves.items()
+        }
+        if listener is not None:
+            self._parts["listener"] = listener.part("listener")
+        self.roles = tuple(role for role, part in self._parts.items() if role in part.roles)
+        self.backend = self._parts["speaker"].backend
+        self.autograd = self._parts["speaker"].autograd
+
+    def part(self, role: str) -> "NeuralAgent":
+        """The agent whose single network plays a role. That is itself, unless each role has one."""
+        return self._parts.get(check_choice("role", role, ROLE_NAMES), self)
 
     @property
     def listener(self) -> "NeuralAgent":
         """The agent whose network listens."""
-        return self._listener or self
+        return self.part("listener")
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] action ids to [rows, limit] word ids: greedy, or sampled with `rng`."""
@@ -102,6 +132,24 @@ class NeuralAgent:
         """
         backend, output = self._for_role(role)
         return backend.log_prob(output, sources, targets)
+
+    def logits(self, role: str, sources: Tokens | Tensor, targets: Tokens | Tensor) -> Logits:
+        """What the network predicts at each step of some targets, for a loss of your own.
+
+        Args:
+            role: "speaker" or "listener".
+            sources: [rows, length] ids of what the role is shown, padded with 0.
+            targets: [rows, length] ids of its outputs, padded with 0.
+
+        Returns:
+            Differentiable `logits`, the `labels` that they should predict, and the `state` that
+            `encode` made of the sources.
+        """
+        backend, output = self._for_role(role)
+        state = backend.network.encode(backend.tensor(sources))
+        framed = backend.tensor(targets, output)
+        logits, _ = backend.network.decode(framed[:, :-1], state)
+        return Logits(logits + backend.logit_mask(output), framed[:, 1:], state)
 
     def sample(
         self, role: str, sources: Tokens | Tensor, rng: np.random.Generator | None = None
@@ -141,6 +189,5 @@ class NeuralAgent:
         return self.backend.generate(role, sources, uniforms, temperature)
 
     def _for_role(self, role: str) -> tuple[TorchBackend, Role]:
-        if check_choice("role", role, ROLE_NAMES) == "speaker":
-            return self.autograd, self.language.speaker
-        return self.listener.autograd, self.language.listener
+        role = check_choice("role", role, ROLE_NAMES)
+        return self.part(role).autograd, getattr(self.language, role)

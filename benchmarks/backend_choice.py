@@ -12,7 +12,7 @@ from brica_agents.backends import make_backend
 from brica_agents.backends.base import Backend, TrainingBatches
 from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
-from brica_agents.training.updates import learn
+from brica_agents.training.learners import learn
 from brica_env.languages.base import Corpus
 
 rng = np.random.default_rng(0)

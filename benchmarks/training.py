@@ -15,7 +15,7 @@ from brica_agents.backends.optimiser import Optimiser
 from brica_agents.networks import LSTM, build_network
 from brica_agents.networks.decoding import add_sos_eos
 from brica_agents.training.data import EpochSampler
-from brica_agents.training.updates import learn
+from brica_agents.training.learners import learn
 from brica_env.game.rules import Rules
 
 HIDDEN, BATCH, ROUNDS = 20, 32, 7

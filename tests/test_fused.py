@@ -25,7 +25,7 @@ from brica_agents.backends.fused.vector import load, store
 from brica_agents.backends.optimiser import BETAS, Optimiser
 from brica_agents.config.records import BackendSettings
 from brica_agents.networks import GRU, LSTM, build_network
-from brica_agents.training.updates import learn
+from brica_agents.training.learners import learn
 from brica_env import InputError
 from brica_env.arrays import pad
 from brica_env.languages.base import Role
@@ -38,14 +38,14 @@ def on(backend, **settings):
 class Case:
     """A random vocabulary, two equal networks on the two backends, and ragged data."""
 
-    def __init__(self, seed, hidden, actions, words, limit, **options):
+    def __init__(self, seed, hidden, actions, words, limit, arch=LSTM, **options):
         self.rng, size = np.random.default_rng(seed), 3 + actions + words
         self.language = SimpleNamespace(
             vocabulary=range(size),
             listener=Role(tuple(range(3, 3 + actions)), limit),
             speaker=Role(tuple(range(3 + actions, size)), limit + 2),
         )
-        network = build_network(LSTM, size, hidden, options, seed)
+        network = build_network(arch, size, hidden, options, seed)
         self.fused = make_backend(network, self.language, on("fused"))
         self.torch = make_backend(copy.deepcopy(network), self.language, on("torch"))
 
@@ -68,6 +68,7 @@ CASES = st.builds(
     actions=st.integers(1, 6),
     words=st.sampled_from([1, 7, 15, 16, 41]),
     limit=st.sampled_from([1, 2, 9, 19]),
+    arch=st.sampled_from([LSTM, GRU]),
     attention=st.sampled_from(["dot", "none"]),
     tied=st.booleans(),
 )

@@ -14,13 +14,15 @@ import torch
 
 from brica_agents import Config, NeuralAgent, Run, load, train
 from brica_agents.backends.base import TrainingBatches
+from brica_agents.config.networks import blueprint
 from brica_agents.config.streams import Stream
-from brica_agents.networks import new_network
+from brica_agents.networks.blueprints import new_network
 from brica_agents.runs.storage import locked
-from brica_agents.training import Phase, supervised_phase
 from brica_agents.training.data import EpochSampler
 from brica_agents.training.evaluation import Evaluator
 from brica_agents.training.parent import taught_by
+from brica_agents.training.phases.loop import Phase
+from brica_agents.training.phases.supervised import supervised_phase
 from brica_agents.training.stopping import best_epoch, should_stop
 from brica_env import InputError
 from brica_env.game.rules import Rules
@@ -310,7 +312,9 @@ def test_a_phase_runs_without_a_folder_to_the_result_of_a_run(tmp_path):
     settings = config.resolve()
     rules = Rules(settings.agent.game)
     seed = Stream.WEIGHTS.torch_seed(0, 0)
-    agent = NeuralAgent(new_network(settings.network, rules.language, seed), rules.language)
+    agent = NeuralAgent(
+        new_network(blueprint(settings.network), rules.language, seed), rules.language
+    )
     evaluator = Evaluator(rules, 6, 0, 0, rules.language.task())
     learning = settings.founder_learning
     assert supervised_phase(agent, rules.corpus, learning, evaluator, Phase()) == expected

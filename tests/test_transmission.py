@@ -10,7 +10,8 @@ from test_training import QUIET, TINY
 
 from brica_agents import Config, Run, load, train
 from brica_agents.backends.autograd import TorchBackend
-from brica_agents.networks import new_network
+from brica_agents.config.networks import blueprint
+from brica_agents.networks.blueprints import new_network
 from brica_agents.networks.decoding import add_sos_eos, unforced_inputs
 from brica_agents.runs.storage import read_tensors
 from brica_agents.training.data import EpochSampler
@@ -181,7 +182,7 @@ def test_without_teacher_forcing_the_decoder_is_fed_its_own_output():
     assert np.concatenate([part.unforced for part in parts]).mean() == pytest.approx(0.75, abs=0.03)
     language = config.founding_language()
     backend = TorchBackend(
-        new_network(config.resolve().network, language, 0), language, torch.device("cpu")
+        new_network(blueprint(config.resolve().network), language, 0), language, torch.device("cpu")
     )
     backend.network.output_bias.data[2] = -99  # It never stops, so that greedy output is whole.
     sources, targets, masks, _, free = next(backend.batches(parts[0]))

@@ -10,7 +10,7 @@ from brica_env import Language
 from brica_env.errors import InputError
 
 from ..config.records import BackendSettings
-from ..networks import LSTM, Seq2Seq
+from ..networks import GRU, LSTM, Seq2Seq
 from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
 from .base import Backend
@@ -42,9 +42,9 @@ def seeded(seed: int, settings: BackendSettings) -> Iterator[None]:
             torch.set_num_threads(before)
 
 
-def _why_not_fused(network: Seq2Seq, settings: BackendSettings) -> str | None:
-    if type(network) is not LSTM:
-        return f"it runs only the built-in LSTM, not {type(network).__name__}"
+def why_not_fused(network: Seq2Seq, settings: BackendSettings) -> str | None:
+    if not isinstance(network, Recurrent) or type(network) not in (LSTM, GRU):
+        return f"it runs only the built-in LSTM and GRU, not {type(network).__name__}"
     if not settings.device.startswith("cpu"):
         return "it runs only on a CPU"
     if network.encoder.num_layers > 1:
@@ -62,7 +62,7 @@ def _why_not_fused(network: Seq2Seq, settings: BackendSettings) -> str | None:
     return None
 
 
-def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
+def _fused_is_faster(network: Recurrent, rows_a_thread: int) -> bool:
     """The bounds are from benchmarks/backend_choice.py."""
     words, hidden = network.embedding.weight.shape
     size = hidden * (hidden + words)
@@ -71,12 +71,12 @@ def _fused_is_faster(network: LSTM, rows_a_thread: int) -> bool:
 
 def backend_name(network: Seq2Seq, settings: BackendSettings) -> str:
     """ "fused" or "torch". It touches no device, so it can be asked on a cluster's login node."""
-    obstacle = _why_not_fused(network, settings)
+    obstacle = why_not_fused(network, settings)
     if settings.backend == "fused" and obstacle:
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use `backend='torch'`")
     if settings.backend != "auto":
         return settings.backend
-    if obstacle is None and isinstance(network, LSTM):
+    if obstacle is None and isinstance(network, Recurrent):
         return (
             "fused"
             if _fused_is_faster(network, settings.batch_size // settings.threads)
@@ -95,5 +95,5 @@ def make_backend(network: Seq2Seq, language: Language, settings: BackendSettings
         return TorchBackend(network, language, device)
     from .fused.driver import FusedBackend
 
-    assert isinstance(network, LSTM)
+    assert isinstance(network, Recurrent)
     return FusedBackend(network, language)

@@ -1,7 +1,6 @@
 """The torch backend: any network on any device."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from .base import TrainingBatches, Uniforms
 ROWS_AT_ONCE = 2048
 
 
-class Batch(NamedTuple):
+class FramedBatch(NamedTuple):
     """The rows of one update, on the device. With both roles, their rows alternate."""
 
     sources: Tensor
@@ -52,7 +51,7 @@ class TorchBackend:
     def logit_mask(self, role: Role) -> Tensor:
         return decoding.logit_mask(role, len(self.language.vocabulary), self.device)
 
-    def batches(self, data: TrainingBatches) -> Iterator[Batch]:
+    def batches(self, data: TrainingBatches) -> Iterator[FramedBatch]:
         """The tensors of each update."""
         width = max(data.meanings.shape[1], data.utterances.shape[1])
         walked = torch.tensor(widen(data.meanings, width)[data.owners])
@@ -66,13 +65,12 @@ class TorchBackend:
         targets = torch.stack([decoding.add_sos_eos(t, role.limit) for role, _, t in turns], dim=1)
         masks = torch.stack([self.logit_mask(role) for role, _, _ in turns])[:, None]
         weights = data.weights.astype(np.float32)
-        edges = np.searchsorted(data.batches, np.arange(data.batches[-1] + 2))
 
         def by_role(values: np.ndarray) -> Tensor:
             return torch.as_tensor(values.repeat(len(turns)), device=self.device)
 
-        for start, stop in pairwise(edges.tolist()):
-            yield Batch(
+        for start, stop in data.spans:
+            yield FramedBatch(
                 decoding.trim(sources[start:stop].flatten(0, 1)).to(self.device),
                 decoding.trim(targets[start:stop].flatten(0, 1)).to(self.device),
                 masks.repeat(stop - start, 1, 1),

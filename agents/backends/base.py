@@ -1,6 +1,7 @@
 """What a backend does, and the data that every backend gets."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -41,6 +42,12 @@ class TrainingBatches:
     def batches(self) -> Indices:
         """The batch of each utterance."""
         return self.owners // self.batch_size
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Where each batch's utterances start and stop."""
+        edges = np.searchsorted(self.batches, np.arange(self.batches[-1] + 2))
+        return list(pairwise(edges.tolist()))
 
     @property
     def weights(self) -> Floats:

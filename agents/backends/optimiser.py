@@ -1,44 +1,74 @@
-"""An optimiser whose state any backend can take up."""
+"""An optimiser and its schedule, with a state that any backend can take up."""
 
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+
+from brica_env.errors import InputError
+from brica_env.io.functions import blaming, name_of
+
+from .state import as_tensors, from_tensors
 
 BETAS = (0.9, 0.999)
 EPSILON = 1e-8
 MAX_NORM = 5.0
 MOMENTS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+Factory = Callable[..., Any]
+Made = TypeVar("Made")
 
 
 class Optimiser:
-    """AMSGrad, Adam or plain SGD. The state is keyed "moment/parameter name"."""
+    """AMSGrad, Adam, plain SGD, or what a user's factory makes. It clips the gradients first.
+
+    Attributes:
+        state: The moments of AMSGrad or Adam, keyed "moment/parameter name".
+    """
 
     def __init__(
-        self, network: torch.nn.Module, lr: float, kind: str = "amsgrad", max_norm: float = MAX_NORM
+        self,
+        network: torch.nn.Module,
+        lr: float,
+        kind: str | Factory = "amsgrad",
+        max_norm: float = MAX_NORM,
+        schedule: Factory | None = None,
     ) -> None:
         self.lr = lr
+        self.betas = BETAS
         self.kind = kind
         self.max_norm = max_norm
         self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
         devices = {weight.device.type for weight in self._trained.values()}
         self._has_fast_kernels = devices <= {"cpu", "cuda"}  # Elsewhere, as on MPS, torch chooses.
         self.state: dict[str, Tensor] = {}
-        if kind == "sgd":
-            return
-        for name, weight in self._trained.items():
+        for name, weight in self._trained.items() if kind in ("amsgrad", "adam") else ():
             self.state[f"step/{name}"] = torch.zeros(
                 (), dtype=torch.float32, device=weight.device if self._has_fast_kernels else "cpu"
             )
             self.state |= {f"{m}/{name}": torch.zeros_like(weight) for m in MOMENTS}
+        self._is_users = callable(kind) or schedule is not None
+        self._schedule_factory = schedule
+        self._schedule = schedule and _made("schedule", schedule, LRScheduler, self._torch)
+        self._read_rates()
 
     @cached_property
     def _torch(self) -> torch.optim.Optimizer:
-        """It works on the very tensors of `state`."""
+        """A built-in one works on the very tensors of `state`."""
+        weights = list(self._trained.values())
+        if callable(self.kind):
+            takes_lr = "lr" in inspect.signature(self.kind).parameters
+            is_bound = "lr" in getattr(self.kind, "keywords", ())
+            rate = {"lr": self.lr} if takes_lr and not is_bound else {}
+            return _made("optimiser", self.kind, torch.optim.Optimizer, weights, **rate)
         if self.kind == "sgd":
-            return torch.optim.SGD(self._trained.values(), self.lr)
+            return torch.optim.SGD(weights, self.lr)
         adam = torch.optim.Adam(
-            self._trained.values(),
+            weights,
             self.lr,
             BETAS,
             EPSILON,
@@ -49,10 +79,69 @@ class Optimiser:
             adam.state[weight] = {k: self.state[f"{k}/{name}"] for k in ("step", *MOMENTS)}
         return adam
 
+    def _read_rates(self) -> None:
+        """The fused kernel and the log follow what a schedule has set."""
+        if self._is_users:
+            group = self._torch.param_groups[0]
+            self.lr = float(group["lr"])
+            self.betas = group.get("betas", BETAS)
+
     def step(self) -> None:
         """Clip the gradients that autograd has left, and make an update at the current `lr`."""
         torch.nn.utils.clip_grad_norm_(
             self._trained.values(), self.max_norm, foreach=self._has_fast_kernels or None
         )
+        if callable(self.kind):
+            with blaming("optimiser", self.kind):
+                self._torch.step()
+            return
         self._torch.param_groups[0]["lr"] = self.lr
         self._torch.step()
+
+    def end_epoch(self, loss: float) -> dict[str, float]:
+        """Take the schedule's step. With a schedule, it returns the `lr` that the epoch had."""
+        if not (self._schedule and self._schedule_factory):
+            return {}
+        figures = {"lr": self.lr}
+        with blaming("schedule", self._schedule_factory), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Detected call of")  # The kernel made the updates.
+            if isinstance(self._schedule, ReduceLROnPlateau):
+                self._schedule.step(loss)
+            else:
+                self._schedule.step()
+        self._read_rates()
+        return figures
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """All of the state, as tensors."""
+        if not self._is_users:
+            return self.state
+        state = self._torch.state_dict()
+        own = state if callable(self.kind) else state | {"state": {}}
+        return self.state | as_tensors([own, self._schedule and self._schedule.state_dict()])
+
+    def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
+        for key, values in self.state.items():
+            values.copy_(tensors[key])
+        if not self._is_users:
+            return
+        own, schedule = from_tensors(tensors)
+        if callable(self.kind):
+            self._torch.load_state_dict(own)
+        else:
+            self._torch.param_groups[0] |= own["param_groups"][0] | {
+                "params": self._torch.param_groups[0]["params"]
+            }
+        if self._schedule:
+            self._schedule.load_state_dict(schedule)
+        self._read_rates()
+
+
+def _made(what: str, factory: Factory, kind: type[Made], *args: Any, **kwargs: Any) -> Made:
+    with blaming(what, factory):
+        made = factory(*args, **kwargs)
+    if not isinstance(made, kind):
+        raise InputError(
+            f"the {what} {name_of(factory)} returned {made!r:.60}; return a torch {kind.__name__}"
+        )
+    return made

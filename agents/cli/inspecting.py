@@ -85,11 +85,11 @@ def _listener(args: Args, otherwise: Any) -> Any:
     generation = args.listener_generation
     name = args.listener_agent
     if args.listener is not None:
-        return load_agent(args, args.listener, generation, name)[0]
+        return load_agent(args, args.listener, generation, name)
     if args.run is None or (generation is None and name is None):
         return otherwise
     generation = args.generation if generation is None else generation
-    return load_agent(args, args.run, generation, name)[0]
+    return load_agent(args, args.run, generation, name)
 
 
 def _noise(args: Args) -> dict[str, Any]:
@@ -109,11 +109,11 @@ def _matrices(path: str, generation: int | None) -> dict[str, Any]:
 
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
-    speaker, config = load_agent(args, args.run, args.generation, args.agent)
+    speaker = load_agent(args, args.run, args.generation, args.agent)
     if args.attention:
         from ..reporting.attention_maps import plot_attention
 
-        meanings = speaker.language.task(config.split_seed).corpus(args.split).meanings
+        meanings = speaker.language.task(speaker.game.split_seed).corpus(args.split).meanings
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)
@@ -124,7 +124,7 @@ def evaluate(args: Args) -> None:
     for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
         if role not in agent.roles:
             print(f"The run has no {role}, so that role is not measured.", file=sys.stderr)
-    if config.population and args.agent is None:
+    if args.agent is None:
         report |= _matrices(args.run, args.generation)
     print(json.dumps(report) if args.json else evaluation_text(report))
 
@@ -138,7 +138,7 @@ def render(args: Args) -> None:
     if args.run is None:
         language = given_language(args)
     else:
-        agent, _ = load_agent(args, args.run, args.generation, args.agent)
+        agent = load_agent(args, args.run, args.generation, args.agent)
     scenes = brica_env.render_episodes(
         args.out,
         language,
@@ -169,7 +169,7 @@ def play(args: Args) -> None:
         language = given_language(args)
     else:
         require_run_or_language(args)
-        options["partner"], _ = load_agent(args, args.run, args.generation, args.agent)
+        options["partner"] = load_agent(args, args.run, args.generation, args.agent)
         language = options["partner"].language
     if args.role == "listener":
         scores = play(ListenerEnv(language, **options), seed, args.trajectory)

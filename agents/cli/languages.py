@@ -115,11 +115,11 @@ def corpus(args: Args) -> None:
         from ..config.records import ParentSampling
         from ..training.parent import taught_by
 
-        agent, config = load_agent(args, args.run, args.generation, args.agent)
+        agent = load_agent(args, args.run, args.generation, args.agent)
         if "speaker" not in agent.roles:
             raise InputError("this agent has only learned to listen; give a run with a Speaker")
         language = agent.language
-        split_seed = config.split_seed if args.split_seed is None else args.split_seed
+        split_seed = agent.game.split_seed if args.split_seed is None else args.split_seed
         sampling = ParentSampling(temperature=0 if args.samples is None else 1)
         task = taught_by([agent], language.task(split_seed), sampling)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)

@@ -9,7 +9,6 @@ import re
 import sys
 
 _SETTING = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
-_SINGULAR = {"arch_options": "arch_option", "cluster_options": "cluster_option"}
 
 
 def complain(text: str) -> None:
@@ -23,7 +22,7 @@ def as_flags(text: str) -> str:
 
 
 def _flag(setting: re.Match[str]) -> str:
-    name = _SINGULAR.get(setting[1], setting[1]).replace("_", "-")
+    name = setting[1].replace("_options", "_option").replace("_", "-")
     try:
         value = ast.literal_eval(setting[2] or "True")
     except (ValueError, SyntaxError):

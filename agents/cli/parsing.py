@@ -83,9 +83,11 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
         options = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
         if kind is str and about["in"]:
             options["metavar"] = "|".join(about["in"])
-        elif name == "arch_options":
+        elif name.endswith("arch_options"):
             flag = flag[:-1]
             options = {"type": key_value, "metavar": "K=V", "action": "append"}
+        elif name == "from_generation":
+            options = {"nargs": "+", "metavar": ("N", "K=V"), "action": "append"}
         elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
         elif name in ("founders", "columns"):
@@ -100,9 +102,18 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
 def given_settings(args: Args, of: type = Config) -> dict[str, Any]:
     """The settings that the user set."""
     given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(of)}
-    for name in ("arch_options", "splits"):
-        if given.get(name):
+    for name in given:
+        if given[name] and name.endswith(("arch_options", "splits")):
             given[name] = dict(given[name])
+    if given.get("from_generation"):
+        try:
+            changes = {n: dict(map(key_value, rest)) for n, *rest in given["from_generation"]}
+        except argparse.ArgumentTypeError as error:
+            raise InputError(f"--from-generation: {error}, as in 1 arch=gru") from None
+        given["from_generation"] = {
+            n: {key.replace("-", "_"): value for key, value in own.items()}
+            for n, own in changes.items()
+        }
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -157,27 +168,20 @@ def add_run(parser: Parser, optional: bool = False) -> None:
     parser.add_argument("--generation", type=int, metavar="N", help="default: the last")
     parser.add_argument("--agent", metavar="NAME", help="one of several, such as member2")
     parser.add_argument(
-        "--arch", help="the run's own architecture, as module:Class or file.py:Class"
+        "--arch",
+        action="append",
+        help="the run's own architecture, as module:Class or file.py:Class; may be repeated",
     )
     add_trust(parser)
     add_settings(parser, ["backend", "device"])
 
 
-def load_agent(
-    args: Args, path: str, generation: int | None, name: str | None
-) -> tuple[Any, Config]:
-    """An agent of a run, and that run's settings."""
-    from ..runs.run import Run
+def load_agent(args: Args, path: str, generation: int | None, name: str | None) -> Any:
+    """An agent of a run."""
+    from ..runs.load import load
 
-    run = Run(path)
-    config = run.config(
-        trust=args.trust,
-        arch=args.arch if run.has_custom_architecture else None,
-        backend=args.backend or "auto",
-        device=args.device or "cpu",
-        selection="shortest",  # Only training would need the run's own.
-    )
-    return run.agent(config.resolve(), generation, name), config
+    machine = {"backend": args.backend or "auto", "device": args.device or "cpu"}
+    return load(path, generation, name, arch=args.arch, trust=args.trust, **machine)
 
 
 def require_run_or_language(args: Args) -> None:

@@ -10,6 +10,7 @@ import brica_env
 
 from ..config import Config
 from ..config.config import TOPICS
+from ..config.networks import ARCH_KEYS
 from ..reporting.progress import headline
 from .parsing import (
     Args,
@@ -99,7 +100,8 @@ def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
         config = Run(args.out).config(trust=args.trust, **given)
     else:
         if args.trust and "start" in given:
-            defaults = defaults | {"arch": Run(given["start"]).config(trust=True).arch}
+            theirs = Run(given["start"]).config(trust=True)
+            defaults = defaults | {key: getattr(theirs, key) for key in ARCH_KEYS}
         config = Config(**(defaults | given))
     on_epoch = None
     if args.tensorboard:

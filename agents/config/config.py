@@ -3,32 +3,43 @@
 import inspect
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from brica_env import GameSpec, Language, language
-from brica_env.errors import InputError
+from brica_env.errors import InputError, check_choice, check_int
 from brica_env.evaluation.sets import EvalSampling
 from brica_env.game.frequencies import MAX_ZIPF
 from brica_env.game.rewards import CostSchedule
 from brica_env.game.spec import MAX_SEED, REWARDS, ROLE_NAMES
+from brica_env.io.functions import is_code
 from brica_env.languages import LanguageLike, mixture
 from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
 from brica_env.languages.holdout import HoldoutLike
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.worlds import WorldLike
 
+from .networks import NETWORK_KEYS
 from .records import (
     AgentSettings,
     BackendSettings,
+    Code,
     CommunicationSettings,
     LearningSettings,
-    NetworkSettings,
     ParentSampling,
     Settings,
 )
-from .settings import Default, DefaultInt, DefaultText, about, check_settings, describe_settings
+from .settings import (
+    CODE,
+    Default,
+    DefaultInt,
+    DefaultText,
+    about,
+    check_settings,
+    checked_value,
+    describe_settings,
+)
 from .streams import Stream
 
 MAX_COUNT = 10**12
@@ -69,12 +80,18 @@ class Config:
     split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
     arch: str | type = network(
-        DefaultText("lstm"), "lstm, gru, transformer, module:Class or file.py:Class"
+        DefaultText("lstm"), "lstm, gru, transformer, decoder-only, module:Class or file.py:Class"
     )
     arch_options: Mapping[str, Any] = network(
         None, "a keyword for the architecture, such as attention=none; may be repeated"
     )
     hidden: int = network(DefaultInt(20), "hidden and embedding size", 1, 4096)
+    speaker_arch: str | type | None = network(None, "a network of its own for the Speaker (arch)")
+    speaker_arch_options: Mapping[str, Any] = network(None, "a keyword for the Speaker's alone")
+    speaker_hidden: int | None = network(None, "the Speaker's size (hidden)", 1, 4096)
+    listener_arch: str | type | None = network(None, "a network of its own for the Listener (arch)")
+    listener_arch_options: Mapping[str, Any] = network(None, "a keyword for the Listener's alone")
+    listener_hidden: int | None = network(None, "the Listener's size (hidden)", 1, 4096)
 
     epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
     patience: int = learning(5, "epochs without a gain before stopping; 0 never stops", 0, 10**6)
@@ -93,7 +110,20 @@ class Config:
     teacher_forcing: float = learning(
         1.0, "share of pairs decoded from the right symbols, not the network's own", 0.0, 1.0
     )
-    optimiser: str = learning("amsgrad", "the update rule", "amsgrad", "adam", "sgd")
+    optimiser: Code = learning(
+        "amsgrad",
+        "the update rule, or a factory such as torch.optim:AdamW",
+        "amsgrad",
+        "adam",
+        "sgd",
+        CODE,
+    )
+    schedule: Code | None = learning(
+        None, "makes a torch scheduler of an optimiser; it steps once an epoch", CODE
+    )
+    loss: Code | None = learning(None, "a function (agent, batch) that returns the loss", CODE)
+    measure: Code | None = learning(None, "a function (agent) with figures for each epoch", CODE)
+    recipe: Code | None = learning(None, "a function (generation) that trains each one", CODE)
     lr: float = learning(1e-3, "learning rate", 1e-12, math.inf)
     seed: int = learning(0, "seed of the initial weights and of sampling", 0, MAX_SEED)
 
@@ -101,11 +131,12 @@ class Config:
     child_seed: int | None = transmission(
         None, "varies the children of one generation 0", 0, MAX_SEED
     )
+    from_generation: Mapping[int, Mapping[str, Any]] = transmission(
+        None, "network settings that hold from a generation on, such as 1 arch=gru hidden=32"
+    )
     temperature: float = transmission(1.0, "of the parent's sampling; 0 is greedy", 0.0, 1000.0)
     best_of: int = transmission(1, "the parent says the best of this many samples", 1, 256)
-    selection: str | Callable[..., Any] = transmission(
-        "shortest", "what is best: shortest, module:function or file.py:function"
-    )
+    selection: Code = transmission("shortest", "which sample is the best", "shortest", CODE)
     bottleneck_share: float = transmission(
         1.0, "share of the training trajectories that a child is told about", 1e-12, 1.0
     )
@@ -136,7 +167,9 @@ class Config:
         "cross-entropy", "how the Listener learns", "cross-entropy", "reinforce"
     )
     freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
-    reward: str = communication("dense", "as in the environments", *REWARDS)
+    reward: Code = communication(
+        "dense", "as in the environments, or a function (played, speaker, listener)", *REWARDS, CODE
+    )
     entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
     gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
     communication_lr: float | None = communication(
@@ -157,10 +190,9 @@ class Config:
     def __post_init__(self) -> None:
         if isinstance(self.founders, str) or not isinstance(self.founders, Iterable):
             raise InputError(f"founders must be a list, such as [{self.founders!r}]")
-        if not isinstance(self.arch_options or {}, Mapping):
-            raise InputError(f"arch_options must be a dict, not {self.arch_options!r}")
         checked: dict[str, Any] = {
-            "arch_options": dict(self.arch_options or {}),
+            **{key: _as_dict(key, getattr(self, key)) for key in NETWORK_KEYS[2::3]},
+            "from_generation": _network_changes(self.from_generation),
             "founders": tuple(self.founders),
             "word_cost": CostSchedule.plain(self.word_cost),
         }
@@ -179,10 +211,13 @@ class Config:
         for setting in fields(self):
             needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
             changed = getattr(self, setting.name) != setting.default
-            if needs_talk and changed and not self.communication_epochs:
+            if needs_talk and changed and not (self.communication_epochs or self.recipe):
                 raise InputError(
                     f"{setting.name} acts when agents communicate; add `communication_epochs`"
                 )
+        for name in ("population", "founders"):
+            if self.recipe and getattr(self, name):
+                raise InputError(f"a recipe makes its own agents; leave out `{name}`")
         origins = [name for name in ("vocab_size", "start", "founders") if getattr(self, name)]
         if len(origins) > 1:
             raise InputError(f"{' and '.join(origins)} are different ways to start; give one")
@@ -192,7 +227,7 @@ class Config:
             raise InputError(
                 f"{len(self.founders)} founders need as many members; give a larger `population`"
             )
-        if self.roles == "listener" and self.generations:
+        if self.roles == "listener" and self.generations and not self.recipe:
             raise InputError("a parent must speak; leave out `roles`")
         if self.roles != "both" and self.communication_epochs:
             raise InputError("a pair must speak and listen; leave out `roles`")
@@ -223,6 +258,8 @@ class Config:
         """The game that the agents learn. `founding` saves building the language again."""
         shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
         options = {name: getattr(self, name) for name in shared}
+        if is_code(self.reward):  # The function is given the dense reward.
+            options["reward"] = "dense"
         return GameSpec(founding or self.founding_language(), **options)
 
     def resolve(self, founding: Language | None = None) -> Settings:
@@ -236,9 +273,13 @@ class Config:
         }
         learning = _record(LearningSettings, filled)
         budgets = [updates for updates in (self.updates, self.bottleneck_updates) if updates]
-        talk = {"epochs": self.communication_epochs, "lr": self.communication_lr or self.lr}
+        talk: dict[str, Any] = {
+            "epochs": self.communication_epochs,
+            "lr": self.communication_lr or self.lr,
+        }
+        talk["reward"] = self.reward if is_code(self.reward) else None
         return Settings(
-            network=NetworkSettings(self.arch, int(self.hidden), self.arch_options),
+            network={key: getattr(self, key) for key in NETWORK_KEYS},
             agent=AgentSettings(
                 game,
                 _record(BackendSettings, filled),
@@ -255,7 +296,37 @@ class Config:
             child_seed=self.child_seed,
             population=self.population,
             starts_from_run=self.start is not None,
+            from_generation=self.from_generation,
+            measure=self.measure,
+            recipe=self.recipe,
         )
+
+
+def checked_changes(changes: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]:
+    """Some of a `Config`'s settings, each held to its range."""
+    checked = {}
+    for key, value in changes.items():
+        name = check_choice("setting", key, allowed)
+        is_options = name.endswith("arch_options")
+        setting = Config.__dataclass_fields__[name]
+        checked[name] = _as_dict(name, value) if is_options else checked_value(setting, value)
+    return checked
+
+
+def _as_dict(name: str, given: object) -> dict[Any, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} must be a dict, not {given!r}")
+    return dict(given or {})
+
+
+def _network_changes(given: object) -> dict[int, dict[str, Any]]:
+    """JSON has turned the numbers of a stored run's generations into text."""
+    return {
+        check_int("a generation", int(n) if str(n).isdecimal() else n, 0): checked_changes(
+            _as_dict("each value of from_generation", changes), NETWORK_KEYS
+        )
+        for n, changes in _as_dict("from_generation", given).items()
+    }
 
 
 def _record(kind: type[Record], values: Mapping[str, Any]) -> Record:

@@ -9,14 +9,10 @@ from brica_env import GameSpec
 from brica_env.evaluation.sets import EvalSampling
 from brica_env.game.spec import MAX_SEED, ROLE_NAMES
 
+from .networks import NetworkChoice, choice_in
 
-@dataclass(frozen=True)
-class NetworkSettings:
-    """Which network to build."""
-
-    arch: str | type = "lstm"
-    hidden: int = 20
-    options: Mapping[str, Any] = field(default_factory=dict)
+Code = str | Callable[..., Any]
+"""A built-in name, a function, or a reference such as file.py:function."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class BackendSettings:
     device: str = "cpu"
     threads: int = 1
     batch_size: int = 32
-    optimiser: str = "amsgrad"
+    optimiser: Code = "amsgrad"
     teacher_forcing: float = 1.0
 
 
@@ -54,7 +50,9 @@ class LearningSettings:
     samples: int = 6
     roles: str = "both"
     teacher_forcing: float = 1.0
-    optimiser: str = "amsgrad"
+    optimiser: Code = "amsgrad"
+    schedule: Code | None = None
+    loss: Code | None = None
     lr: float = 1e-3
     share: float = 1.0
 
@@ -65,18 +63,21 @@ class ParentSampling:
 
     temperature: float = 1.0
     best_of: int = 1
-    selection: str | Callable[..., Any] = "shortest"
+    selection: Code = "shortest"
 
 
 @dataclass(frozen=True)
 class CommunicationSettings:
-    """A phase of learning from reward."""
+    """A phase of learning from reward. A `reward` of None is the game's."""
 
     epochs: int = 30
     epoch_size: int | None = None
     batch_size: int = 32
     samples: int = 6
-    optimiser: str = "amsgrad"
+    optimiser: Code = "amsgrad"
+    schedule: Code | None = None
+    loss: Code | None = None
+    reward: Code | None = None
     lr: float = 1e-3
     estimator: str = "reinforce"
     listener_loss: str = "cross-entropy"
@@ -94,7 +95,7 @@ class CommunicationSettings:
 class Settings:
     """All that the generations of a run need."""
 
-    network: NetworkSettings
+    network: NetworkChoice
     agent: AgentSettings
     founder_learning: LearningSettings
     child_learning: LearningSettings
@@ -104,6 +105,13 @@ class Settings:
     child_seed: int | None = None
     population: int | None = None
     starts_from_run: bool = False
+    from_generation: Mapping[int, NetworkChoice] = field(default_factory=dict)
+    measure: Code | None = None
+    recipe: Code | None = None
+
+    def network_in(self, generation: int) -> NetworkChoice:
+        """The settings of the networks that are born in a generation."""
+        return choice_in(self.network, self.from_generation, generation)
 
     def learning(self, generation: int) -> LearningSettings:
         """A child's learning passes through the bottleneck."""

@@ -1,10 +1,14 @@
 """Dataclass fields that know their help text and their range, and so can be flags."""
 
 from collections.abc import Callable
-from dataclasses import field, fields
+from dataclasses import Field, field, fields
 from typing import Any
 
-from brica_env.errors import check_bool, check_choice, check_float, check_int
+from brica_env.errors import InputError, check_bool, check_choice, check_float, check_int
+from brica_env.io.functions import is_code
+
+CODE = "file.py:function"
+"""Among a setting's choices, it allows a function or a reference to one."""
 
 
 class Default:
@@ -34,19 +38,25 @@ def about(topic: str) -> Callable[..., Any]:
 def check_settings(settings: Any) -> None:
     """Hold each field of a frozen dataclass to its range, and give it its plain type."""
     for setting in fields(settings):
-        name = setting.name
-        kind = setting.metadata["kind"]
-        allowed = setting.metadata["in"]
-        value = getattr(settings, name)
-        if not allowed or isinstance(value, Default) or (value is None and setting.default is None):
-            continue
-        if kind is bool:
-            check_bool(name, value)
-        elif kind is str:
-            vars(settings)[name] = check_choice(name, value, allowed)
-        else:
-            check = check_int if kind is int else check_float
-            vars(settings)[name] = check(name, value, *allowed)
+        vars(settings)[setting.name] = checked_value(setting, getattr(settings, setting.name))
+
+
+def checked_value(setting: Field[Any], value: Any) -> Any:
+    """A value that is within a field's range."""
+    name = setting.name
+    kind = setting.metadata["kind"]
+    allowed = setting.metadata["in"]
+    if not allowed or isinstance(value, Default) or (value is None and setting.default is None):
+        return value
+    if CODE in allowed and is_code(value):
+        return value
+    if allowed == (CODE,):
+        raise InputError(f"`{name}` must be a function or file.py:function, not {value!r:.80}")
+    if kind is bool:
+        return check_bool(name, value)
+    if kind is str:
+        return check_choice(name, value, allowed)
+    return (check_int if kind is int else check_float)(name, value, *allowed)
 
 
 def describe_settings(kind: Any) -> str:

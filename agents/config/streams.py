@@ -15,6 +15,7 @@ class Stream(IntEnum):
     SPEECH = 4
     CHANNEL = 5
     BOTTLENECK = 6
+    RECIPE = 7
 
     def key(self, seed: int, generation: int, epoch: int = 0) -> list[int]:
         return [int(self), generation, epoch, seed]

@@ -13,14 +13,19 @@ from brica_env.errors import InputError, check_choice, suggest
 from brica_env.io.usercode import describe_error, find_code, reference_to
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
-from ..config.records import NetworkSettings
 from .base import Seq2Seq
+from .decoder_only import DecoderOnly
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
 
-__all__ = ["GRU", "LSTM", "Seq2Seq", "Transformer"]
+__all__ = ["GRU", "LSTM", "DecoderOnly", "Seq2Seq", "Transformer"]
 
-BUILT_IN: dict[str, type[Seq2Seq]] = {"lstm": LSTM, "gru": GRU, "transformer": Transformer}
+BUILT_IN: dict[str, type[Seq2Seq]] = {
+    "lstm": LSTM,
+    "gru": GRU,
+    "transformer": Transformer,
+    "decoder-only": DecoderOnly,
+}
 MAX_WEIGHTS = 500_000_000
 
 
@@ -67,12 +72,18 @@ def check_weights(build: Callable[[], torch.nn.Module]) -> None:
 
 
 def build_network(
-    architecture: type[Seq2Seq], vocab_size: int, hidden: int, options: Mapping[str, Any], seed: int
+    architecture: type[Seq2Seq],
+    vocab_size: int,
+    hidden: int,
+    options: Mapping[str, Any],
+    seed: int,
+    language: Language | None = None,
 ) -> Seq2Seq:
     """A new network, whose weights depend on the seed alone."""
     parameters = inspect.signature(architecture).parameters
+    given = {"language": language} if "language" in parameters and language else {}
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        known = [name for name in parameters if name not in ("vocab_size", "hidden")]
+        known = [name for name in parameters if name not in ("vocab_size", "hidden", *given)]
         for option in options.keys() - known:
             advice = suggest(option, known) if known else "it takes none"
             raise InputError(f"{architecture.__name__} has no option {option!r}; {advice}")
@@ -80,7 +91,7 @@ def build_network(
     def build() -> Seq2Seq:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return architecture(vocab_size=vocab_size, hidden=hidden, **options)
+            return architecture(vocab_size=vocab_size, hidden=hidden, **{**given, **options})
 
     try:
         if architecture in BUILT_IN.values() and hidden > 256:
@@ -93,13 +104,6 @@ def build_network(
             f"{architecture.__name__}(vocab_size={vocab_size}, hidden={hidden}) failed:"
             f" {describe_error(error)}; `brica check-arch` can help"
         ) from error
-
-
-def new_network(settings: NetworkSettings, language: Language, seed: int) -> Seq2Seq:
-    """An untrained network for a language's vocabulary."""
-    architecture = find_architecture(settings.arch)
-    size = len(language.vocabulary)
-    return build_network(architecture, size, settings.hidden, settings.options, seed)
 
 
 @contextmanager
@@ -120,11 +124,13 @@ def fingerprint(network: torch.nn.Module) -> list[float] | None:
 
     It is always computed on the CPU, since a GPU's TF32 products are too coarse to compare.
     """
+    if isinstance(network, torch.nn.ModuleDict):  # A network for each role.
+        return [value for part in network.values() for value in fingerprint(part) or ()] or None
     if not isinstance(network, Seq2Seq) or type(network) in BUILT_IN.values():
         return None
     if not next(network.parameters()).is_cpu:
         network = copy.deepcopy(network).cpu()
-    tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS]])
+    tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS] if len(network.roles) > 1 else [SOS, EOS]])
     with evaluating(network):
         logits, _ = network.decode(tokens, network.encode(tokens))
     return list(logits[0, -1, EOS : EOS + 16].nan_to_num().tolist())

@@ -1,17 +1,25 @@
 """The interface that an architecture implements."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 
 class Seq2Seq(torch.nn.Module):
-    """An encoder-decoder over one vocabulary, which plays both roles.
+    """An encoder-decoder over one vocabulary, which can play both roles.
 
     A subclass takes `vocab_size` and `hidden`, and any further options as keywords. Sampling,
-    losses and saving are done for it. The state is its own business: nothing else looks inside.
+    losses and saving are done for it. The state is its own business: nothing else looks inside. If
+    the constructor has a keyword `language`, it is given the `Language`.
+
+    Attributes:
+        roles: Those that it can serve. One that is for a single role says so here.
+        extra_heads: The names of its layers that `decode` does not use, for a loss of your own.
     """
+
+    roles: ClassVar[tuple[str, ...]] = ("speaker", "listener")
+    extra_heads: ClassVar[tuple[str, ...]] = ()
 
     def encode(self, source: Tensor) -> Any:
         """[batch, time] ids (SOS ... EOS, padded with 0 on the right) to a decoder state."""

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 import brica_env
+from brica_env import Role
 from brica_env.errors import InputError, check_int
 from brica_env.io.usercode import describe_error
 from brica_env.languages import LanguageLike
@@ -33,16 +34,28 @@ class FaultError(Exception):
 class Probe:
     """A network, and made-up batches to try it on."""
 
-    def __init__(self, network: Seq2Seq, vocab_size: int) -> None:
+    def __init__(self, network: Seq2Seq, language: brica_env.Language) -> None:
         self.network = network.eval()
-        self.vocab_size = vocab_size
+        self.language = language
+        self.vocab_size = len(language.vocabulary)
+        limit = max(language.speaker.limit, language.listener.limit)
+        self._reads = self._writes = Role(tuple(range(FIRST_SYMBOL, self.vocab_size)), limit)
+        if "listener" not in network.roles:
+            self._reads, self._writes = language.listener, language.speaker
+        elif "speaker" not in network.roles:
+            self._reads, self._writes = language.speaker, language.listener
         self._generator = torch.Generator().manual_seed(0)
         self.source = self.batch([7, 2, 5])
-        self.tokens = self.batch([5, 5, 5])[:, :-1]
+        self.tokens = self.batch([5, 5, 5], self._writes)[:, :-1]
 
-    def batch(self, lengths: list[int]) -> Tensor:
+    def batch(self, lengths: list[int], role: Role | None = None) -> Tensor:
+        """Sources, or a role's outputs. A network for one role sees only what that would."""
+        role = role or self._reads
+        if len(self.network.roles) == 1:
+            lengths = [min(length, role.limit) for length in lengths]
         shape = len(lengths), max(lengths) + 2
-        ids = torch.randint(FIRST_SYMBOL, self.vocab_size, shape, generator=self._generator)
+        places = torch.randint(len(role.symbols), shape, generator=self._generator)
+        ids = torch.tensor(role.symbols)[places]
         for row, length in zip(ids, lengths, strict=True):
             row[0] = SOS
             row[length + 1] = EOS
@@ -101,7 +114,8 @@ class Probe:
         before = logits(self.tokens)
         for step in range(1, self.tokens.shape[1]):
             changed = self.tokens.clone()
-            changed[:, step] = torch.where(changed[:, step] == FIRST_SYMBOL, EOS, FIRST_SYMBOL)
+            first = self._writes.symbols[0]
+            changed[:, step] = torch.where(changed[:, step] == first, EOS, first)
             early = _first_difference(before[:, :step], logits(changed)[:, :step])
             if early is not None:
                 raise FaultError(
@@ -130,7 +144,11 @@ class Probe:
             raise FaultError("a row's logits depend on the other rows; check the batch axis")
 
     def gradients(self) -> None:
-        trained = {n: w for n, w in self.network.train().named_parameters() if w.requires_grad}
+        trained = {
+            name: weight
+            for name, weight in self.network.train().named_parameters()
+            if weight.requires_grad and name.partition(".")[0] not in self.network.extra_heads
+        }
         try:
             with torch.enable_grad():
                 log_probs = self.forced(self.source, self.tokens).log_softmax(dim=2)[..., EOS]
@@ -142,7 +160,10 @@ class Probe:
         finally:
             self.network.eval()
         if unused := [name for name, g in zip(trained, found, strict=True) if g is None]:
-            raise FaultError(f"no gradient reaches {', '.join(unused)}; use, remove or freeze them")
+            raise FaultError(
+                f"no gradient reaches {', '.join(unused)}; use, remove or freeze them, or name"
+                " their layers in extra_heads"
+            )
         if wild := [name for name, g in zip(trained, found, strict=True) if not g.isfinite().all()]:
             raise FaultError(f"the gradient of {', '.join(wild)} is not finite; look for 0 * inf")
         other = self.forced(self.batch([7, 2, 5]), self.tokens)
@@ -162,11 +183,12 @@ class Probe:
         ):
             raise FaultError("no gradient reaches soft; embed it, and use source for padding only")
 
-    def longest(self, language: brica_env.Language) -> None:
-        length = max(language.speaker.limit, language.listener.limit)
+    def longest(self) -> None:
+        length = max(self._reads.limit, self._writes.limit)
+        pair = self.batch([length, 1]), self.batch([length] * 2, self._writes)[:, :-1]
         try:
-            self.stepwise(self.batch([length, 1]), self.batch([length] * 2)[:, :-1])
-            self.forced(self.batch([length, 1]), self.batch([length] * 2)[:, :-1])
+            self.stepwise(*pair)
+            self.forced(*pair)
         except (RuntimeError, IndexError) as error:
             raise FaultError(
                 f"it fails on {length + 2} tokens, with SOS and EOS: {describe_error(error)};"
@@ -176,7 +198,7 @@ class Probe:
     def saving(self, fresh: Seq2Seq) -> None:
         weights = {name: w.contiguous().clone() for name, w in self.network.state_dict().items()}
         fresh.load_state_dict(safetensors.torch.load(safetensors.torch.save(weights)))
-        loaded = Probe(fresh, self.vocab_size).forced(self.source, self.tokens)
+        loaded = Probe(fresh, self.language).forced(self.source, self.tokens)
         if _first_difference(self.forced(self.source, self.tokens), loaded) is not None:
             raise FaultError(
                 "a saved and reloaded network gives other logits; hold every tensor in an"
@@ -229,17 +251,22 @@ def check_architecture(
 
     def build(seed: int) -> Seq2Seq:
         return build_network(
-            architecture, size, check_int("hidden", hidden, 1, 4096), arch_options or {}, seed
+            architecture,
+            size,
+            check_int("hidden", hidden, 1, 4096),
+            arch_options or {},
+            seed,
+            spoken,
         )
 
-    probe = Probe(build(0), size)
+    probe = Probe(build(0), spoken)
     checks: dict[str, Callable[[], None]] = {
         "shapes": probe.shapes,
         "repeatability": probe.repeatability,
         "no peek at future tokens": probe.future,
         "stepwise decoding": probe.steps,
         "padding": probe.padding,
-        "longest input": lambda: probe.longest(spoken),
+        "longest input": probe.longest,
         "gradients": probe.gradients,
         "saving": lambda: probe.saving(build(1)),
     }
@@ -253,18 +280,21 @@ def check_architecture(
     return findings
 
 
-def require_usable(network: Seq2Seq, language: brica_env.Language, soft: bool) -> None:
+def require_usable(network: nn.Module, language: brica_env.Language, soft: bool) -> None:
     """Refuse a user's network that could not get through an epoch, perhaps on soft inputs."""
-    if type(network) in BUILT_IN.values():
+    if isinstance(network, nn.ModuleDict):
+        for role, part in network.items():
+            require_usable(part, language, soft and role == "listener")
+    if not isinstance(network, Seq2Seq) or type(network) in BUILT_IN.values():
         return
     name = type(network).__name__
-    probe = Probe(network, len(language.vocabulary))
+    probe = Probe(network, language)
     if soft and not _takes_soft_inputs(network):
         raise InputError(
             f"Gumbel-softmax needs {name}.encode_soft(source, soft); define it, or use"
             " `estimator='reinforce'`"
         )
-    checks = [probe.shapes, probe.future, lambda: probe.longest(language)]
+    checks = [probe.shapes, probe.future, probe.longest]
     if soft:
         checks.append(probe.soft_inputs)
     for check in checks:

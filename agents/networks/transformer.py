@@ -85,6 +85,28 @@ class Block(nn.Module):
         return x + fed
 
 
+def new_blocks(
+    hidden: int, layers: int, heads: int, dropout: float, decodes: bool
+) -> nn.ModuleList:
+    """A stack of blocks, from a user's options."""
+    if hidden % check_int("heads", heads, 1):
+        raise InputError(f"hidden size {hidden} cannot be shared among {heads} heads; change one")
+    dropout = check_float("dropout", dropout, 0, 0.99)
+    count = check_int("layers", layers, 1, 48)
+    return nn.ModuleList(Block(hidden, heads, dropout, decodes) for _ in range(count))
+
+
+def blocks_of(stack: nn.ModuleList) -> list[Block]:
+    return [block for block in stack if isinstance(block, Block)]
+
+
+def sinusoids(places: Tensor, hidden: int) -> Tensor:
+    """A vector for each place. Wavelengths reach a few hundred, since sequences are short."""
+    units = torch.arange(hidden, device=places.device)
+    rates = 100.0 ** (-(units - units % 2) / hidden)
+    return torch.sin(places[..., None] * rates + units % 2 * torch.pi / 2)
+
+
 class Transformer(Seq2Seq):
     """Positions are sinusoidal, so it takes any length. With `tied` it shares as the LSTM does."""
 
@@ -98,16 +120,10 @@ class Transformer(Seq2Seq):
         tied: bool = True,
     ) -> None:
         super().__init__()
-        if hidden % check_int("heads", heads, 1):
-            raise InputError(
-                f"hidden size {hidden} cannot be shared among {heads} heads; change one"
-            )
-        layers = check_int("layers", layers, 1, 48)
-        dropout = check_float("dropout", dropout, 0, 0.99)
         self.embedding = nn.Embedding(vocab_size, hidden)
         self.decoder_embedding = nn.Embedding(vocab_size, hidden)
-        self.encoder = nn.ModuleList(Block(hidden, heads, dropout, False) for _ in range(layers))
-        self.decoder = nn.ModuleList(Block(hidden, heads, dropout, True) for _ in range(layers))
+        self.encoder = new_blocks(hidden, layers, heads, dropout, decodes=False)
+        self.decoder = new_blocks(hidden, layers, heads, dropout, decodes=True)
         self.encoder_norm = nn.LayerNorm(hidden)
         self.decoder_norm = nn.LayerNorm(hidden)
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
@@ -116,16 +132,8 @@ class Transformer(Seq2Seq):
     @staticmethod
     def _placed(embedded: Tensor, start: int) -> Tensor:
         _, steps, hidden = embedded.shape
-        units = torch.arange(hidden, device=embedded.device)
-        places = torch.arange(start, start + steps, device=embedded.device)[:, None]
-        # Wavelengths reach a few hundred places, since sequences are short and dimensions few.
-        return embedded + torch.sin(
-            places * 100.0 ** (-(units - units % 2) / hidden) + units % 2 * torch.pi / 2
-        )
-
-    @staticmethod
-    def _blocks(stack: nn.ModuleList) -> list[Block]:
-        return [block for block in stack if isinstance(block, Block)]
+        places = torch.arange(start, start + steps, device=embedded.device)
+        return embedded + sinusoids(places, hidden)
 
     def encode(self, source: Tensor) -> State:
         return self._encode(self.embedding(source), source == PAD)
@@ -136,10 +144,10 @@ class Transformer(Seq2Seq):
     def _encode(self, embedded: Tensor, padded: Tensor) -> State:
         padding = torch.where(padded, -torch.inf, 0.0)[:, None, None]
         x = self._placed(embedded, 0)
-        for block in self._blocks(self.encoder):
+        for block in blocks_of(self.encoder):
             x = block(block.attend_to_self(x, padding, None)[0])
         x = self.encoder_norm(x)
-        memory = [block.source.remember(x) for block in self._blocks(self.decoder)]
+        memory = [block.source.remember(x) for block in blocks_of(self.decoder)]
         return State(memory, [None] * len(memory), padding, 0)
 
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
@@ -148,7 +156,7 @@ class Transformer(Seq2Seq):
         future = x.new_full((steps, state.steps + steps), -torch.inf).triu(state.steps + 1)
         past: list[KeysAndValues | None] = []
         for block, memory, before in zip(
-            self._blocks(self.decoder), state.memory, state.past, strict=True
+            blocks_of(self.decoder), state.memory, state.past, strict=True
         ):
             x, seen = block.attend_to_self(x, future, before)
             x, attention_weights = block.attend_to_source(x, memory, state.padding)

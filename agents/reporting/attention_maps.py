@@ -31,7 +31,7 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
     figure = Figure(figsize=(5 * len(agent.roles), 5), layout="constrained")
     axes = figure.subplots(1, len(agent.roles), squeeze=False)[0]
     for ax, role in zip(axes, agent.roles, strict=True):
-        network = (agent if role == "speaker" else agent.listener).network
+        network = agent.part(role).autograd.network
         sides = turns[role]
         source, target = (agent.autograd.tensor(side) for side in sides)
         with evaluating(network):

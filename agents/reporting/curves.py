@@ -13,12 +13,13 @@ from brica_env import Language
 from brica_env.drawing.palette import PALETTE
 
 from .plots import CONSTRUCTIONS, ROLES, band, panels, percent, plain, save_figure
-from .progress import Row
+from .progress import MEASURED, Row
 
 Curves = Mapping[str, tuple[str, str]]
 """Each column's label and colour."""
 _ACCURACY = {key: (role, PALETTE[i]) for i, (key, role) in enumerate(ROLES.items())}
 _AGREEMENT = {f"parent_{key}": style for key, style in _ACCURACY.items()}
+_PERPLEXITY = {key.replace("accuracy", "perplexity"): style for key, style in _ACCURACY.items()}
 _SUCCESS = {"train_success": ("training", PALETTE[2]), "success": ("held out", PALETTE[3])}
 _SHARES = {name: (name.replace("_", "-"), colour) for name, colour in CONSTRUCTIONS.items()}
 
@@ -28,7 +29,7 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
     epochs = pd.DataFrame(rows).dropna(axis=1, how="all")
     epochs["at"] = np.arange(1, len(epochs) + 1)
     talks = "reward" in epochs
-    taught = epochs[epochs["phase"] != "communication"]
+    taught = epochs[~epochs["phase"].str.startswith("communication")]
     sampled = {f"sampled_{name}": style for name, style in _SHARES.items()}
     candidates: list[tuple[str, pd.DataFrame, Curves]] = [
         ("success together", epochs if talks else epochs[:0], _SUCCESS),
@@ -40,11 +41,14 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
             _AGREEMENT,
         ),
         ("training loss", taught, {"loss": ("", "black")}),
+        ("held-out perplexity", epochs, _PERPLEXITY),
         ("share of sampled utterances", epochs, sampled),
         ("words an utterance", epochs if talks else epochs[:0], {"greedy_length": ("", "black")}),
         ("topographic similarity", epochs, {"topsim": ("", "black")}),
         ("convergence", epochs, {"convergence": ("", "black")}),
     ]
+    own = dict.fromkeys(name for row in rows for name in row.get(MEASURED, "").split(","))
+    candidates += [(plain(name), epochs, {name: ("", PALETTE[6])}) for name in own]
     painters: list[Callable[[Axes], None]] = [
         partial(_by_epoch, label, rows, shown, len(epochs))
         for label, rows, curves in candidates
@@ -86,7 +90,7 @@ def _by_epoch(label: str, epochs: pd.DataFrame, curves: Curves, last: int, ax: A
         ax.axvline(start - 0.5, color="#cccccc", linewidth=0.8)
     several = epochs["generation"].max() > 0
     ax.set(ylabel=label, xlabel="epoch, one generation after another" if several else "epoch")
-    if label == "training loss":
+    if label in ("training loss", "held-out perplexity"):
         ax.set_yscale("log")
     elif len(curves) > 1 or label in ("held-out accuracy", "convergence"):
         percent(ax, label)

@@ -12,6 +12,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 Row = dict[str, Any]
 """The figures of one epoch."""
+MEASURED = "measured"
+"""In a row, the names of the user's own figures, with commas between them."""
 LOG_EVERY = 10.0
 """Seconds between lines when stderr is not a terminal."""
 
@@ -23,7 +25,7 @@ def duration(seconds: float) -> str:
 
 def headline(row: Mapping[str, Any]) -> str:
     """The main figures of an epoch, for people."""
-    if row["phase"] == "communication":
+    if row["phase"].startswith("communication"):
         return f"success {row['train_success']:.2%} in training, {row['success']:.2%} held out"
     has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
     against = "" if has_grammar else "parent_"

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from brica_env.errors import InputError
 
 from ..networks import fingerprint
+from ..networks.blueprints import stored_blueprint
 from ..reporting.progress import Row
+from ..training.phases.loop import States
 from .folder import LOG, RunFolder, Tensors, under
 from .storage import read_header, read_tensors, write_tensors
 
@@ -27,14 +29,16 @@ class FileCheckpoint:
         generation: int,
         phase: str,
         networks: Mapping[str, nn.Module],
-        optimiser_states: Mapping[str, Tensors],
+        states: States,
     ) -> None:
         self._run = run
         self._generation = generation
         self._networks = networks
-        self._optimiser_states = optimiser_states
+        self._states = states
+        self._blueprints = {name: stored_blueprint(net) for name, net in networks.items()}
         self._path = run.checkpoint_path(generation, phase)
-        self._recorded = run.recorded(generation, phase)
+        self._all_recorded = run.recorded(generation)
+        self._recorded = {n: row for n, row in self._all_recorded.items() if row["phase"] == phase}
         self._logged = {row["epoch"] for row in run.rows(generation)}
         self._best: dict[str, Tensors] = {}
         self.history: list[Row] = []
@@ -48,9 +52,15 @@ class FileCheckpoint:
         prefix = self._run.prefix
         for name, network in self._networks.items():
             restore(network, under(prefix("weights", name), tensors), self._path)
-            for key, values in under(prefix("optimiser", name), tensors).items():
-                self._optimiser_states[name][key].copy_(values)
             self._best[name] = under(prefix("best", name), tensors)
+        for name, holder in self._states.items():
+            try:
+                holder.load_state_dict(under(prefix("optimiser", name), tensors))
+            except (KeyError, ValueError, TypeError) as error:
+                raise InputError(
+                    f"{self._path} holds the state of another optimiser or function;"
+                    " resume with the earlier one, or choose another `out`"
+                ) from error
         self._save_agents()
 
     def save(self, row: Row, is_best: bool) -> None:
@@ -62,17 +72,21 @@ class FileCheckpoint:
             weights = dict(network.state_dict())
             if is_best:
                 self._best[name] = {key: weight.clone() for key, weight in weights.items()}
-            groups = {"weights": weights, "best": self._best[name]}
-            groups["optimiser"] = self._optimiser_states.get(name, {})
-            for group, members in groups.items():
-                tensors |= {self._run.prefix(group, name) + k: v for k, v in members.items()}
+            tensors |= self._group("weights", name, weights)
+            tensors |= self._group("best", name, self._best[name])
+        for name, holder in self._states.items():
+            tensors |= self._group("optimiser", name, holder.state_dict())
         prints = {name: fingerprint(network) for name, network in self._networks.items()}
-        write_tensors(self._path, tensors, {"history": self.history, "fingerprints": prints})
+        notes = {"history": self.history, "fingerprints": prints, "blueprints": self._blueprints}
+        write_tensors(self._path, tensors, notes)
         if row["epoch"] not in self._logged:
             with (self._run.path / LOG).open("a", encoding="utf-8") as log:
                 log.write(json.dumps(row) + "\n")
         if is_best or row["epoch"] in self._recorded:
             self._save_agents()
+
+    def _group(self, group: str, name: str, members: Tensors) -> Tensors:
+        return {self._run.prefix(group, name) + key: value for key, value in members.items()}
 
     def load_best(self) -> None:
         """Give the networks the weights of their best epoch."""
@@ -80,7 +94,13 @@ class FileCheckpoint:
             network.load_state_dict(self._best[name])
 
     def _require_as_recorded(self, row: Row) -> None:
-        recorded = self._recorded.get(row["epoch"], row)
+        recorded = self._all_recorded.get(row["epoch"], row)
+        if recorded["phase"] != row["phase"]:
+            raise InputError(
+                f"epoch {row['epoch']} of generation {self._generation} was {recorded['phase']},"
+                f" and is now {row['phase']}; resume with the earlier recipe, or choose"
+                " another `out`"
+            )
         if recorded["loss"] != row["loss"]:
             folder = self._run.folder(self._generation)
             raise InputError(
@@ -91,9 +111,12 @@ class FileCheckpoint:
             )
 
     def _save_agents(self) -> None:
-        if self.history[-1]["epoch"] >= max(self._recorded, default=0):
-            for name, weights in self._best.items():
-                write_tensors(self._run.agent_path(self._generation, name), weights)
+        """An agent that has later epochs on record keeps their weights."""
+        epoch = self.history[-1]["epoch"]
+        later = {row["phase"] for n, row in self._all_recorded.items() if n > epoch}
+        for name in self._best.keys() - {n for phase in later for n in self._run.agents_of(phase)}:
+            path = self._run.agent_path(self._generation, name)
+            write_tensors(path, self._best[name], self._blueprints[name])
 
 
 def restore(network: nn.Module, weights: Mapping[str, Tensor], source: Path) -> None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
@@ -20,6 +20,7 @@ from brica_env.errors import InputError
 from brica_env.io.atomic import PARTIAL_SUFFIX, write_atomically
 
 from ..reporting.progress import Row
+from ..training.phases.names import SOLE_AGENT
 from .storage import (
     LOCK,
     DamagedError,
@@ -33,8 +34,6 @@ from .storage import (
 )
 
 FORMAT_VERSION = 1
-SOLE_AGENT = "agent"
-"""The name of a generation's only agent."""
 CONFIG = "config.json"
 LOG = "metrics.jsonl"
 SUMMARY = "summary.json"
@@ -127,7 +126,7 @@ class RunFolder:
         for generation in generations:
             for name in self._checkpointed_agents(generation):
                 if read_header(self.agent_path(generation, name)) is None:
-                    write_tensors(self.agent_path(generation, name), self.weights(generation, name))
+                    write_tensors(self.agent_path(generation, name), *self.saved(generation, name))
 
     def require_same(self, settings: Row, may_differ: Mapping[str, object]) -> None:
         """Refuse settings under which going on would differ from an unbroken run."""
@@ -247,6 +246,9 @@ class RunFolder:
         latest = {row["phase"]: n for n, row in sorted(self.recorded(generation).items())}
         found: dict[str, Path] = {}
         for phase, epoch in latest.items():
+            found = {
+                name: path for name, path in found.items() if name not in self.agents_of(phase)
+            }
             path = self.checkpoint_path(generation, phase)
             header = read_header(path)
             if header is not None and header[1]["history"][-1]["epoch"] >= epoch:
@@ -259,15 +261,16 @@ class RunFolder:
         names = {path.stem for path in files if read_header(path) is not None}
         return sorted(names | self._checkpointed_agents(generation).keys())
 
-    def weights(self, generation: int, name: str) -> Tensors:
-        """An agent's `state_dict` at its best epoch."""
+    def saved(self, generation: int, name: str) -> tuple[Tensors, Any]:
+        """An agent's `state_dict` at its best epoch, and its blueprint if that was stored."""
         path = self.agent_path(generation, name)
         if read_header(path) is not None:
-            return read_tensors(path)[0]
+            return read_tensors(path)
         checkpoint = self._checkpointed_agents(generation).get(name)
         if checkpoint is None:
             raise DamagedError(path, "and so is its checkpoint", _RESUME)
-        return under(self.prefix("best", name), read_tensors(checkpoint)[0])
+        tensors, notes = read_tensors(checkpoint)
+        return under(self.prefix("best", name), tensors), notes.get("blueprints", {}).get(name)
 
 
 def under(prefix: str, tensors: Tensors) -> Tensors:

@@ -1,6 +1,7 @@
 """Loading an agent of a run."""
 
 import os
+from collections.abc import Sequence
 
 from ..agent import NeuralAgent
 from .run import Run
@@ -11,7 +12,7 @@ def load(
     generation: int | None = None,
     agent: str | None = None,
     *,
-    arch: str | type | None = None,
+    arch: str | type | Sequence[str | type] | None = None,
     trust: bool = False,
     backend: str = "auto",
     device: str = "cpu",
@@ -23,7 +24,8 @@ def load(
         generation: By default the last.
         agent: The name of one of a generation's agents. Where agents communicated, the default is
             a pair: the Speaker with the Listener, or a population's first member with its second.
-        arch: The run's architecture, if it is one of your own.
+            After a recipe it is the last agent that spoke, with the last that listened.
+        arch: The run's architecture, if it is one of your own, or a list of several.
         trust: Allows importing the code that the run names: an architecture or a language.
         backend: "auto", "fused" or "torch".
         device: A torch device.
@@ -31,8 +33,5 @@ def load(
     Returns:
         The agent, which carries the run's game.
     """
-    run = Run(path)
-    config = run.config(
-        trust=trust, arch=arch, backend=backend, device=device, selection="shortest"
-    )
-    return run.agent(config.resolve(), generation, agent)
+    given = [arch] if isinstance(arch, str | type) else list(arch or ())
+    return Run(path).load(generation, agent, given, trust, backend=backend, device=device)

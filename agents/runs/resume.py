@@ -10,24 +10,26 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError
-from brica_env.io.references import is_users, without_paths
+from brica_env.io.functions import find_function, function_reference, is_code, name_of
+from brica_env.io.references import is_users, subclasses_of, without_paths
 from brica_env.languages import subclasses
 from brica_env.languages.base import world_of
 from brica_env.languages.registry import checked_definition
 
 from ..config import Config
+from ..config.networks import ARCH_KEYS, NETWORK_KEYS
 from ..config.settings import Default
-from ..networks import find_architecture, fingerprint, name_of, new_network
+from ..networks import Seq2Seq, find_architecture, fingerprint
+from ..networks import name_of as name_of_architecture
 from ..reporting.progress import Row
-from ..training.selection import find_selection, name_of_selection
 from .checkpoint import restore
 from .folder import SUMMARY, under
-from .run import SOURCES, Run, as_stored
+from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, as_stored, code_in
 from .storage import read_header, read_tensors
 
 MACHINE = ("backend", "device", "threads")
 """Settings that change a result by rounding at most."""
-_INHERITED = ("arch", "arch_options", "hidden", "split_seed")
+_INHERITED = (*NETWORK_KEYS, "split_seed")
 
 
 def inheriting(config: Config, out: Path | None = None) -> Config:
@@ -43,18 +45,21 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
     elif (config.max_segments, config.holdout) != (None, None):
         key = "holdout" if config.max_segments is None else "max_segments"
         raise InputError(f"{source.path} has its own language; leave out `{key}`")
-    values = {key: getattr(config, key) for key in _INHERITED}
-    given = {k: v for k, v in values.items() if not isinstance(v, Default) and v != {}}
-    own_code = given.pop("arch") if source.has_custom_architecture and "arch" in given else None
-    theirs = source.config(arch=own_code, selection="shortest", backend="torch", device="cpu")
-    if "arch" in given:
-        given["arch"] = name_of(find_architecture(given["arch"]))
-    for key, value in given.items():
-        if value != getattr(theirs, key):
-            raise InputError(f"{source.path} has {key}={getattr(theirs, key)}; leave out {key}")
-    if not begun:
-        source.agent(theirs.resolve())  # It must have an agent that loads.
-    return replace(config, **{key: getattr(theirs, key) for key in (*_INHERITED, *SOURCES)})
+    inherited: dict[str, Any] = {}
+    for key in _INHERITED:
+        ours, theirs = getattr(config, key), source.settings[key]
+        is_given = not isinstance(ours, Default) and ours not in (None, {})
+        if not is_given:
+            source.refuse_code(key)
+            inherited[key] = theirs
+        elif not code_in(key, theirs) and _stored_value(key, ours) != theirs:
+            raise InputError(f"{source.path} has {key}={theirs}; leave out {key}")
+    inherited |= dict.fromkeys(SOURCES)
+    inherited["language"] = source.language
+    config = replace(config, **inherited)
+    if not begun:  # It must have an agent that loads.
+        source.load(architectures=known_architectures(config), backend="torch", device="cpu")
+    return config
 
 
 def is_same_language(language: brica_env.Language, stored: dict[str, Any], config: Config) -> bool:
@@ -95,8 +100,10 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
     started = run.generations_started
     phases = {row["phase"] for row in run.recorded(0).values()}
     may_differ: dict[str, object] = dict.fromkeys((*SOURCES, *MACHINE), True)
-    for key in ("arch", "selection"):  # The file may have moved.
-        may_differ[key] = old[key].rpartition(":")[2] == new[key].rpartition(":")[2]
+    for key, value in new.items():  # A file may have moved, and an old run has None for {}.
+        ours, theirs = (without_files(key, side) for side in (value, old[key]))
+        if ours == theirs or (ours == {} and theirs is None):
+            may_differ[key] = True
     may_differ |= {
         "founders": list(map(as_stored, old["founders"])) == new["founders"],
         "start": old["start"] and new["start"] and started,
@@ -107,24 +114,47 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
         ),
     }
     run.require_same(new, may_differ)
-    if run.has_custom_architecture:
-        _require_same_code(run, config, language)
+    _require_same_code(run, config)
 
 
-def _require_same_code(run: Run, config: Config, language: brica_env.Language) -> None:
+def without_files(key: str, value: Any) -> Any:
+    """A stored setting with its code by name alone, for comparing across machines."""
+    if key == "from_generation" and value:
+        return {n: {k: without_files(k, v) for k, v in c.items()} for n, c in value.items()}
+    return name_of(value) if key in CODE_KEYS and value else value
+
+
+def known_architectures(config: Config) -> list[str | type]:
+    """Those that a run may use: the ones that its settings name, or that its recipe has defined."""
+    named = [getattr(config, key) for key in ARCH_KEYS]
+    named += [c.get(key) for c in config.from_generation.values() for key in ARCH_KEYS]
+    if config.recipe is not None:
+        find_function("recipe", config.recipe)
+        named += list(subclasses_of(Seq2Seq))[::-1]
+    return [arch for arch in named if arch is not None]
+
+
+def _require_same_code(run: Run, config: Config) -> None:
+    """A user's networks must compute what they did in the last checkpoint that has them."""
     paths = [path for g in range(run.generations_started) for path in run.checkpoints(g)]
-    path = next(filter(read_header, reversed(paths)), None)
+    headers = ((path, read_header(path)) for path in reversed(paths))
+    path = next((p for p, h in headers if h and any(h[1]["fingerprints"].values())), None)
     if path is None:
         return
     tensors, notes = read_tensors(path)
-    name, stored = next(iter(notes["fingerprints"].items()))
-    network = new_network(config.resolve(language).network, language, 0)
-    restore(network, under(run.prefix("weights", name), tensors), path)
-    if not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
-        raise InputError(
-            f"{type(network).__name__} computes something else than when {run.path} was trained;"
-            " resume with the earlier code, or choose another `out`"
+    for name, stored in notes["fingerprints"].items():
+        network = run.new_network(
+            notes.get("blueprints", {}).get(name), known_architectures(config)
         )
+        restore(network, under(run.prefix("weights", name), tensors), path)
+        if stored and not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
+            what = (
+                type(network).__name__ if isinstance(network, Seq2Seq) else f"a network of {name}"
+            )
+            raise InputError(
+                f"{what} computes something else than when {run.path} was trained;"
+                " resume with the earlier code, or choose another `out`"
+            )
 
 
 def stored_settings(config: Config, language: brica_env.Language) -> Row:
@@ -140,13 +170,23 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
             checked_definition(brica_env.language(founder, max_segments=config.max_segments))
             for founder in config.founders
         ],
-        "arch": name_of(find_architecture(config.arch)),
-        "selection": name_of_selection(find_selection(config.selection)),
     }
+    settings = {key: _stored_value(key, value) for key, value in settings.items()}
     try:
         return dict(json.loads(json.dumps(settings)))
     except TypeError as error:
         raise InputError(f"arch_options must be numbers, text or lists ({error})") from None
+
+
+def _stored_value(key: str, value: Any) -> Any:
+    """A setting with each piece of code as a reference."""
+    if key == "from_generation":
+        return {n: {k: _stored_value(k, v) for k, v in c.items()} for n, c in value.items()}
+    if key in ARCH_KEYS and value is not None:
+        return name_of_architecture(find_architecture(value))
+    if key in FUNCTION_KEYS and is_code(value):
+        return function_reference(find_function(key, value))
+    return value
 
 
 def _holdout_in_brief(language: brica_env.Language) -> str:

@@ -1,28 +1,34 @@
 """A run of the game: its language, its settings and its agents."""
 
+import re
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import brica_env
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.game.spec import ROLE_NAMES
+from brica_env.io.functions import is_code, name_of
 from brica_env.io.references import references
 from brica_env.io.usercode import find_code
 from brica_env.languages.registry import LANGUAGE_KEYS
 
 from ..agent import NeuralAgent
 from ..config import Config
-from ..config.records import Settings
-from ..networks import BUILT_IN, Seq2Seq, new_network
-from ..training.recipes import member_names
+from ..config.networks import ARCH_KEYS, BOTH
+from ..networks.blueprints import Network, new_network, read_blueprint
+from ..training.phases.communication import PARTNER
+from ..training.phases.names import SOLE_AGENT, agents_in
 from .checkpoint import restore
-from .folder import SOLE_AGENT, RunFolder
+from .folder import RunFolder
 from .storage import DamagedError, read_json
 
-PAIR = ROLE_NAMES
-"""The names of a Speaker and a Listener that communicate."""
 SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
+FUNCTION_KEYS = ("optimiser", "schedule", "loss", "reward", "measure", "recipe", "selection")
+CODE_KEYS = (*ARCH_KEYS, *FUNCTION_KEYS)
+"""The settings that may name a user's code."""
+_TORCH_OWN = re.compile(r"torch\.optim(\.(?!py:)[a-z_]+)?:[A-Z]\w*(\(.*\))?$")
 
 
 class Run(RunFolder):
@@ -55,22 +61,28 @@ class Run(RunFolder):
     @property
     def game(self) -> brica_env.GameSpec:
         """The game that the run's agents learned."""
-        return self.config(arch=self.settings["arch"], selection="shortest").game()
-
-    @property
-    def has_custom_architecture(self) -> bool:
-        """Whether the run needs code from outside this package."""
-        return self.settings["arch"] not in BUILT_IN
+        return self._unchecked_config(False, {}).game()
 
     def config(self, *, trust: bool = False, **changes: Any) -> Config:
         """The run's settings, with changes. Code that it names must be passed again, or trusted."""
         changes = {key: value for key, value in changes.items() if value is not None}
-        for key in ("arch", "selection"):
-            if ":" in self.settings[key] and key not in changes and not trust:
-                raise InputError(
-                    f"{self.path} needs the code {self.settings[key]}, which is not run unasked;"
-                    f" pass it as `{key}`, or allow it with `trust=True`"
-                )
+        for key in () if trust else sorted(self.settings.keys() - changes.keys()):
+            self.refuse_code(key)
+        return self._unchecked_config(trust, changes)
+
+    def refuse_code(self, key: str) -> None:
+        """Raise an error if a setting names a user's code."""
+        for reference in code_in(key, self.settings[key]):
+            self._refuse(reference, key)
+
+    def _refuse(self, reference: str, key: str) -> NoReturn:
+        raise InputError(
+            f"{self.path} needs the code {reference}, which is not run unasked;"
+            f" pass it as `{key}`, or allow it with `trust=True`"
+        )
+
+    def _unchecked_config(self, trust: bool, changes: Mapping[str, Any]) -> Config:
+        """It may name code, which a `Config` does not import until it is trained."""
         own: dict[str, Any] = dict.fromkeys(("language", "data", "world"))
         if self.settings.get("holdout"):
             own["holdout"] = self.definition["holdout"]
@@ -82,7 +94,7 @@ class Run(RunFolder):
             own = dict.fromkeys(SOURCES) | {"language": self.language}
         if isinstance(founders, list):
             own["founders"] = [as_stored(founder) for founder in founders]
-        return Config(**(self.settings | own | changes))
+        return Config(**(self.settings | own | dict(changes)))
 
     @property
     def finished(self) -> bool:
@@ -90,40 +102,93 @@ class Run(RunFolder):
         return all(map(self.is_complete, range(self.settings["generations"] + 1)))
 
     def agents_of(self, phase: str) -> list[str]:
-        if phase == "communication":
-            return member_names(self.settings["population"]) or list(PAIR)
-        return [phase.partition("-")[2] or SOLE_AGENT]
+        return [name for name in agents_in(phase, self.settings["population"]) if name != PARTNER]
 
-    def agent(
-        self, settings: Settings, generation: int | None = None, name: str | None = None
+    def load(
+        self,
+        generation: int | None = None,
+        name: str | None = None,
+        architectures: Sequence[str | type] = (),
+        trust: bool = False,
+        **machine: Any,
     ) -> NeuralAgent:
-        """An agent with these settings' network and backend. `load` explains the defaults."""
-        phase = "communication" if self.settings["communication_epochs"] else "learning"
-        cast = self.agents_of(phase)
-        last = self.generations_started - 1
-        if last >= 0 and not (self.recorded(last, phase) or cast[-1] in self.agent_names(last)):
-            last -= 1  # Its last phase has not begun.
-        if last < 0:
-            raise InputError(f"{self.path} has no finished epoch yet; go on with `resume=True`")
-        number = check_int("generation", last if generation is None else generation, 0, last)
-
-        def network(name: str) -> Seq2Seq:
-            fresh = new_network(settings.network, self.language, 0)
-            restore(fresh, self.weights(number, name), self.agent_path(number, name))
-            return fresh
-
-        if name is not None and not (name in PAIR and cast == [SOLE_AGENT]):
+        """An agent, with the run's game. `brica_agents.load` explains the arguments."""
+        settings = self._unchecked_config(trust, machine).resolve().agent
+        number = self._number(generation)
+        cast = self._usual_cast(number)
+        if name is not None and not (name in ROLE_NAMES and cast == [SOLE_AGENT]):
             phases = {row["phase"] for row in self.rows(number)}
             known = {*self.agent_names(number), *(n for p in phases for n in self.agents_of(p))}
             cast = [check_choice("agent", name, sorted(known))]
-        listener = (
-            NeuralAgent(network(cast[1]), self.language, settings.agent) if cast[1:] else None
-        )
-        agent = NeuralAgent(network(cast[0]), self.language, settings.agent, listener)
+        networks = []
+        for member in cast:
+            weights, stored = self.saved(number, member)
+            networks.append(self.new_network(stored, architectures, trust))
+            restore(networks[-1], weights, self.agent_path(number, member))
+        listener = NeuralAgent(networks[1], self.language, settings) if cast[1:] else None
+        agent = NeuralAgent(networks[0], self.language, settings, listener)
         from_scratch = not (number or self.language.has_teacher or self.settings["start"])
-        if from_scratch and cast[0] in PAIR and listener is None:
+        if stored is None and from_scratch and cast[0] in ROLE_NAMES and listener is None:
             agent.roles = (cast[0],)
         return agent
+
+    def new_network(
+        self, stored: Any, architectures: Sequence[str | type], trust: bool = False
+    ) -> Network:
+        """The untrained networks of a stored blueprint. Release 0.1.0 stored only the settings."""
+        settings = self.settings
+        first = {"arch": settings["arch"], "hidden": settings["hidden"]}
+        stored = stored or {BOTH: first | {"options": settings["arch_options"]}}
+
+        def find(reference: str) -> str | type:
+            if not is_code(reference):
+                return reference
+            given = [arch for arch in architectures if is_code(arch)]
+            for arch in given:
+                if name_of(arch) == name_of(reference):
+                    return arch
+            if len(given) == 1 and reference == settings["arch"]:  # It has been renamed.
+                return given[0]
+            return reference if trust else self._refuse(reference, "arch")
+
+        return new_network(read_blueprint(stored, find), self.language, 0)
+
+    def _number(self, generation: int | None) -> int:
+        last = self.generations_started - 1
+        if last >= 0 and not self.settings["recipe"]:
+            phase = "communication" if self.settings["communication_epochs"] else "learning"
+            if not (
+                self.recorded(last, phase) or self.agents_of(phase)[-1] in self.agent_names(last)
+            ):
+                last -= 1  # Its last phase has not begun.
+        if last < 0:
+            raise InputError(f"{self.path} has no finished epoch yet; go on with `resume=True`")
+        return check_int("generation", last if generation is None else generation, 0, last)
+
+    def _usual_cast(self, generation: int) -> list[str]:
+        """The last agent that spoke and, if that is another, the last that listened."""
+        if not self.settings["recipe"]:
+            phase = "communication" if self.settings["communication_epochs"] else "learning"
+            return self.agents_of(phase)[:2]
+        cast: dict[str, str] = {}
+        for phase in dict.fromkeys(row["phase"] for row in self.rows(generation)):
+            names = agents_in(phase, None)
+            if len(names) == 1:
+                served = self.saved(generation, names[0])[1]
+                cast |= {r: names[0] for r in ROLE_NAMES if r in served or BOTH in served}
+            else:
+                cast |= {r: n for r, n in zip(ROLE_NAMES, names, strict=False) if n != PARTNER}
+        return list(dict.fromkeys(cast[role] for role in ROLE_NAMES if role in cast))
+
+
+def code_in(key: str, value: Any) -> list[str]:
+    """The references to a user's code in one stored setting. torch's optimisers are not such."""
+    if key == "from_generation":
+        return [
+            c for changes in (value or {}).values() for p in changes.items() for c in code_in(*p)
+        ]
+    is_users = key in CODE_KEYS and is_code(value) and not _TORCH_OWN.match(value)
+    return [value] if is_users else []
 
 
 def as_stored(definition: Any) -> Any:

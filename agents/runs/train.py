@@ -3,26 +3,32 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import brica_env
 from brica_env import Task
 from brica_env.errors import InputError
 from brica_env.game.rules import Rules
+from brica_env.io.functions import Function, find_function
 
 from ..agent import NeuralAgent
+from ..backends import why_not_fused
 from ..config import Config
-from ..config.records import Settings
-from ..networks import new_network
+from ..config.networks import blueprint
+from ..config.records import Code, Settings
+from ..networks.blueprints import new_network
 from ..networks.checks import require_usable
 from ..reporting.curves import plot_run
 from ..reporting.progress import Meter, Row, headline
-from ..training import Generation, recipes
-from ..training.phases.loop import Networks, OptimiserStates
-from ..training.updates import ESTIMATORS
+from ..training import recipes
+from ..training.generation import Generation
+from ..training.learners import Learners, backend_for, fused_obstacle
+from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
-from .resume import inheriting, language_to_learn, open_run
+from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
 from .run import Run
 from .storage import read_header
 
@@ -35,6 +41,12 @@ def train(
     progress: bool = True,
     plot: bool = True,
     on_epoch: Callable[[Row], object] | None = None,
+    recipe: Code | None = None,
+    measure: Code | None = None,
+    optimiser: Code | None = None,
+    schedule: Code | None = None,
+    loss: Code | None = None,
+    reward: Code | None = None,
 ) -> Run:
     """Train generation 0 and `config.generations` more, saving to `out` every epoch.
 
@@ -45,6 +57,13 @@ def train(
         progress: Whether to show progress on stderr.
         plot: Whether to draw `curves.png` at the end.
         on_epoch: Gets each row of `metrics.jsonl` once it is saved.
+        recipe: A function of a `Generation`, which makes its agents and runs its phases. This and
+            the five below take the place of the `Config`'s settings of the same names.
+        measure: A function of an agent that returns a dict of numbers, for every epoch.
+        optimiser: A torch optimiser's class, or a function that makes one of some parameters.
+        schedule: A function that makes a torch scheduler of an optimiser. It steps once an epoch.
+        loss: A function of an agent and a `Batch` that returns the loss.
+        reward: A function of the played episodes, the Speaker and the Listener.
 
     Returns:
         The finished run.
@@ -55,6 +74,9 @@ def train(
         raise InputError(f"out must be the path of a folder, not {out!r:.80}")
     if on_epoch is not None and not callable(on_epoch):
         raise InputError(f"on_epoch must be a function of a row, not {on_epoch!r:.80}")
+    functions: dict[str, Any] = {"recipe": recipe, "measure": measure, "optimiser": optimiser}
+    functions |= {"schedule": schedule, "loss": loss, "reward": reward}
+    config = replace(config, **{key: f for key, f in functions.items() if f is not None})
     config = inheriting(config, Path(out))
     language = language_to_learn(config, Path(out))
     settings = config.resolve(language)
@@ -62,18 +84,22 @@ def train(
     task = language.task(config.split_seed)
     founders = _founders(config, task)
     backend = _checked_backend(settings, language)  # Bad settings fail before anything is written.
-    recipe = recipes.population if config.population else recipes.iterated
+    steps: Function = recipes.iterated
+    if config.recipe is not None:
+        steps = find_function("recipe", config.recipe)
+    elif config.population:
+        steps = partial(recipes.population, founders=founders)
 
     has_learners = settings.learners(0) or config.generations
     stops_early = bool(config.patience and task.valid and has_learners)
-    meter = Meter(config.generations + 1, progress, whole_units=stops_early)
+    meter = Meter(config.generations + 1, progress, whole_units=stops_early or bool(config.recipe))
     with open_run(Path(out), config, language, resume) as run, meter:
         vars(run)["language"] = language  # It need not be built again.
         if language.summary:
             meter.note(language.summary)
         rows = len(task.train.meanings)
-        meter.note(f"{language.name}: {rows:,} training trajectories, {backend} backend")
-        store = _RunStore(run, settings, config.start)
+        meter.note(f"{language.name}: {rows:,} training trajectories, {backend}")
+        store = _RunStore(run, config)
         started = run.generations_started
         for number in range(config.generations + 1):
             if run.is_complete(number):
@@ -85,7 +111,8 @@ def train(
                     " another machine or backend it may not be the parent that its child had",
                     stacklevel=2,
                 )
-            summary = recipe(Generation(number, settings, rules, founders, store, meter, on_epoch))
+            generation = Generation(number, settings, rules, store, meter, on_epoch)
+            summary = recipes.follow(steps, generation)
             run.save_summary(number, summary)
             meter.end_unit(number + 1)
             meter.note(
@@ -102,33 +129,48 @@ class _RunStore:
     """A run folder as the `Store` of its generations."""
 
     run: Run
-    settings: Settings
-    start: str | os.PathLike[str] | None
+    config: Config
 
     def checkpoint(
-        self, generation: int, phase: str, networks: Networks, states: OptimiserStates
+        self, generation: int, phase: str, networks: Networks, states: States
     ) -> FileCheckpoint:
         return FileCheckpoint(self.run, generation, phase, networks, states)
 
-    def agent(self, generation: int, name: str | None) -> NeuralAgent:
-        return self.run.agent(self.settings, generation, name)
-
-    def starting_agent(self) -> NeuralAgent | None:
-        if self.start is None or read_header(self.run.checkpoint_path(0, "communication")):
+    def agent(self, generation: int, name: str | None) -> NeuralAgent | None:
+        config = self.config
+        machine = {key: getattr(config, key) for key in MACHINE}
+        load = {"name": name, "architectures": known_architectures(config), **machine}
+        if generation >= 0:
+            return self.run.load(generation, **load)
+        if config.start is None:
             return None
-        return Run(self.start).agent(self.settings)
+        has_copied = read_header(self.run.checkpoint_path(0, "communication")) is not None
+        if has_copied and not config.recipe:  # The checkpoint replaces the weights anyway.
+            return self.run.load(0, **load)
+        return Run(config.start).load(**load)
 
 
 def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
-    """Refuse what could not be trained, and name what will compute the gradients."""
-    if not (language.has_teacher or settings.communication.epochs):
+    """Refuse what could not be trained, and say what will compute the gradients."""
+    talk = settings.communication
+    if not (language.has_teacher or talk.epochs or settings.recipe):
         raise InputError("this language has no teacher to learn from; give `communication_epochs`")
-    estimator = ESTIMATORS[settings.communication.estimator]
-    if estimator.through_words and settings.agent.backend.backend == "fused":
-        raise InputError("the fused backend has no Gumbel-softmax; use `backend='auto'`")
-    agent = NeuralAgent(new_network(settings.network, language, 0), language, settings.agent)
-    require_usable(new_network(settings.network, language, 0), language, estimator.through_words)
-    return estimator.backend_name(agent.backend.name)
+    phase = talk if talk.epochs else settings.founder_learning
+    notes = []
+    for number in sorted({0, *settings.from_generation}):
+        plan = blueprint(settings.network_in(number), settings.founder_learning.roles)
+        require_usable(new_network(plan, language, 0), language, talk.estimator == "gumbel")
+        agent = NeuralAgent(new_network(plan, language, 0), language, settings.agent)
+        Learners({"": agent}, phase)
+        for part in map(agent.part, agent.roles):
+            backend = backend_for(part, phase)
+            obstacle = why_not_fused(part.autograd.network, settings.agent.backend)
+            obstacle = obstacle or fused_obstacle(phase)
+            is_explained = obstacle and settings.agent.backend.backend == "auto"
+            notes.append(
+                f"{backend.name} backend" + f" (not fused: {obstacle})" * bool(is_explained)
+            )
+    return " and ".join(dict.fromkeys(notes))
 
 
 def _founders(config: Config, founding: Task) -> list[Task]:

@@ -11,10 +11,13 @@ from brica_env.game.rules import Rules
 from ..backends import backend_name
 from ..backends.base import TrainingBatches
 from ..config import Config
-from ..networks import new_network
+from ..config.networks import blueprint
+from ..networks import Seq2Seq
+from ..networks.blueprints import new_network
 from ..reporting.progress import duration
 from ..training.data import EpochSampler
-from ..training.updates import ESTIMATORS
+from ..training.generation import COMMUNICATION_EPOCHS
+from ..training.learners import fused_obstacle
 from .study import Plan, Study
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
@@ -52,8 +55,11 @@ def seconds(config: Config) -> float:
         words = lengths(said).mean()
         distinct = len(TrainingBatches.merged(meanings, said, 1).owners) / len(rows)
     tokens = float(words + lengths(meanings).mean() + 4)
-    network = new_network(settings.network, language, 0)
+    role = "listener" if config.roles == "listener" else "speaker"
+    network = new_network(blueprint(settings.network, role), language, 0)
+    assert isinstance(network, Seq2Seq)
     backend = backend_name(network, settings.agent.backend)
+    backend = "torch" if fused_obstacle(settings.founder_learning) else backend
     update, token, weight = _PRICES[backend]
     token += weight * sum(w.numel() for w in network.parameters())
     token /= 1 if config.roles == "both" else 2
@@ -72,11 +78,13 @@ def seconds(config: Config) -> float:
         epoch = 0.05 + updates * update + sampler.size_of(0) * tokens * passes * token
         return settings.learners(generation) * epochs * epoch
 
-    gradients = _PRICES["torch"] if ESTIMATORS[config.estimator].through_words else (update, token)
+    gradients = _PRICES["torch"] if fused_obstacle(settings.communication) else (update, token)
     exchange = (
         _EXCHANGE + 2 * gradients[0] + config.batch_size * samples * tokens * gradients[1] * 2
     )
-    talking = config.communication_epochs * settings.communication.updates_an_epoch * exchange
+    # A recipe cannot be read, so it counts as one phase of each kind.
+    epochs = config.communication_epochs or (COMMUNICATION_EPOCHS if config.recipe else 0)
+    talking = epochs * settings.communication.updates_an_epoch * exchange
     return learning(0) + talking + config.generations * (learning(1) + talking)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..reporting.progress import Row
 from ..runs.run import Run
+from ..training.stopping import VALID_KEYS
 from .results import settings_of
 from .study import Trial
 from .sweep import is_finished
@@ -74,7 +75,7 @@ def _best_epoch(history: list[Row]) -> tuple[float, int]:
     """The best mean validation accuracy of the roles that learn, and the first epoch with it."""
     means = {}
     for row in history:
-        accuracies = [value for key, value in row.items() if key.startswith("valid_")]
+        accuracies = [row[key] for key in VALID_KEYS if key in row]
         if accuracies:
             means[row["epoch"]] = statistics.fmean(accuracies)
     epoch = max(means, key=means.__getitem__)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 from brica_env.errors import InputError
@@ -11,7 +11,7 @@ from brica_env.languages.registry import checked_definition
 from brica_env.worlds.paths import segment_counts
 
 from ..config import Config
-from ..runs.resume import MACHINE, stored_settings
+from ..runs.resume import MACHINE, known_architectures, stored_settings, without_files
 from ..runs.run import SOURCES, Run
 from .study import Study, Trial
 from .table import Record, StudyTable, first_difference
@@ -23,9 +23,7 @@ _DEFAULTS = {setting.name: setting.default for setting in fields(Config)}
 def settings_of(config: Config) -> Record:
     """What decides a run's results, less the defaults, and without any path."""
     language = config.founding_language()
-    settings = stored_settings(config, language)
-    for key in ("arch", "selection"):
-        settings[key] = settings[key].rpartition(":")[2]
+    settings = {k: without_files(k, v) for k, v in stored_settings(config, language).items()}
     settings["start"] = True if config.start else None
     settings["founders"] = [_digest(founder) for founder in settings["founders"]]
     changed = {
@@ -94,7 +92,8 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         kept = summaries[row["generation"]]["epoch"] == row["epoch"]
         rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
     if study.probe:
-        agent = run.agent(replace(config, device="cpu").resolve())  # A login node has no GPU.
+        # A login node has no GPU.
+        agent = run.load(architectures=known_architectures(config), device="cpu")
         probed = {"generation": config.generations, "kept": False, "phase": "probe"}
         rows += [about | probed | dict(row) for row in study.probe(agent, trial)]
     examples = [

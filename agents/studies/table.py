@@ -16,6 +16,7 @@ import pandas as pd
 from brica_env.errors import InputError
 from brica_env.io.atomic import write_atomically
 
+from ..reporting.progress import MEASURED
 from ..reporting.tables import csv_text, write_table
 from ..runs.storage import DamagedError, check_version, read_json, write_json
 
@@ -187,5 +188,7 @@ def _as_csv(lines: Sequence[Cells]) -> str:
 def _brief(row: Cells, curves: Iterable[str]) -> Cells:
     if row["kept"] == "True" or row.get("phase") == "probe":
         return row
-    measured = ("loss", "success", "valid_", "parent_", "greedy_", "sampled_")
-    return {key: cell for key, cell in row.items() if key in curves or not key.startswith(measured)}
+    measured: tuple[str, ...] = ("loss", "success", "valid_", "parent_", "greedy_", "sampled_")
+    measured += ("speaker_perplexity", "listener_perplexity")
+    kept = {*curves, *row.get(MEASURED, "").split(",")}
+    return {key: cell for key, cell in row.items() if key in kept or not key.startswith(measured)}

@@ -1,6 +1,5 @@
 """What each epoch of communication records, of a pair or of a whole population."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from itertools import combinations
@@ -12,9 +11,10 @@ from brica_env.arrays import Floats, Tokens, lengths, spread
 from brica_env.evaluation.sets import EVAL_UTTERANCES, features_of
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
-from ..agent import NeuralAgent
 from ..reporting.progress import Row
 from .evaluation import Evaluator
+from .measures import mean_of_defined
+from .partners import Performer
 
 TOPSIM_PAIRS = 20_000
 
@@ -22,7 +22,7 @@ TOPSIM_PAIRS = 20_000
 class CommunicationEvaluator:
     """Each agent here speaks and listens: a pair is one, and a population has several."""
 
-    def __init__(self, evaluator: Evaluator, agents: Mapping[str, NeuralAgent]) -> None:
+    def __init__(self, evaluator: Evaluator, agents: Mapping[str, Performer]) -> None:
         self._evaluator = evaluator
         self._agents = agents
         train = evaluator.task.train.meanings
@@ -35,14 +35,14 @@ class CommunicationEvaluator:
     def __call__(self) -> Row:
         """docs/communication.md defines the figures. A population's are means over its members."""
         rows = [self._evaluator(agent) | self._speech(agent) for agent in self._agents.values()]
-        row = {key: _mean([row[key] for row in rows]) for key in rows[0]}
+        row = {key: mean_of_defined([row[key] for row in rows]) for key in rows[0]}
         partners = ~np.eye(len(rows), dtype=bool) if len(rows) > 1 else np.ones((1, 1), bool)
         row["train_success"] = float(self._understanding(self._train)[partners].mean())
         if len(rows) > 1:
             del row["sampled_success"]  # The evaluator lets an agent listen to itself.
             row["success"] = float(self._understanding(self._test)[partners].mean())
             row["convergence"] = float(self._similarity()[partners].mean())
-        return row
+        return self._evaluator.with_own_figures(row, list(self._agents.values()))
 
     def matrices(self) -> Row:
         """For a population: who understands whom, with Speakers as rows, and who speaks alike."""
@@ -70,7 +70,7 @@ class CommunicationEvaluator:
             alike[i, j] = alike[j, i] = 1 - relative_edit_distances(a, b).mean()
         return alike
 
-    def _speech(self, agent: NeuralAgent) -> Row:
+    def _speech(self, agent: Performer) -> Row:
         said = agent.speak(self._train)
         with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
             row = {"topsim": metrics.topsim(self._attributes, said, eos=0, max_pairs=TOPSIM_PAIRS)}
@@ -80,9 +80,3 @@ class CommunicationEvaluator:
             for rank in 2 ** np.arange(len(words).bit_length()):
                 row[f"length_from_rank_{rank}"] = float(words[rank - 1 : 2 * rank - 1].mean())
         return row
-
-
-def _mean(values: list[float | None]) -> float | None:
-    """Of those that are defined."""
-    defined = [value for value in values if value is not None and not math.isnan(value)]
-    return sum(defined) / len(defined) if defined else None

@@ -1,16 +1,22 @@
 """What each epoch records of an agent."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from brica_env import Task
-from brica_env.arrays import Tokens, spread
+from brica_env.arrays import Tokens, lengths, spread
 from brica_env.evaluation.sets import EVAL_UTTERANCES, EvalSet, repeats_for
 from brica_env.game.rules import Rules
+from brica_env.io.functions import Function
 from brica_env.metrics.order import speech_record
 
 from ..agent import NeuralAgent
 from ..config.streams import Stream
 from ..reporting.progress import Row
+from .measures import own_figures
+from .partners import Performer
 
 
 class Evaluator:
@@ -22,12 +28,22 @@ class Evaluator:
         seed: The run's. Every generation is measured on the same utterances of that language.
         generation: Its number.
         taught: The language as the agent's teacher or parent speaks it.
+        has_parent: Whether that is a parent, with which the agent's agreement is measured.
+        measure: A user's function of an agent, which returns further figures.
     """
 
     def __init__(
-        self, rules: Rules, samples: int, seed: int, generation: int, taught: Task | None = None
+        self,
+        rules: Rules,
+        samples: int,
+        seed: int,
+        generation: int,
+        taught: Task | None = None,
+        has_parent: bool = False,
+        measure: Function | None = None,
     ) -> None:
         self.rules = rules
+        self._measure = measure
         self.task = rules.language.task(rules.spec.split_seed)
         self._key = seed, generation
         self._meanings = self.task.test.meanings
@@ -38,10 +54,10 @@ class Evaluator:
         rng = Stream.EVALUATION.rng(seed, generation, 1)
         if taught and taught.valid:
             self._sets["valid_"] = EvalSet(taught.valid, samples, rng)
-        if taught and generation:
+        if taught and has_parent:
             self._sets["parent_"] = EvalSet(taught.test, samples, rng)
 
-    def __call__(self, agent: NeuralAgent) -> Row:
+    def __call__(self, agent: Performer) -> Row:
         """docs/training.md defines the figures. A role that is not taught is not measured."""
         row: Row = {"speaker_accuracy": None, "listener_accuracy": None}
         greedy = agent.speak(self._meanings) if "speaker" in agent.roles else None
@@ -53,6 +69,8 @@ class Evaluator:
                 row[f"{prefix}listener_accuracy"] = eval_set.listener_accuracy(
                     agent, self.rules.world
                 )
+        if "" in self._sets and isinstance(agent, NeuralAgent):
+            row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in agent.roles}
         if greedy is None:
             return row
         rng = Stream.SPEECH.rng(*self._key)
@@ -68,13 +86,27 @@ class Evaluator:
             row |= {f"{mode}_{k}": v for k, v in speech_record(agent.language, *pairs).items()}
         return row
 
-    def success(self, listener: NeuralAgent, meanings: Tokens, said: Tokens) -> float:
+    def _perplexity(self, agent: NeuralAgent, role: str) -> float:
+        """For each symbol of the language's own held-out pairs, EOS included."""
+        rows = spread(len(self._sets[""].heard), EVAL_UTTERANCES)
+        pair = self._sets[""].targets[rows], self._sets[""].heard[rows]
+        sources, targets = pair if role == "speaker" else pair[::-1]
+        output = getattr(agent.language, role)
+        log_probs = agent.part(role).backend.log_probabilities(output, sources, targets)
+        symbols = np.minimum(lengths(targets) + 1, output.limit).sum()
+        return math.exp(min(-log_probs.sum() / symbols, 700))
+
+    def with_own_figures(self, row: Row, agents: Sequence[Performer]) -> Row:
+        """A row with the user's figures, as means over some agents."""
+        return row if self._measure is None else row | own_figures(self._measure, agents, row)
+
+    def success(self, listener: Performer, meanings: Tokens, said: Tokens) -> float:
         """The share of some utterances that lead to their trajectories, through the channel."""
         rows = spread(len(meanings), EVAL_UTTERANCES)
         heard = self.rules.channel(said[rows], Stream.CHANNEL.rng(*self._key))
         return float(self.rules.world.success(meanings[rows], listener.listen(heard)).mean())
 
-    def examples(self, agent: NeuralAgent, count: int = 3) -> list[Row]:
+    def examples(self, agent: Performer, count: int = 3) -> list[Row]:
         """What the agent says about a few test trajectories, the same ones in every generation."""
         if "speaker" not in agent.roles:
             return []

@@ -1,117 +1,299 @@
 """What a recipe has to work with: one generation's agents, teachers and phases."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Protocol
+from dataclasses import fields, replace
+from functools import cached_property, partial
+from itertools import count, permutations
+from typing import Any, Protocol, TypeVar
 
-from brica_env import Task
+import numpy as np
+
+from brica_env import Agent, Language, Task
+from brica_env.errors import InputError, check_choice
 from brica_env.game.rules import Rules
+from brica_env.game.spec import ROLE_NAMES
+from brica_env.io.functions import find_function, is_code
 
 from ..agent import NeuralAgent
-from ..config.records import Settings
+from ..config import checked_changes
+from ..config.networks import BOTH, NETWORK_KEYS, Blueprint, blueprint, with_changes
+from ..config.records import CommunicationSettings, LearningSettings, ParentSampling, Settings
 from ..config.streams import Stream
-from ..networks import new_network
+from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
 from .evaluation import Evaluator
+from .learners import PhaseSettings, fused_obstacle
 from .parent import taught_by
-from .phases.communication import communication_phase
-from .phases.loop import Checkpoint, Networks, OptimiserStates, Phase
+from .partners import Performer, performer
+from .phases.communication import PARTNER, communication_phase
+from .phases.loop import Checkpoint, Networks, Phase, States
+from .phases.names import SOLE_AGENT, phase_name
 from .phases.supervised import supervised_phase
+
+COMMUNICATION_EPOCHS = 30
+_GAME_KEYS = ("reward", "word_cost", "substitution", "deletion", "zipf")
+Record = TypeVar("Record", LearningSettings, ParentSampling, CommunicationSettings)
 
 
 class Store(Protocol):
     """Where a run keeps its generations."""
 
     def checkpoint(
-        self, generation: int, phase: str, networks: Networks, states: OptimiserStates
+        self, generation: int, phase: str, networks: Networks, states: States
     ) -> Checkpoint:
         """The checkpoint of a phase."""
 
-    def agent(self, generation: int, name: str | None) -> NeuralAgent:
-        """An agent of a generation that has ended. Without a name, the one that `load` gives."""
-
-    def starting_agent(self) -> NeuralAgent | None:
-        """The agent of another run that generation 0 is to copy, if it has yet to do so."""
+    def agent(self, generation: int, name: str | None) -> NeuralAgent | None:
+        """An agent of a generation that has ended. Generation -1 is the run to start from."""
 
 
-@dataclass
 class Generation:
-    """One generation of a run, while it is being trained.
+    """One generation of a run, while it is being trained. A recipe is a function of this.
+
+    `learn` and `communicate` each run a phase, which is saved after every epoch. To resume, the
+    recipe is called again and finished phases are read back. So it must make the same calls each
+    time, and draw only from `rng` and torch's global generator, which is seeded for it.
 
     Attributes:
         number: From 0.
-        settings: The run's.
-        rules: The game, on the training split of the founding language.
-        founders: The languages that a population's first members learn.
-        store: Has the checkpoints, and the earlier generations.
-        meter: Shows progress.
-        on_epoch: Gets each row once it is saved.
+        language: The founding language.
+        rng: A NumPy generator that depends on the run's seed and on `number`.
     """
 
-    number: int
-    settings: Settings
-    rules: Rules
-    founders: Sequence[Task]
-    store: Store
-    meter: Meter
-    on_epoch: Callable[[Row], object] | None = None
-    _phases: list[Phase] = field(default_factory=list, init=False)
+    def __init__(
+        self,
+        number: int,
+        settings: Settings,
+        rules: Rules,
+        store: Store,
+        meter: Meter,
+        on_epoch: Callable[[Row], object] | None = None,
+    ) -> None:
+        self.number = number
+        self.language: Language = rules.language
+        self.settings = settings
+        self.summary: Row | None = None
+        self._seed = settings.seed_of(number)
+        self.rng: np.random.Generator = Stream.RECIPE.rng(self._seed, number)
+        self._rules = rules
+        self._store = store
+        self._meter = meter
+        self._on_epoch = on_epoch
+        self._phases: list[Phase] = []
+        self._agents: dict[str, NeuralAgent] = {}
+        self._networks_made = 0
 
-    @property
-    def task(self) -> Task:
-        """The founding language and its splits."""
-        return self.rules.language.task(self.rules.spec.split_seed)
+    @cached_property
+    def parent(self) -> NeuralAgent | None:
+        """What `load` gives for the generation before. In generation 0 it is None, or `start`'s."""
+        return self._store.agent(self.number - 1, None)
 
-    def new_agent(self, nth: int = 0) -> NeuralAgent:
-        """An untrained agent. Each `nth` has other weights."""
-        seed = Stream.WEIGHTS.torch_seed(self.settings.seed_of(self.number), self.number, nth)
-        network = new_network(self.settings.network, self.rules.language, seed)
-        return NeuralAgent(network, self.rules.language, self.settings.agent)
+    def elder(self, name: str) -> NeuralAgent:
+        """The agent of the generation before that had a given name."""
+        agent = self._store.agent(self.number - 1, name)
+        if agent is None:
+            raise InputError("generation 0 has no elders; ask for one if generation.number > 0")
+        return agent
 
-    def copy_of(self, agent: NeuralAgent) -> NeuralAgent:
-        """An agent that starts with the same weights, and learns on its own."""
-        return NeuralAgent(deepcopy(agent.network), self.rules.language, self.settings.agent)
+    def new_agent(self, role: str = BOTH, name: str | None = None, **network: Any) -> NeuralAgent:
+        """An untrained agent.
 
-    def parent(self, name: str | None = None) -> NeuralAgent:
-        """An agent of the generation before. By default it is the one that spoke last."""
-        return self.store.agent(self.number - 1, name)
+        Args:
+            role: "speaker", "listener" or "both".
+            name: For `load` and `elder`. By default it is "agent" or the role, and a number.
+            **network: Settings of `Config` that replace the run's: `arch`, `hidden`,
+                `arch_options`, and those of each role.
+        """
+        role = check_choice("role", role, (*ROLE_NAMES, BOTH))
+        changes = checked_changes(network, NETWORK_KEYS)
+        choice = with_changes(self.settings.network_in(self.number), changes)
+        return self._adopt(self._new_network(blueprint(choice, role)), name)
 
-    def taught_by(self, parents: Sequence[NeuralAgent]) -> Task:
-        """The founding language's trajectories, as some frozen agents describe them."""
-        return taught_by(parents, self.task, self.settings.parent_sampling)
+    def copy_of(self, agent: NeuralAgent, name: str | None = None) -> NeuralAgent:
+        """An agent of this generation that starts with another's weights."""
+        if not isinstance(performer(self._rules, agent), NeuralAgent) or not blueprint_of(
+            agent.network
+        ):
+            raise InputError("copy_of takes a trained or new agent of this run's vocabulary")
+        if agent.listener is agent:
+            return self._adopt(deepcopy(agent.network), name)
+        return self._adopt(joined_copy(*(agent.part(role).network for role in ROLE_NAMES)), name)
 
-    def learn(self, agent: NeuralAgent, taught: Task, name: str = "agent") -> Row:
-        """Run a `supervised_phase`, and return its best epoch's row. The agent is saved by name."""
-        phase = self._next_phase("learning" if name == "agent" else f"learning-{name}")
-        settings = self.settings.learning(self.number)
-        return supervised_phase(agent, taught.train, settings, self._evaluator(taught), phase, name)
+    def reset(self, agent: NeuralAgent) -> None:
+        """Give an agent of this generation new random weights."""
+        self._name_of(agent)
+        fresh = self._new_network(blueprint_of(agent.network) or {})
+        agent.network.load_state_dict(fresh.state_dict())
 
-    def communicate(self, agents: Mapping[str, NeuralAgent]) -> Row:
-        """Run a `communication_phase`, and return its last row. The agents are saved by name."""
-        phase = self._next_phase("communication")
-        return communication_phase(agents, self.settings.communication, self._evaluator(), phase)
+    def learn(
+        self,
+        agent: NeuralAgent,
+        teacher: Agent | Sequence[Agent] | Task | None = None,
+        **changes: Any,
+    ) -> Row:
+        """Teach an agent its roles. It ends with the weights of its best epoch.
 
-    def _evaluator(self, taught: Task | None = None) -> Evaluator:
-        samples = self.settings.founder_learning.samples
-        return Evaluator(self.rules, samples, self.settings.seed, self.number, taught)
+        Args:
+            agent: One of this generation.
+            teacher: Any `Agent`, which stays frozen, or several that take turns. By default it is
+                the language.
+            **changes: Settings of `Config` for this phase: those of learning, such as `epochs`,
+                `updates`, `roles`, `optimiser` and `loss`, and `temperature`, `best_of`,
+                `selection` and `bottleneck_share`.
 
-    def _next_phase(self, name: str) -> Phase:
-        count = self.settings.learners(self.number)
-        if self.settings.communication.epochs:
-            count += 1
+        Returns:
+            The figures of that epoch.
+        """
+        name = self._name_of(agent)
+        keys = [*_keys(LearningSettings), *_keys(ParentSampling), "bottleneck_share"]
+        changes = checked_changes(changes, [key for key in keys if key != "share"])
+        if "bottleneck_share" in changes:
+            changes["share"] = changes["bottleneck_share"]
+        settings = _changed(self.settings.learning(self.number), changes)
+        if settings.roles not in (BOTH, *agent.roles):
+            raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
+        taught = self.language.task(self._rules.spec.split_seed)
+        has_parent = teacher is not None and not isinstance(teacher, Task)
+        if isinstance(teacher, Task):
+            taught = teacher
+        elif teacher is not None:
+            given = teacher if isinstance(teacher, Sequence) else [teacher]
+            parents = [self._player(parent, "speaker") for parent in given]
+            taught = taught_by(parents, taught, _changed(self.settings.parent_sampling, changes))
+        evaluator = self._evaluator(self._rules, taught, has_parent)
+        phase = self._next_phase("learning", [name], settings)
+        self.summary = supervised_phase(agent, taught.train, settings, evaluator, phase, name)
+        return dict(self.summary)
+
+    def communicate(self, speaker: Agent, listener: Agent, **changes: Any) -> Row:
+        """Let two agents play, and learn from the reward. One agent may play both roles.
+
+        Args:
+            speaker: An agent of this generation, or any `Agent` as a frozen partner.
+            listener: The same.
+            **changes: Settings of `Config` for this phase, such as `epochs`, `lr`, `freeze`,
+                `loss`, `reward` and `word_cost`.
+
+        Returns:
+            The figures of the last epoch.
+        """
+        settings, rules = self._talk(changes)
+        agents: dict[str, Performer] = {}
+        names = []
+        for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
+            is_frozen = settings.freeze == role or not isinstance(agent, NeuralAgent)
+            is_own = any(agent is own for own in self._agents.values())
+            names.append(PARTNER if is_frozen and not is_own else self._name_of(agent))
+            agents[names[-1]] = self._player(agent, role)
+        if all(
+            n == PARTNER or settings.freeze == r for n, r in zip(names, ROLE_NAMES, strict=True)
+        ):
+            raise InputError("both agents are frozen, so nothing would learn; let one be new")
+        return self._communicate(agents, [tuple(names)], names, settings, rules)
+
+    def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: Any) -> Row:
+        """As `communicate`, for a population of this generation. Each update pairs two."""
+        agents = {self._name_of(member): member for member in members}
+        if len(agents) < 2 or any(member.roles != ROLE_NAMES for member in members):
+            raise InputError("a population needs two or more agents that each play both roles")
+        pairs = list(permutations(agents, 2))
+        return self._communicate(agents, pairs, list(agents), *self._talk(changes))
+
+    def _talk(self, changes: Mapping[str, Any]) -> tuple[CommunicationSettings, Rules]:
+        """The settings of a phase of communication, and its game."""
+        changes = checked_changes(changes, [*_keys(CommunicationSettings), *_GAME_KEYS])
+        game = {key: changes[key] for key in _GAME_KEYS if key in changes}
+        if is_code(game.get("reward")):
+            game["reward"] = "dense"
+        elif "reward" in game:
+            changes["reward"] = None
+        settings = _changed(self.settings.communication, changes)
+        if settings.reward is not None and settings.estimator == "gumbel":
+            raise InputError("Gumbel-softmax follows the Listener's loss; leave out `reward`")
+        rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
+        return replace(settings, epochs=settings.epochs or COMMUNICATION_EPOCHS), rules
+
+    def _communicate(
+        self,
+        agents: Mapping[str, Performer],
+        pairs: Sequence[tuple[str, ...]],
+        names: Sequence[str],
+        settings: CommunicationSettings,
+        rules: Rules,
+    ) -> Row:
+        phase = self._next_phase("communication", names, settings)
+        self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
+        return dict(self.summary)
+
+    def _new_network(self, plan: Blueprint) -> Network:
+        seed = Stream.WEIGHTS.torch_seed(self._seed, self.number, self._networks_made)
+        self._networks_made += 1
+        return new_network(plan, self.language, seed)
+
+    def _adopt(self, network: Network, name: str | None) -> NeuralAgent:
+        agent = NeuralAgent(network, self.language, self.settings.agent)
+        if name is None:
+            plan = blueprint_of(network) or {}
+            stem = next(iter(plan)) if len(plan) == 1 and BOTH not in plan else SOLE_AGENT
+            numbered = (stem + str(n) * (n > 1) for n in count(1))
+            name = next(name for name in numbered if name not in self._agents)
+        if not re.fullmatch("[a-z0-9_]{1,40}", str(name)) or name in (*self._agents, PARTNER):
+            raise InputError(f"cannot name an agent {name!r}; give a new name of a-z, 0-9 and _")
+        self._agents[name] = agent
+        return agent
+
+    def _name_of(self, agent: object) -> str:
+        for name, own in self._agents.items():
+            if own is agent:
+                return name
+        raise InputError(
+            "only an agent of this generation can learn; make it with new_agent() or copy_of(),"
+            " or freeze its role"
+        )
+
+    def _player(self, agent: Agent, role: str) -> Performer:
+        found = performer(self._rules, agent)
+        if role not in found.roles:
+            raise InputError(f"that agent is no {role.title()}; give one that plays the role")
+        return found
+
+    def _evaluator(
+        self, rules: Rules, taught: Task | None = None, has_parent: bool = False
+    ) -> Evaluator:
+        settings = self.settings
+        measure = None if settings.measure is None else find_function("measure", settings.measure)
+        samples = settings.founder_learning.samples
+        return Evaluator(rules, samples, settings.seed, self.number, taught, has_parent, measure)
+
+    def _next_phase(self, kind: str, agents: Sequence[str], settings: PhaseSettings) -> Phase:
+        earlier = [phase.name for phase in self._phases]
+        name = phase_name(kind, agents, self.settings.population, earlier)
+        obstacle = fused_obstacle(settings)
+        if self.settings.recipe and obstacle and not self.number:
+            self._meter.note(f"{name}: torch backend, not fused: {obstacle}")
         done = len(self._phases)
+        planned = self.settings.learners(self.number) + bool(self.settings.communication.epochs)
+        total = done + 2 if self.settings.recipe else planned  # A recipe's end is not known.
         phase = Phase(
             name,
             self.number,
-            self.settings.seed_of(self.number),
+            self._seed,
             first_epoch=self._phases[-1].epoch if self._phases else 1,
             backend=self.settings.agent.backend,
-            open_checkpoint=partial(self.store.checkpoint, self.number, name),
-            on_epoch=self.on_epoch,
-            meter=self.meter,
-            span=(self.number + done / count, self.number + (done + 1) / count),
+            open_checkpoint=partial(self._store.checkpoint, self.number, name),
+            on_epoch=self._on_epoch,
+            meter=self._meter,
+            span=(self.number + done / total, self.number + (done + 1) / total),
         )
         self._phases.append(phase)
         return phase
+
+
+def _keys(record: Any) -> list[str]:
+    return [field.name for field in fields(record)]
+
+
+def _changed(record: Record, changes: Mapping[str, Any]) -> Record:
+    return replace(record, **{key: changes[key] for key in _keys(record) if key in changes})

@@ -12,13 +12,13 @@ from brica_env.arrays import Floats, Indices, Tokens, lengths
 from brica_env.game.exchange import Exchange
 from brica_env.vocabulary import EOS, PAD
 
-from ..backends.autograd import Batch, TorchBackend
+from ..backends.autograd import FramedBatch, TorchBackend
 from ..config.records import CommunicationSettings
 from ..networks import Seq2Seq
 from ..networks.decoding import log_prob, unforced_inputs
 
 
-def supervised_loss(network: Seq2Seq, batch: Batch) -> Tensor:
+def supervised_loss(network: Seq2Seq, batch: FramedBatch) -> Tensor:
     """The weighted negative log-probability of the targets: the paper's equation 4.
 
     With advantages for weights, it is also REINFORCE's loss.

@@ -12,6 +12,7 @@ from brica_env.languages.base import Task
 
 from ..agent import NeuralAgent
 from ..config.records import ParentSampling
+from .partners import Adapter, Performer
 from .selection import Selection, find_selection, select
 
 AGREEMENT_SAMPLES = 120
@@ -25,13 +26,18 @@ class ParentCorpus:
     Each trajectory in a batch is described by one of them, at random.
     """
 
-    parents: Sequence[NeuralAgent]
+    parents: Sequence[Performer]
     meanings: Tokens
     sampling: ParentSampling
 
     @property
     def deterministic(self) -> bool:
-        return len(self.parents) == 1 and not self.sampling.temperature
+        return len(self.parents) == 1 and self._is_greedy
+
+    @property
+    def _is_greedy(self) -> bool:
+        is_fixed = (isinstance(p, Adapter) and p.is_deterministic for p in self.parents)
+        return not self.sampling.temperature or all(is_fixed)
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
         limit = self.parents[0].language.speaker.limit
@@ -45,15 +51,15 @@ class ParentCorpus:
                 said[part] = self._say(parent, self.meanings[rows[part]], k, rng)
         return said
 
-    def _say(
-        self, parent: NeuralAgent, meanings: Tokens, k: int, rng: np.random.Generator
-    ) -> Tokens:
+    def _say(self, parent: Performer, meanings: Tokens, k: int, rng: np.random.Generator) -> Tokens:
         sampling = self.sampling
         role = parent.language.speaker
-        if not sampling.temperature:
+        if not len(meanings):
+            return np.zeros((0, k, role.limit), np.int32)
+        if self._is_greedy:
             return parent.speak(meanings)[:, None]
         samples = parent.outputs(role, meanings, k * sampling.best_of, rng, sampling.temperature)
-        if sampling.best_of == 1 or not len(meanings):
+        if sampling.best_of == 1:
             return samples
         candidates = samples.reshape(len(meanings) * k, sampling.best_of, role.limit)
         chosen = select(self._selection, meanings.repeat(k, axis=0), candidates)
@@ -62,13 +68,15 @@ class ParentCorpus:
     def accepts(self, rows: Indices, utterances: Tokens) -> Floats | Mask:
         """Whether each utterance is among 120 that a parent says, or the chance that it is.
 
-        The chance has a closed form only for plain sampling.
+        The chance has a closed form only for plain sampling from networks.
         """
-        if (self.sampling.temperature, self.sampling.best_of) != (1, 1):
+        networks = [parent for parent in self.parents if isinstance(parent, NeuralAgent)]
+        is_plain = (self.sampling.temperature, self.sampling.best_of) == (1, 1)
+        if not is_plain or len(networks) < len(self.parents):
             return np.asarray((self._samples[rows] == row_hashes(utterances)[:, None]).any(axis=1))
         role = self.parents[0].language.speaker
         meanings = self.meanings[rows]
-        log_probs = [p.backend.log_probabilities(role, meanings, utterances) for p in self.parents]
+        log_probs = [p.backend.log_probabilities(role, meanings, utterances) for p in networks]
         probs = np.exp(np.minimum(log_probs, 0)).mean(axis=0)
         return np.asarray(1 - (1 - probs) ** AGREEMENT_SAMPLES)
 
@@ -79,7 +87,7 @@ class ParentCorpus:
     @cached_property
     def _samples(self) -> Hashes:
         """[rows, about 120], shared evenly among the parents, and the same at every epoch."""
-        k = math.ceil(AGREEMENT_SAMPLES / len(self.parents)) if self.sampling.temperature else 1
+        k = 1 if self._is_greedy else math.ceil(AGREEMENT_SAMPLES / len(self.parents))
         rng = np.random.default_rng(0)
         step = max(1, SAMPLES_AT_ONCE // (k * self.sampling.best_of))
         parts = np.split(self.meanings, range(step, len(self.meanings), step))
@@ -89,7 +97,7 @@ class ParentCorpus:
 
 
 def taught_by(
-    parents: Sequence[NeuralAgent], task: Task, sampling: ParentSampling | None = None
+    parents: Sequence[Performer], task: Task, sampling: ParentSampling | None = None
 ) -> Task:
     """The same trajectories in the same splits, as the parents describe them."""
     sampling = sampling or ParentSampling()

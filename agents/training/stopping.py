@@ -14,7 +14,7 @@ LEARNING_STARTS_AT = 0.05
 """Patience does not run until some role's validation accuracy has reached this."""
 PATIENT_UPDATES = 200
 """An epoch with fewer updates than this uses up only its share of an epoch's patience."""
-_KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy")
+VALID_KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy")
 
 
 def require_finite(loss: float, networks: Iterable[nn.Module], epoch: int) -> None:
@@ -28,7 +28,7 @@ def require_finite(loss: float, networks: Iterable[nn.Module], epoch: int) -> No
 
 def best_epoch(history: list[Row]) -> Row:
     """The row with the highest mean validation accuracy, and the latest in a tie."""
-    return max(history, key=lambda row: (sum(row.get(key, 0) for key in _KEYS), row["epoch"]))
+    return max(history, key=lambda row: (sum(row.get(key, 0) for key in VALID_KEYS), row["epoch"]))
 
 
 def should_stop(history: list[Row], patience: int, updates_per_epoch: int) -> bool:
@@ -37,7 +37,7 @@ def should_stop(history: list[Row], patience: int, updates_per_epoch: int) -> bo
     The distance languages have 49 updates an epoch and learn in fits and starts, so short epochs
     count for less, unless both roles are already perfect.
     """
-    keys = [key for key in _KEYS if history and key in history[0]]
+    keys = [key for key in VALID_KEYS if history and key in history[0]]
     if not patience or not keys:
         return False
     records = np.maximum.accumulate([[row[key] for key in keys] for row in history])

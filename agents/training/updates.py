@@ -1,50 +1,33 @@
-"""Turning losses into updates: from batches of a corpus, and from played episodes."""
+"""Turning played episodes into updates. A role whose learner is None is frozen."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from brica_env.arrays import Floats, Tokens
+from brica_env.errors import InputError
 from brica_env.game.exchange import Exchange
 
 from ..agent import NeuralAgent
-from ..backends.autograd import TorchBackend
-from ..backends.base import Backend, TrainingBatches
-from ..backends.optimiser import Optimiser
+from ..backends.base import TrainingBatches
 from ..config.records import CommunicationSettings
-from .losses import advantages, gumbel_loss, supervised_loss
+from .learners import Learner
+from .losses import advantages, gumbel_loss
+from .partners import Performer
 
-
-def learn(backend: Backend, data: TrainingBatches, optimiser: Optimiser) -> float:
-    """Make one update for each batch. Returns the loss, summed over the trajectories."""
-    if not isinstance(backend, TorchBackend):
-        from ..backends.fused.driver import FusedBackend
-
-        assert isinstance(backend, FusedBackend)
-        return backend.learn(data, optimiser)  # The loop below, in one compiled call.
-    network = backend.network.train()
-    losses = []
-    for batch in backend.batches(data):
-        loss = supervised_loss(network, batch)
-        network.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-        losses.append(loss.detach())
-    sizes = np.bincount(np.arange(len(data.meanings)) // data.batch_size)
-    return float(torch.stack(losses).cpu().numpy() @ sizes)
-
-
-class Learner(NamedTuple):
-    """An agent in one role. Without an optimiser it is frozen."""
-
-    agent: NeuralAgent
-    optimiser: Optimiser | None
+Update = Callable[
+    [tuple[Performer, Performer], Learner | None, Learner | None, Exchange, CommunicationSettings],
+    float,
+]
 
 
 def reinforce_update(
-    speaker: Learner, listener: Learner, played: Exchange, settings: CommunicationSettings
+    players: tuple[Performer, Performer],
+    speaker: Learner | None,
+    listener: Learner | None,
+    played: Exchange,
+    settings: CommunicationSettings,
 ) -> float:
     """REINFORCE is supervised learning on what was done, weighted by how well that turned out.
 
@@ -53,37 +36,43 @@ def reinforce_update(
     count = len(played.targets)
     k = settings.samples
     loss = 0.0
-    if speaker.optimiser:
-        backend = speaker.agent.backend
+    if speaker:
         role = speaker.agent.language.speaker
         # An utterance's surprisal is a sample of the entropy, so as a bonus it has its gradient.
-        log_probs = backend.log_probabilities(role, played.targets, played.said)
+        log_probs = speaker.agent.backend.log_probabilities(role, played.targets, played.said)
         shares = advantages(played.rewards - settings.entropy_bonus * log_probs, k) / k
         owners = np.arange(count) // k
         data = TrainingBatches(
             played.targets[::k], played.said, owners, shares, count // k, "speaker"
         )
-        loss += learn(backend, data, speaker.optimiser) * k / count
-    if listener.optimiser:
+        loss += speaker.learn(data) * k / count
+    if listener:
         walks, shares = _listener_targets(listener.agent, played, settings)
         data = TrainingBatches(walks, played.heard, np.arange(count), shares, count, "listener")
-        loss += learn(listener.agent.backend, data, listener.optimiser) / count
+        loss += listener.learn(data) / count
     return loss
 
 
 def gumbel_update(
-    speaker: Learner, listener: Learner, played: Exchange, settings: CommunicationSettings
+    players: tuple[Performer, Performer],
+    speaker: Learner | None,
+    listener: Learner | None,
+    played: Exchange,
+    settings: CommunicationSettings,
 ) -> float:
     """One update on `gumbel_loss`, which it returns."""
-    walks, weights = _listener_targets(listener.agent, played, settings)
-    for agent, _ in (speaker, listener):
+    first, second = players
+    if not (isinstance(first, NeuralAgent) and isinstance(second, NeuralAgent)):
+        raise InputError("Gumbel-softmax needs two networks; use `estimator='reinforce'`")
+    first, second = first.part("speaker"), second.part("listener")
+    walks, weights = _listener_targets(second, played, settings)
+    for agent in (first, second):
         agent.network.train().zero_grad()
-    backends = speaker.agent.autograd, listener.agent.autograd
-    loss = gumbel_loss(*backends, played, walks, weights, settings)
+    loss = gumbel_loss(first.autograd, second.autograd, played, walks, weights, settings)
     torch.autograd.backward(loss)
-    for _, optimiser in (speaker, listener):
-        if optimiser:
-            optimiser.step()
+    for learner in dict.fromkeys((speaker, listener)):
+        if learner:
+            learner.optimiser.step()
     return float(loss.detach())
 
 
@@ -99,16 +88,4 @@ def _listener_targets(
     return played.walked, advantages(returns, settings.samples)
 
 
-class Estimator(NamedTuple):
-    """Where the Speaker's gradient comes from."""
-
-    update: Callable[[Learner, Learner, Exchange, CommunicationSettings], float]
-    through_words: bool = False
-    """Whether the gradient passes through the words. That needs autograd and `encode_soft`."""
-
-    def backend_name(self, usual: str) -> str:
-        """What computes the gradients, given what runs the agents otherwise."""
-        return "torch" if self.through_words else usual
-
-
-ESTIMATORS = {"reinforce": Estimator(reinforce_update), "gumbel": Estimator(gumbel_update, True)}
+ESTIMATORS: dict[str, Update] = {"reinforce": reinforce_update, "gumbel": gumbel_update}

@@ -12,7 +12,7 @@ from .state import GameState
 
 
 class Exchange(NamedTuple):
-    """A row for each episode."""
+    """Played episodes, as NumPy arrays with a row for each. Ids are padded with 0."""
 
     targets: Tokens
     said: Tokens

@@ -61,7 +61,7 @@ def call_again(
     reference = str(call.get("class"))
     name = reference.rpartition(":")[2]
     # A file can move and a notebook can redefine a class, so the latest of that name will do.
-    loaded = [found for found in _subclasses(base) if found.__name__ == name][::-1]
+    loaded = [found for found in subclasses_of(base) if found.__name__ == name][::-1]
     loaded.sort(key=lambda found: reference_to(found) != reference)
     if not loaded:
         raise InputError(
@@ -120,7 +120,8 @@ def without_paths(data: Any) -> Any:
     return plain
 
 
-def _subclasses(parent: type[T]) -> Iterator[type[T]]:
+def subclasses_of(parent: type[T]) -> Iterator[type[T]]:
+    """Every class below another that has been defined."""
     for child in parent.__subclasses__():
         yield child
-        yield from _subclasses(child)
+        yield from subclasses_of(child)

@@ -9,9 +9,9 @@ from brica_env.arrays import Floats, Tokens, check_tokens, lengths
 from brica_env.errors import InputError
 from brica_env.languages.base import MAX_LENGTH, Language, Role
 
-from ...networks.recurrent import LSTM
+from ...networks.recurrent import Recurrent
 from ..base import TrainingBatches, Uniforms
-from ..optimiser import BETAS, EPSILON, MOMENTS, Optimiser
+from ..optimiser import EPSILON, MOMENTS, Optimiser
 from . import generation, passes, tiling
 from .optimiser import Settings
 from .vector import Array
@@ -19,17 +19,17 @@ from .weights import Workspace
 
 
 class FusedBackend:
-    """The paper's LSTM on one CPU core. The torch module holds the weights between calls."""
+    """An LSTM or a GRU on one CPU core. The torch module holds the weights between calls."""
 
     name = "fused"
 
-    def __init__(self, network: LSTM, language: Language) -> None:
+    def __init__(self, network: Recurrent, language: Language) -> None:
         self.network = network
         self.language = language
         self._busy = threading.Lock()  # There is one workspace.
         self._room = Workspace(network, max(language.speaker.limit, language.listener.limit) + 2)
 
-    def __reduce__(self) -> tuple[type, tuple[LSTM, Language]]:
+    def __reduce__(self) -> tuple[type, tuple[Recurrent, Language]]:
         """A copy builds its own workspace, since copied views would no longer share memory."""
         return FusedBackend, (self.network, self.language)
 
@@ -90,7 +90,9 @@ class FusedBackend:
                 pairs = said, walked[data.owners], np.arange(len(said))
                 works.append((listener, tiling.plan(*pairs, weights, batches)))
             peak = float(optimiser.kind == "amsgrad")
-            settings = Settings(float(optimiser.lr), *BETAS, EPSILON, optimiser.max_norm, peak)
+            settings = Settings(
+                float(optimiser.lr), *optimiser.betas, EPSILON, optimiser.max_norm, peak
+            )
             counters = [optimiser.state[f"step/{name}"] for name in self._room.places]
             self._take_up(optimiser)
             self._run(works, settings, int(counters[0]))

@@ -12,7 +12,7 @@ import numpy as np
 from brica_env.arrays import Indices, Tokens
 from brica_env.vocabulary import EOS
 
-from . import attention, dense, lstm, output
+from . import attention, dense, output, recurrent
 from .compiler import compiled, entry_point
 from .matrices import copy
 from .passes import Model, encode
@@ -84,8 +84,8 @@ def generate(
     decoder = model.decoder
     attention_weights = model.attention
     k = outputs.shape[1]
-    lstm.make_table(encoder)
-    lstm.make_table(decoder)
+    recurrent.make_table(encoder)
+    recurrent.make_table(decoder)
     output.gather(head, model.output, model.output_bias)
     for tile in range(tiles.shape[0]):
         rows = tiles[tile]
@@ -100,7 +100,7 @@ def generate(
                     draws.by_lane[t, nth, i] = draws.uniforms[rows[i], nth, t]
         while appoint_leaders(draws):
             for t in range(head.limit):
-                lstm.step(decoder, t)
+                recurrent.step(decoder, t)
                 hidden = decoder.hidden[t + 1]
                 if attention_weights.used:
                     attention.forward(attention_weights, source_steps, hidden)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from brica_env.arrays import Floats, Indices, Tokens
 from brica_env.vocabulary import EOS, PAD, SOS
 
-from . import attention, dense, lstm, optimiser, output
+from . import attention, dense, optimiser, output, recurrent
 from .compiler import compiled, entry_point
+from .layer import Layer
 from .matrices import add, clear, copy
 from .vector import LANES, Array, if_greater, lane, load, splat
 
@@ -18,8 +19,8 @@ FOLD = 8
 class Model(NamedTuple):
     """The network, with room to work."""
 
-    encoder: lstm.Layer
-    decoder: lstm.Layer
+    encoder: Layer
+    decoder: Layer
     attention: attention.Attention
     output: Array  # [H, V]: the encoder's embedding itself, if tied
     d_output: Array
@@ -48,7 +49,7 @@ class Work(NamedTuple):
 
 
 @compiled
-def encode(encoder: lstm.Layer, sources: Tokens, lengths: Indices, rows: Indices) -> int:
+def encode(encoder: Layer, sources: Tokens, lengths: Indices, rows: Indices) -> int:
     """Read 16 sources, padded on the left so that they end together. Returns the step count."""
     steps = 0
     for i in range(LANES):
@@ -62,7 +63,7 @@ def encode(encoder: lstm.Layer, sources: Tokens, lengths: Indices, rows: Indices
         encoder.tokens[start, i] = SOS
         encoder.tokens[steps - 1, i] = EOS
     for t in range(steps):
-        lstm.step(encoder, t)
+        recurrent.step(encoder, t)
     return steps
 
 
@@ -105,7 +106,7 @@ def teach(model: Model, head: output.Head, work: Work, tile: int, learning: bool
             busy = nth < work.tile_counts[tile, i]
             spare[0, i] = work.weights[work.tile_targets[tile, i] + nth] if busy else 0.0
         for t in range(steps):
-            lstm.step(decoder, t)
+            recurrent.step(decoder, t)
         weights = load(spare, 0, 0)
         odds = splat(1.0)
         logits = splat(0.0)
@@ -144,11 +145,11 @@ def teach(model: Model, head: output.Head, work: Work, tile: int, learning: bool
                 )
             clear(decoder.d_cell)
             clear(decoder.d_hidden[0])
-            lstm.backward(decoder, steps)
+            recurrent.backward(decoder, steps)
             add(encoder.d_hidden[source_steps], decoder.d_hidden[0])
             add(encoder.d_cell, decoder.d_cell)
     if learning:
-        lstm.backward(encoder, source_steps)
+        recurrent.backward(encoder, source_steps)
 
 
 @entry_point
@@ -162,14 +163,14 @@ def run_batches(
 ) -> None:
     """Score every batch in both roles and, if learning, make an update after each."""
     for batch in range(roles[0][1].batch_edges.shape[0] - 1):
-        lstm.make_table(model.encoder)
-        lstm.make_table(model.decoder)
+        recurrent.make_table(model.encoder)
+        recurrent.make_table(model.decoder)
         for head, work in roles:
             output.gather(head, model.output, model.output_bias)
             for tile in range(work.batch_edges[batch], work.batch_edges[batch + 1]):
                 teach(model, head, work, tile, learning)
             output.scatter(head, model.d_output, model.d_output_bias)
         if learning:
-            lstm.table_backward(model.encoder)
-            lstm.table_backward(model.decoder)
+            recurrent.table_backward(model.encoder)
+            recurrent.table_backward(model.decoder)
             optimiser.update(state, settings, updates_done + batch + 1)

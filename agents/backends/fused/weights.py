@@ -1,4 +1,4 @@
-"""The kernel's own copy of a torch LSTM: one flat, padded array, and room to work."""
+"""The kernel's own copy of a torch LSTM or GRU: one flat, padded array, and room to work."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from brica_env.arrays import Indices
 from brica_env.languages.base import Role
 from brica_env.vocabulary import EOS, SOS
 
-from ...networks.recurrent import LSTM
-from . import lstm
+from ...networks.recurrent import GRU, Recurrent
 from .attention import Attention
 from .dense import Dense
+from .layer import Layer, Weights
 from .optimiser import AMSGrad
 from .output import Head
 from .passes import Model
@@ -31,13 +31,14 @@ class Workspace:
     A padded unit has no weights in or out, so its activations and gradients stay zero.
     """
 
-    def __init__(self, network: LSTM, steps: int) -> None:
+    def __init__(self, network: Recurrent, steps: int) -> None:
         self.steps = steps = round_up(steps, 4)
         """The longest sequence that fits, with its SOS and EOS."""
         self._vocab, self._hidden = network.embedding.weight.shape
         size = round_up(self._hidden, 4)
         vocab = round_up(self._vocab, LANES)
         self._size = size
+        self._is_gru = isinstance(network, GRU)
         attends = network.attention != "none"
         tied = network.output is None
         layer = {"embedding": (size, vocab), "input": (size, 4 * size)}
@@ -107,14 +108,13 @@ class Workspace:
         parts = zip(self._shapes.items(), np.split(flat.reshape(-1), ends[:-1]), strict=True)
         return {name: part.reshape(shape) for (name, shape), part in parts}
 
-    def _layer(
-        self, side: str, weights: dict[str, Array], gradients: dict[str, Array]
-    ) -> lstm.Layer:
+    def _layer(self, side: str, weights: dict[str, Array], gradients: dict[str, Array]) -> Layer:
         size, vocab = weights[f"{side} embedding"].shape
-        names = [f"{side} {name}" for name in lstm.Weights._fields]
-        return lstm.Layer(
-            weights=lstm.Weights(*(weights[name] for name in names)),
-            gradients=lstm.Weights(*(gradients[name] for name in names)),
+        names = [f"{side} {name}" for name in Weights._fields]
+        return Layer(
+            is_gru=self._is_gru,
+            weights=Weights(*(weights[name] for name in names)),
+            gradients=Weights(*(gradients[name] for name in names)),
             table=zeros(vocab, 4 * size),
             d_table=zeros(vocab, 4 * size),
             d_table_by_gate=zeros(4 * size, vocab),
@@ -130,20 +130,24 @@ class Workspace:
             d_gates=zeros(4 * size, LANES),
         )
 
-    def _places(self, network: LSTM, flat: Indices) -> dict[str, Indices]:
+    def _places(self, network: Recurrent, flat: Indices) -> dict[str, Indices]:
         blocks = self._blocks(flat)
         hidden = self._hidden
         vocab = self._vocab
         units = np.arange(hidden)
         gates = np.concatenate([units + gate * self._size for gate in range(4)])
+        from_input = from_state = gates
+        if self._is_gru:  # torch has three blocks for each. Here their candidates lie apart.
+            from_input = gates[: 3 * hidden]
+            from_state = np.delete(gates, slice(2 * hidden, 3 * hidden))
         places = {"output_bias": blocks["output bias"][0, :vocab]}
         for side, embedding in zip(_SIDES, ("embedding", "decoder_embedding"), strict=True):
             places |= {
                 f"{embedding}.weight": blocks[f"{side} embedding"][:hidden, :vocab].T,
-                f"{side}.weight_ih_l0": blocks[f"{side} input"][:hidden, gates].T,
-                f"{side}.weight_hh_l0": blocks[f"{side} recurrent"][:hidden, gates].T,
-                f"{side}.bias_ih_l0": blocks[f"{side} biases"][0, gates],
-                f"{side}.bias_hh_l0": blocks[f"{side} biases"][1, gates],
+                f"{side}.weight_ih_l0": blocks[f"{side} input"][:hidden, from_input].T,
+                f"{side}.weight_hh_l0": blocks[f"{side} recurrent"][:hidden, from_state].T,
+                f"{side}.bias_ih_l0": blocks[f"{side} biases"][0, from_input],
+                f"{side}.bias_hh_l0": blocks[f"{side} biases"][1, from_state],
             }
         if network.attention != "none":
             places["combine.weight"] = blocks["combine"][gates[: 2 * hidden], :hidden].T

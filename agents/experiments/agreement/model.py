@@ -11,8 +11,9 @@ from brica_env.errors import InputError
 
 from ...backends import find_device
 from ...runs.checkpoint import restore
-from ...runs.folder import SOLE_AGENT, RunFolder
+from ...runs.folder import RunFolder
 from ...runs.storage import read_json
+from ...training.phases.names import SOLE_AGENT
 from .config import ModelConfig
 from .corpus import END, UNKNOWN_ID
 
@@ -92,5 +93,5 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> LanguageModel:
         raise InputError(f"{path} has no finished epoch yet; go on with `resume=True`")
     with torch.random.fork_rng(devices=[]):
         network = WordLSTM(len(run.vocabulary), ModelConfig(**run.settings))
-    restore(network, run.weights(0, SOLE_AGENT), run.agent_path(0, SOLE_AGENT))
+    restore(network, run.saved(0, SOLE_AGENT)[0], run.agent_path(0, SOLE_AGENT))
     return LanguageModel(network.to(find_device(device)), list(run.vocabulary))

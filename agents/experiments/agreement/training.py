@@ -24,9 +24,10 @@ from ...networks import check_weights
 from ...reporting.plots import band, panels, save_figure
 from ...reporting.progress import Meter, Row
 from ...runs.checkpoint import FileCheckpoint
-from ...runs.folder import SOLE_AGENT, SUMMARY
+from ...runs.folder import SUMMARY
 from ...runs.storage import read_json
-from ...training import Phase
+from ...training.phases.loop import Phase
+from ...training.phases.names import SOLE_AGENT
 from ...training.stopping import require_finite
 from .config import ModelConfig
 from .corpus import Text, read_corpus

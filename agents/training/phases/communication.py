@@ -1,27 +1,35 @@
 """Agents learn from the game's reward: a Speaker with a Listener, or a population in pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import partial
-from itertools import permutations
 
 import numpy as np
+import torch
 
+from brica_env.errors import InputError
 from brica_env.game.exchange import Exchange, exchange
 from brica_env.game.rules import Rules
 from brica_env.game.spec import ROLE_NAMES
+from brica_env.io.functions import Function, blaming, name_of
 
 from ...agent import NeuralAgent
-from ...backends.optimiser import Optimiser
 from ...config.records import CommunicationSettings
 from ...reporting.progress import Row
 from ..communication_evaluation import CommunicationEvaluator
 from ..evaluation import Evaluator
-from ..updates import ESTIMATORS, Learner
+from ..learners import Learners
+from ..partners import Performer, performer
+from ..updates import ESTIMATORS
 from .loop import Phase
+
+PARTNER = "partner"
+"""The name of an agent from elsewhere. It is frozen, and the run does not save it."""
 
 
 def communication_phase(
-    agents: Mapping[str, NeuralAgent],
+    agents: Mapping[str, Performer],
+    pairs: Sequence[tuple[str, ...]],
     settings: CommunicationSettings,
     evaluator: Evaluator,
     phase: Phase,
@@ -29,8 +37,8 @@ def communication_phase(
     """Let agents play, and learn from the reward. There is no validation: the last epoch is kept.
 
     Args:
-        agents: A "speaker" and a "listener", or under other names a population, of which each
-            update pairs two at random.
+        agents: By name.
+        pairs: The names of a Speaker and a Listener. Each update draws one such pair.
         settings: How, and for how long.
         evaluator: Measures each epoch, and has the game.
         phase: Its seed, its checkpoint and its progress.
@@ -38,47 +46,51 @@ def communication_phase(
     Returns:
         The last epoch's row, with examples of speech, and for a population who understands whom.
     """
-    pairs = list(permutations(agents, 2))
+    rules = evaluator.rules
     measured = agents
-    if agents.keys() == set(ROLE_NAMES):
-        pairs = [ROLE_NAMES]
-        first = agents["speaker"]
-        second = agents["listener"]
-        measured = {"pair": NeuralAgent(first.network, first.language, first.settings, second)}
+    if len(pairs) == 1:
+        measured = {"pair": performer(rules, *(agents[name] for name in pairs[0]))}
     evaluate = CommunicationEvaluator(evaluator, measured)
-    estimator = ESTIMATORS[settings.estimator]
-    networks = {name: agent.network for name, agent in agents.items()}
-    optimisers = {n: Optimiser(net, settings.lr, settings.optimiser) for n, net in networks.items()}
+    own = {n: a for n, a in agents.items() if n != PARTNER and isinstance(a, NeuralAgent)}
+    learners = Learners(own, settings)
+    reward = learners.function("reward", settings.reward)
     updates = settings.updates_an_epoch
 
     def train_epoch(rng: np.random.Generator) -> Row:
         losses = []
         rewards = []
         for update in range(updates):
+            names = pairs[int(rng.integers(len(pairs)))]
+            players = agents[names[0]], agents[names[1]]
             speaker, listener = (
-                Learner(agents[name], None if settings.freeze == role else optimisers[name])
-                for role, name in zip(ROLE_NAMES, pairs[rng.integers(len(pairs))], strict=True)
+                learners.of(name, role) if name in own and settings.freeze != role else None
+                for role, name in zip(ROLE_NAMES, names, strict=True)
             )
+            # A Listener that learns from its own walks must try some. Otherwise it is greedy.
+            explores = settings.listener_loss == "reinforce" and listener is not None
             done = len(phase.history) * updates + update
-            played = _play(speaker, listener, evaluator.rules, settings, done, rng)
-            losses.append(estimator.update(speaker, listener, played, settings))
+            played = _play(*players, explores, rules, settings, done, rng)
+            if reward is not None:
+                played = _rewarded(reward, played, *players)
+            losses.append(
+                ESTIMATORS[settings.estimator](players, speaker, listener, played, settings)
+            )
             rewards.append(played.rewards.mean())
             phase.show((update + 1) / updates)
-        return {
-            "loss": float(np.mean(losses)),
-            "reward": float(np.mean(rewards)),
-            "word_cost": float(played.word_costs[-1]),
-        }
+        loss = float(np.mean(losses))
+        figures = {"reward": float(np.mean(rewards)), "word_cost": float(played.word_costs[-1])}
+        return {"loss": loss} | figures | learners.end_epoch(loss)
 
-    last = phase.run(networks, optimisers, settings.epochs, train_epoch, evaluate)
-    shown = next(iter(measured.values()))
-    backend = estimator.backend_name(shown.backend.name)
-    return last | evaluate.matrices() | {"backend": backend, "examples": evaluator.examples(shown)}
+    networks = {name: agent.network for name, agent in own.items()}
+    last = phase.run(networks, learners.states, settings.epochs, train_epoch, evaluate)
+    examples = evaluator.examples(next(iter(measured.values())))
+    return last | evaluate.matrices() | {"backend": learners.backend_name, "examples": examples}
 
 
 def _play(
-    speaker: Learner,
-    listener: Learner,
+    speaker: Performer,
+    listener: Performer,
+    explores: bool,
     rules: Rules,
     settings: CommunicationSettings,
     updates_done: int,
@@ -87,10 +99,25 @@ def _play(
     """A batch of targets, with `settings.samples` episodes on each."""
     k = settings.samples
     meanings = rules.corpus.meanings[rules.frequencies.draw(settings.batch_size, rng)]
-    said = speaker.agent.outputs(rules.language.speaker, meanings, k, rng)
-    # A Listener that learns from its own walks must try some. Otherwise it is greedy.
-    explores = settings.listener_loss == "reinforce" and listener.optimiser is not None
-    listen = partial(listener.agent.listen, rng=rng if explores else None)
+    said = speaker.outputs(rules.language.speaker, meanings, k, rng)
+    listen = partial(listener.listen, rng=rng if explores else None)
     episodes_played = updates_done * settings.batch_size * k
     said = said.reshape(-1, said.shape[2])
     return exchange(rules, meanings.repeat(k, axis=0), said, listen, rng, episodes_played)
+
+
+def _rewarded(reward: Function, played: Exchange, *players: Performer) -> Exchange:
+    """The episodes with a user's rewards."""
+    with blaming("reward", reward), torch.no_grad():
+        given = reward(deepcopy(played), *players)
+        rewards = np.asarray(given.cpu() if isinstance(given, torch.Tensor) else given).astype(
+            float
+        )
+    if rewards.shape != played.rewards.shape or not np.isfinite(rewards).all():
+        is_misshapen = rewards.shape != played.rewards.shape
+        fault = f"shape {list(rewards.shape)}" if is_misshapen else "a value that is not finite"
+        raise InputError(
+            f"the reward {name_of(reward)} returned {fault}; return a number for each of the"
+            f" {len(played.rewards)} episodes"
+        )
+    return played._replace(rewards=rewards)

@@ -7,15 +7,25 @@ from typing import Protocol
 import numpy as np
 from torch import Tensor, nn
 
+from brica_env.errors import InputError
+
 from ...backends import seeded
-from ...backends.optimiser import Optimiser
 from ...config.records import BackendSettings
 from ...config.streams import Stream
 from ...reporting.progress import Meter, Row, headline
 from ..stopping import best_epoch, require_finite
 
+
+class Stateful(Protocol):
+    """An optimiser, or anything else whose state a checkpoint holds beside the networks."""
+
+    def state_dict(self) -> dict[str, Tensor]: ...
+
+    def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None: ...
+
+
 Networks = Mapping[str, nn.Module]
-OptimiserStates = Mapping[str, dict[str, Tensor]]
+States = Mapping[str, Stateful]
 
 
 class Checkpoint(Protocol):
@@ -33,7 +43,7 @@ class Checkpoint(Protocol):
 class MemoryCheckpoint:
     """A checkpoint that writes no file."""
 
-    def __init__(self, networks: Networks, optimiser_states: OptimiserStates) -> None:
+    def __init__(self, networks: Networks, states: States) -> None:
         self.history: list[Row] = []
         self._networks = networks
         self._best: dict[str, dict[str, Tensor]] = {}
@@ -72,7 +82,7 @@ class Phase:
     seed: int = 0
     first_epoch: int = 1
     backend: BackendSettings = field(default_factory=BackendSettings)
-    open_checkpoint: Callable[[Networks, OptimiserStates], Checkpoint] = MemoryCheckpoint
+    open_checkpoint: Callable[[Networks, States], Checkpoint] = MemoryCheckpoint
     on_epoch: Callable[[Row], object] | None = None
     meter: Meter = field(default_factory=lambda: Meter(1, shown=False))
     span: tuple[float, float] = (0, 1)
@@ -88,7 +98,7 @@ class Phase:
     def run(
         self,
         networks: Networks,
-        optimisers: Mapping[str, Optimiser],
+        states: States,
         epochs: int,
         train_epoch: Callable[[np.random.Generator], Row],
         evaluate: Callable[[], Row],
@@ -99,7 +109,7 @@ class Phase:
 
         Args:
             networks: By agent.
-            optimisers: Those that have a state to save, by agent.
+            states: The optimisers that have a state to save, by name.
             epochs: The most epochs.
             train_epoch: Makes an epoch's updates, and returns its `loss` and any other figures.
             evaluate: Returns the figures of the networks as they are.
@@ -109,9 +119,15 @@ class Phase:
         Returns:
             That row, with `epochs_run`.
         """
-        states = {name: optimiser.state for name, optimiser in optimisers.items()}
         checkpoint = self.open_checkpoint(networks, states)
         self.history = checkpoint.history
+        if self.history and (
+            self.history[0]["epoch"] != self.first_epoch or self.epoch > self.first_epoch + epochs
+        ):
+            raise InputError(
+                f"the phase {self.name} of generation {self.generation} was saved with other"
+                " epochs; resume with the earlier recipe, or choose another `out`"
+            )
         self._most_epochs = epochs
         self.meter.skip_to(self._progress(0))
         while len(self.history) < epochs and not should_stop(self.history):

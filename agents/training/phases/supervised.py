@@ -1,20 +1,20 @@
 """One agent learns to speak and to listen from a corpus."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 from brica_env.languages.base import Corpus
 
 from ...agent import NeuralAgent
-from ...backends.optimiser import Optimiser
 from ...config.records import LearningSettings
 from ...config.streams import Stream
 from ...reporting.progress import Row
 from ..data import EpochSampler
 from ..evaluation import Evaluator
+from ..learners import Learners
 from ..stopping import should_stop
-from ..updates import learn
 from .loop import Phase
 
 
@@ -45,24 +45,29 @@ def supervised_phase(
         warnings.warn(
             f"{settings.epochs} epochs end before the budget; raise `epochs`", stacklevel=1
         )
-    optimiser = Optimiser(agent.network, settings.lr, settings.optimiser)
+    learners = Learners({name: agent}, settings)
+    roles = [role for role in agent.roles if settings.roles in (role, "both")]
+    teaching = {role: learners.of(name, role) for role in roles}
+    if len(roles) > 1 and agent.listener is agent:  # One update serves both.
+        teaching = {"both": teaching["speaker"]}
 
     def train_epoch(rng: np.random.Generator) -> Row:
         size = sampler.size_of(len(phase.history))
         loss = 0.0
         seen = 0
         for data in sampler.batches(len(phase.history), rng):
-            loss += learn(agent.backend, data, optimiser)
+            for role, learner in teaching.items():
+                loss += learner.learn(replace(data, roles=role))
             seen += len(data.meanings)
             phase.show(seen / size)
-        return {"loss": loss / size}
+        return {"loss": loss / size} | learners.end_epoch(loss / size)
 
     best = phase.run(
         {name: agent.network},
-        {name: optimiser},
+        learners.states,
         sampler.epochs,
         train_epoch,
-        evaluate=lambda: evaluator(agent),
+        evaluate=lambda: evaluator.with_own_figures(evaluator(agent), [agent]),
         should_stop=lambda rows: should_stop(rows, settings.patience, sampler.updates_an_epoch),
     )
-    return best | {"backend": agent.backend.name, "examples": evaluator.examples(agent)}
+    return best | {"backend": learners.backend_name, "examples": evaluator.examples(agent)}

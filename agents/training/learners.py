@@ -1,0 +1,168 @@
+"""A network with its optimiser and its loss, and the loop that turns batches into updates."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from brica_env.errors import InputError
+from brica_env.io.functions import Function, blaming, find_function, is_code, name_of
+
+from ..agent import NeuralAgent
+from ..backends.autograd import TorchBackend
+from ..backends.base import Backend, TrainingBatches
+from ..backends.optimiser import Optimiser
+from ..backends.state import as_tensors, from_tensors
+from ..config.records import Code, CommunicationSettings, LearningSettings
+from .batches import Batch, by_update
+from .losses import supervised_loss
+
+PhaseSettings = LearningSettings | CommunicationSettings
+
+
+def learn(backend: Backend, data: TrainingBatches, optimiser: Optimiser) -> float:
+    """Make one update for each batch. Returns the loss, summed over the trajectories."""
+    if not isinstance(backend, TorchBackend):
+        from ..backends.fused.driver import FusedBackend
+
+        assert isinstance(backend, FusedBackend)
+        return backend.learn(data, optimiser)  # The loop below, in one compiled call.
+    network = backend.network.train()
+    losses = []
+    for batch in backend.batches(data):
+        loss = supervised_loss(network, batch)
+        network.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        losses.append(loss.detach())
+    return _summed(losses, data)
+
+
+def _summed(losses: list[Tensor], data: TrainingBatches) -> float:
+    sizes = np.bincount(np.arange(len(data.meanings)) // data.batch_size)
+    return float(torch.stack(losses).cpu().numpy() @ sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """An agent with a single network, and what it learns by. Without a `loss` it is the usual."""
+
+    agent: NeuralAgent
+    optimiser: Optimiser
+    backend: Backend
+    loss: Function | None
+
+    def learn(self, data: TrainingBatches) -> float:
+        """As `learn` above."""
+        if self.loss is None:
+            return learn(self.backend, data, self.optimiser)
+        network = self.agent.network.train()
+        losses = []
+        for batches in by_update(data, self.agent.autograd.device):
+            network.zero_grad()
+            losses.append(torch.stack([self._backward(self.loss, b) for b in batches]).sum())
+            self.optimiser.step()
+        return _summed(losses, data)
+
+    def _backward(self, function: Function, batch: Batch) -> Tensor:
+        with blaming("loss", function):
+            loss = function(self.agent, batch)
+            is_number = isinstance(loss, Tensor) and loss.numel() == 1
+            if is_number and loss.requires_grad:
+                torch.autograd.backward(loss)
+                return torch.as_tensor(loss).detach().reshape(())
+        fault = f"shape {list(loss.shape)}" if isinstance(loss, Tensor) else f"{loss!r:.40}"
+        raise InputError(
+            f"the loss {name_of(function)} returned {'no gradient' if is_number else fault};"
+            " return one number, as a tensor with a gradient"
+        )
+
+
+def fused_obstacle(settings: PhaseSettings) -> str | None:
+    """What keeps the fused kernel from making a phase's updates, whatever the network."""
+    if settings.loss is not None:
+        return "it has only the usual loss"
+    if settings.optimiser not in ("amsgrad", "adam"):
+        return "it has only AMSGrad and Adam"
+    if isinstance(settings, LearningSettings) and settings.teacher_forcing < 1:
+        return "it always forces the teacher's symbols"
+    if isinstance(settings, CommunicationSettings) and settings.estimator == "gumbel":
+        return "it has no Gumbel-softmax"
+    return None
+
+
+def backend_for(agent: NeuralAgent, settings: PhaseSettings) -> Backend:
+    """What makes the updates. The agent's own backend still samples and measures."""
+    obstacle = fused_obstacle(settings)
+    is_forced = getattr(settings, "teacher_forcing", 1) == 1
+    if settings.loss is not None and not is_forced:
+        raise InputError("a loss of your own feeds the decoder; leave out `teacher_forcing`")
+    if settings.loss is not None and getattr(settings, "estimator", None) == "gumbel":
+        raise InputError("Gumbel-softmax has its own loss; leave out `loss` or `estimator`")
+    if obstacle and agent.settings.backend.backend == "fused":
+        raise InputError(f"the fused backend cannot serve here: {obstacle}; use `backend='auto'`")
+    return agent.autograd if obstacle else agent.backend
+
+
+class Learners:
+    """All that learns in a phase, and all that has a state to save.
+
+    Attributes:
+        states: By name, the optimisers and any of the user's functions that have a `state_dict`.
+    """
+
+    def __init__(self, agents: Mapping[str, NeuralAgent], settings: PhaseSettings) -> None:
+        self.states: dict[str, Any] = {}
+        self._by_role: dict[tuple[str, str], Learner] = {}
+        loss = self.function("loss", settings.loss)
+        schedule = (
+            None if settings.schedule is None else find_function("schedule", settings.schedule)
+        )
+        kind = settings.optimiser
+        kind = find_function("optimiser", kind) if is_code(kind) else kind
+        for name, agent in agents.items():
+            for role in agent.roles:
+                part = agent.part(role)
+                key = name if part is agent else f"{name}.{role}"
+                if key not in self.states:
+                    optimiser = Optimiser(part.network, settings.lr, kind, schedule=schedule)
+                    self.states[key] = optimiser
+                    learner = Learner(part, optimiser, backend_for(part, settings), loss)
+                self._by_role[name, role] = learner
+
+    def function(self, what: str, given: Code | None) -> Function | None:
+        """A user's function. One with a state is copied, so that each phase starts it afresh."""
+        function = None if given is None else find_function(what, given)
+        if hasattr(function, "state_dict"):
+            function = deepcopy(function)
+            self.states[f".{what}"] = _FunctionState(function)
+        return function
+
+    def of(self, name: str, role: str) -> Learner:
+        """The learner of one role of an agent."""
+        return self._by_role[name, role]
+
+    @property
+    def backend_name(self) -> str:
+        """What makes the updates."""
+        return " and ".join(dict.fromkeys(one.backend.name for one in self._by_role.values()))
+
+    def end_epoch(self, loss: float) -> dict[str, float]:
+        """Step every schedule. Returns the first one's figures."""
+        figures = [one.optimiser.end_epoch(loss) for one in dict.fromkeys(self._by_role.values())]
+        return figures[0]
+
+
+@dataclass(frozen=True)
+class _FunctionState:
+    function: Any
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return as_tensors(self.function.state_dict())
+
+    def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
+        self.function.load_state_dict(from_tensors(tensors))
