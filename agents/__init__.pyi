@@ -1,4 +1,5 @@
 from .agent import NeuralAgent as NeuralAgent
+from .agent import new_agent as new_agent
 from .config import Config as Config
 from .networks import Seq2Seq as Seq2Seq
 from .networks.checks import check_architecture as check_architecture

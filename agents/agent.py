@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from brica_env import GameSpec, Language, Role
-from brica_env.arrays import Tokens, check_tokens
+from brica_env.arrays import Floats, Indices, Tokens, check_tokens
 from brica_env.errors import check_choice, check_rng
 from brica_env.game.spec import ROLE_NAMES
 
@@ -15,10 +15,11 @@ from .backends import find_device, make_backend
 from .backends.autograd import TorchBackend
 from .backends.base import Backend
 from .config import Config
-from .config.networks import BOTH
+from .config.networks import BOTH, blueprint
 from .config.records import AgentSettings, BackendSettings
+from .config.streams import Stream
 from .networks import decoding
-from .networks.blueprints import Network, blueprint_of
+from .networks.blueprints import Network, blueprint_of, new_network
 
 
 class Sample(NamedTuple):
@@ -109,6 +110,23 @@ class NeuralAgent:
         """[rows, length] word ids to [rows, limit] action ids: greedy, or sampled with `rng`."""
         return self.listener.outputs(self.language.listener, utterances, 1, rng)[:, 0]
 
+    def scores(self, utterances: Tokens, candidates: Tokens) -> Floats:
+        """[rows, candidates]: the log-probability that it answers each utterance with each."""
+        rows, count, width = candidates.shape
+        heard = self.vocabulary.checked(utterances).repeat(count, axis=0)
+        flat = self.vocabulary.checked(candidates.reshape(rows * count, width))
+        log_probs = self.listener.backend.log_probabilities(self.language.listener, heard, flat)
+        return log_probs.reshape(rows, count)
+
+    def choose(
+        self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
+    ) -> Indices:
+        """The place of its likeliest among [rows, candidates, length], or with `rng` a sample."""
+        scores = self.scores(utterances, candidates)
+        return np.asarray(
+            (scores + (0 if rng is None else rng.gumbel(size=scores.shape))).argmax(axis=1)
+        )
+
     def describe(self, trajectory: str, rng: np.random.Generator | None = None) -> str:
         """What the agent says for a trajectory such as "LEFT UP UP"."""
         meanings = self.vocabulary.encode([trajectory], self.language.listener.symbols)
@@ -191,3 +209,20 @@ class NeuralAgent:
     def _for_role(self, role: str) -> tuple[TorchBackend, Role]:
         role = check_choice("role", role, ROLE_NAMES)
         return self.part(role).autograd, getattr(self.language, role)
+
+
+def new_agent(config: Config, role: str = BOTH) -> NeuralAgent:
+    """An untrained agent, for a loop of your own.
+
+    Args:
+        config: Its language, its networks, its device and the `seed` of its weights.
+        role: "speaker", "listener" or "both".
+
+    Returns:
+        The agent.
+    """
+    settings = config.resolve()
+    language = settings.agent.game.built_language
+    plan = blueprint(settings.network_in(0), check_choice("role", role, (*ROLE_NAMES, BOTH)))
+    network = new_network(plan, language, Stream.WEIGHTS.torch_seed(config.seed, 0))
+    return NeuralAgent(network, language, settings.agent)

@@ -14,6 +14,7 @@ from .languages.base import Agent, Language, Role, Task
 from .policy import PolicyAgent
 from .render.files import render_episodes
 from .vocabulary import Vocabulary
+from .world_checks import check_world
 from .worlds import World
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Task",
     "Vocabulary",
     "World",
+    "check_world",
     "env",
     "evaluate",
     "language",

@@ -84,7 +84,8 @@ def play(env: RoleEnv, seed: int | None = None, trajectory: str | None = None) -
     from .render.window import Window
 
     controls: list[_Walking | _Typing] = [_Typing(output) for output in env.rules.outputs]
-    if env.role == LISTENER:
+    has_keys = env.rules.world.verb == "walk" and not env.rules.candidates
+    if env.role == LISTENER and has_keys:
         controls[LISTENER] = _Walking(env)
     env.reset(seed=seed, options={"trajectory": trajectory})
     window = Window(played=True)
@@ -101,7 +102,8 @@ def play(env: RoleEnv, seed: int | None = None, trajectory: str | None = None) -
             else:
                 window.show(controls[turn].shown(_own_view(env)), MOVES_A_SECOND)
             key = window.next_key()
-            if key is None or key == "escape" or (key == "q" and turn in (LISTENER, OVER)):
+            is_typing = turn != OVER and isinstance(controls[turn], _Typing)
+            if key is None or key == "escape" or (key == "q" and not is_typing):
                 return won, played
             if turn == OVER and key in STOP_KEYS:
                 env.reset()

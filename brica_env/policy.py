@@ -10,6 +10,7 @@ from .arrays import Floats, Indices, Tokens, lengths, widen
 from .errors import InputError
 from .game import step
 from .game.actions import Actions
+from .game.candidates import choose, nearest
 from .game.observations import encoder_for
 from .game.rules import LISTENER, SPEAKER, Rules
 from .game.spec import ROLE_NAMES, GameOptions, GameSpec
@@ -66,18 +67,33 @@ class PolicyAgent:
         """[rows, length] trajectories to [rows, length] utterances."""
         if self._policies[SPEAKER] is None:
             return self.language.speak(meanings, rng)
-        return self._play(SPEAKER, meanings)
+        return self._play(SPEAKER, meanings).said
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] utterances to [rows, length] trajectories."""
         if self._policies[LISTENER] is None:
             return self.language.listen(utterances, rng)
-        return self._play(LISTENER, utterances)
+        if self.game.candidates:
+            raise InputError("this policy picks among candidates; use it with `candidates`")
+        return self._play(LISTENER, utterances).walk
+
+    def choose(
+        self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
+    ) -> Indices:
+        """In the referential game, the place of each pick among [rows, candidates, length]."""
+        if self._policies[LISTENER] is None:
+            return choose(self.language, utterances, candidates, rng)
+        if not self.game.candidates:
+            return nearest(self.listen(utterances), candidates)
+        if candidates.shape[1] != self.game.candidates:
+            raise InputError(f"this policy needs `candidates={self.game.candidates}`")
+        walks = self._play(LISTENER, utterances, candidates).walk
+        return np.where(walks.any(axis=1), nearest(walks, candidates), -1)
 
     def _checked(self, role: int, shown: Tokens) -> Tokens:
         """An input, which must fit into the policy's observations."""
         shown = self.vocabulary.checked(shown)
-        output = self._rules.outputs[1 - role]
+        output = (self._rules.moves, self._rules.words)[role]
         longest = lengths(shown).max(initial=0)
         strays = self.vocabulary.names(np.setdiff1d(shown, output.symbols))
         if longest > output.limit or strays:
@@ -88,7 +104,7 @@ class PolicyAgent:
             )
         return output.checked(shown, len(shown), ("listen", "speak")[role])
 
-    def _play(self, role: int, shown: Tokens) -> Tokens:
+    def _play(self, role: int, shown: Tokens, candidates: Tokens | None = None) -> GameState:
         if self.perceives:
             raise InputError(
                 f"this policy needs to see {self._rules.world.name}; let it play there, as a"
@@ -101,8 +117,10 @@ class PolicyAgent:
             step.start(self._rules, state, rows, shown)
         else:
             step.say(state, rows, shown, shown)
+        if candidates is not None:
+            state.candidates[:] = candidates
         self.take_turns(self._rules, state, role, np.random.default_rng(0))
-        return state.outputs[role]
+        return state
 
     def take_turns(
         self, rules: Rules, state: GameState, role: int, rng: np.random.Generator

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -105,7 +106,12 @@ def test_trainers_and_environments_share_the_reward_and_the_channel(reward, seed
         )  # Half of the walks may stop early.
         env.reset(options={"trajectory": names(target)[0]})
         ours = exchange(
-            rules, target, said, lambda _, w=walk: w, copy.deepcopy(env.np_random), played
+            rules,
+            target,
+            said,
+            SimpleNamespace(listen=lambda *_, w=walk: w),
+            copy.deepcopy(env.np_random),
+            played,
         )
         earned = 0
         for block, tokens in ((rules.words, said), (rules.moves, walk)):

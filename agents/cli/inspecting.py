@@ -1,4 +1,4 @@
-"""brica evaluate, render, play and check-arch."""
+"""brica evaluate, render, play, check-arch and check-world."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ from brica_env.errors import check_int
 from brica_env.game.spec import ROLE_NAMES
 from brica_env.languages.base import SPLITS
 from brica_env.languages.registry import LANGUAGE_KEYS
+from brica_env.world_checks import Finding
 
 from .parsing import (
     Args,
@@ -27,7 +28,8 @@ from .parsing import (
 )
 from .texts import evaluation_text
 
-_NOISE = ("substitution", "deletion")
+_CHANGES = ("substitution", "deletion", "candidates", "distractors")
+"""Of a run's game."""
 
 
 def add_commands(commands: Commands) -> None:
@@ -57,6 +59,12 @@ def add_commands(commands: Commands) -> None:
     _add_episode(parser)
     parser.add_argument("--role", choices=ROLE_NAMES, default="listener", help="default: listener")
 
+    add_settings(parser, ["candidates", "distractors"])
+
+    parser = add_command(commands, "check-world", check_world)
+    parser.add_argument("world", metavar="WORLD", help="module:Class or file.py:Class")
+    add_settings(parser, ["world_options"])
+
     parser = add_command(commands, "check-arch", check_arch)
     parser.add_argument(
         "arch", metavar="ARCH", help="a built-in name, module:Class or file.py:Class"
@@ -71,7 +79,7 @@ def _add_pairing(parser: Parser) -> None:
     )
     parser.add_argument("--listener-agent", metavar="NAME", help="or this one of several")
     parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
-    add_settings(parser, _NOISE, **dict.fromkeys(_NOISE, "the run's"))
+    add_settings(parser, _CHANGES, **dict.fromkeys(_CHANGES, "the run's"))
 
 
 def _add_episode(parser: Parser) -> None:
@@ -92,8 +100,8 @@ def _listener(args: Args, otherwise: Any) -> Any:
     return load_agent(args, args.run, generation, name)
 
 
-def _noise(args: Args) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _NOISE}
+def _changes(args: Args) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _CHANGES}
 
 
 def _matrices(path: str, generation: int | None) -> dict[str, Any]:
@@ -117,7 +125,12 @@ def evaluate(args: Args) -> None:
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)
-    options = {"split": args.split, "errors": args.errors, "holdout": args.holdout, **_noise(args)}
+    options = {
+        "split": args.split,
+        "errors": args.errors,
+        "holdout": args.holdout,
+        **_changes(args),
+    }
     options |= take_maze(args) | {"sample_size": args.sample_size}
     report = brica_env.evaluate(speaker, listener, **{"world": args.world} | options)
     report["backend"] = speaker.backend.name
@@ -150,7 +163,7 @@ def render(args: Args) -> None:
         split=args.split,
         sample=args.sample,
         seed=args.seed or 0,
-        **_noise(args) | maze,
+        **_changes(args) | maze,
     )
     for scene in scenes:
         rounds = (f'{" ".join(r.target)}: "{" ".join(r.words)}"' for r in scene.rounds)
@@ -164,7 +177,8 @@ def play(args: Args) -> None:
     from brica_env.play import play
 
     seed = None if args.seed is None else check_int("seed", args.seed, 0)
-    options = take_maze(args)
+    options = take_maze(args) | {"candidates": args.candidates}
+    options["distractors"] = args.distractors or "random"
     if args.run is None:
         language = given_language(args)
     else:
@@ -183,7 +197,15 @@ def check_arch(args: Args) -> int:
     """Tell the author of an architecture what is wrong with it, if anything."""
     from ..networks.checks import check_architecture
 
-    findings = check_architecture(**given_settings(args))
+    return _print_findings(check_architecture(**given_settings(args)))
+
+
+def check_world(args: Args) -> int:
+    """Tell the author of a world what is wrong with it, if anything."""
+    return _print_findings(brica_env.check_world(**given_settings(args)))
+
+
+def _print_findings(findings: list[Finding]) -> int:
     for check, problem in findings:
         print(f"FAIL  {check}: {problem}" if problem else f"ok    {check}")
     return int(any(problem for _, problem in findings))

@@ -83,7 +83,7 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
         options = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
         if kind is str and about["in"]:
             options["metavar"] = "|".join(about["in"])
-        elif name.endswith("arch_options"):
+        elif name.endswith("_options"):
             flag = flag[:-1]
             options = {"type": key_value, "metavar": "K=V", "action": "append"}
         elif name == "from_generation":
@@ -103,7 +103,7 @@ def given_settings(args: Args, of: type = Config) -> dict[str, Any]:
     """The settings that the user set."""
     given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(of)}
     for name in given:
-        if given[name] and name.endswith(("arch_options", "splits")):
+        if given[name] and name.endswith(("_options", "splits")):
             given[name] = dict(given[name])
     if given.get("from_generation"):
         try:
@@ -145,7 +145,8 @@ def take_maze(args: Args) -> dict[str, Any]:
     """The maze of the flags. It is no part of a language, so it is taken out of `args`."""
     options = {key: getattr(args, key) for key in maze.OPTIONS if getattr(args, key) is not None}
     if is_grounded(args.world):
-        options["world"], args.world = args.world, None
+        options |= dict(getattr(args, "world_options", None) or ()) | {"world": args.world}
+        args.world = args.world_options = None
         if getattr(args, "run", None) is None:
             args.language = args.language or "forward"
     return options
@@ -189,4 +190,4 @@ def require_run_or_language(args: Args) -> None:
         raise InputError("give either a run folder or --language, and put a trajectory in quotes")
     for key in LANGUAGE_KEYS:
         if args.run is not None and getattr(args, key) is not None:
-            raise InputError(f"a run has its own language; leave out --{key.replace('_', '-')}")
+            raise InputError(f"a run has its own language; leave out `{key}`")

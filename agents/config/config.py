@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from brica_env import GameSpec, Language, language
 from brica_env.errors import InputError, check_choice, check_int
 from brica_env.evaluation.sets import EvalSampling
+from brica_env.game.candidates import DISTRACTORS
 from brica_env.game.frequencies import MAX_ZIPF
 from brica_env.game.rewards import CostSchedule
-from brica_env.game.spec import MAX_SEED, REWARDS, ROLE_NAMES
+from brica_env.game.spec import MAX_CANDIDATES, MAX_SEED, REWARDS, ROLE_NAMES
 from brica_env.io.functions import is_code
 from brica_env.languages import LanguageLike, mixture
 from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
@@ -62,6 +63,9 @@ class Config:
     world: WorldLike | None = task(
         None, "a world's name, or your own as file.py:Class (the language's)"
     )
+    world_options: Mapping[str, Any] | None = task(
+        None, "a keyword for the world, such as values=5; may be repeated"
+    )
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
     columns: Sequence[int | str] | None = task(
         None, "a corpus's trajectory column and then its utterances', by heading or number from 1"
@@ -75,8 +79,13 @@ class Config:
     )
     max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
     holdout: HoldoutLike | None = task(
-        None, "for testing only: length, 'alone:UP UP', 'adjacent:LEFT UP' or file.py:function"
+        None, "for testing only: length, 'adjacent:LEFT UP', 'together:A1 B2' or file.py:function"
     )
+    perturb: str | None = task(None, "moves the language's words: reverse, shuffle, local or hop")
+    candidates: int | None = task(
+        None, "the referential game: the Listener picks among this many", 2, MAX_CANDIDATES
+    )
+    distractors: str = task("random", "the other candidates", *DISTRACTORS)
     split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
     arch: str | type = network(
@@ -245,6 +254,10 @@ class Config:
     def founding_language(self) -> Language:
         """The language of generation 0. For several founders, it is their mixture."""
         if self.founders and self.language is None and self.data is None:
+            if self.perturb or self.world:
+                raise InputError(
+                    "give founders as complete languages; leave out `perturb` and `world`"
+                )
             return language(mixture(self.founders, self.max_segments), holdout=self.holdout)
         source = self.language if self.data is None else {"data": self.data}
         if source is None and self.world is not None:
@@ -257,7 +270,7 @@ class Config:
     def game(self, founding: Language | None = None) -> GameSpec:
         """The game that the agents learn. `founding` saves building the language again."""
         shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
-        options = {name: getattr(self, name) for name in shared}
+        options = {name: getattr(self, name) for name in (*shared, "candidates", "distractors")}
         if is_code(self.reward):  # The function is given the dense reward.
             options["reward"] = "dense"
         return GameSpec(founding or self.founding_language(), **options)

@@ -16,6 +16,7 @@ class Stream(IntEnum):
     CHANNEL = 5
     BOTTLENECK = 6
     RECIPE = 7
+    CANDIDATES = 8
 
     def key(self, seed: int, generation: int, epoch: int = 0) -> list[int]:
         return [int(self), generation, epoch, seed]

@@ -1,7 +1,7 @@
 """Checks that tell the author of an architecture exactly what is wrong with it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -14,17 +14,11 @@ from brica_env.errors import InputError, check_int
 from brica_env.io.usercode import describe_error
 from brica_env.languages import LanguageLike
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
+from brica_env.world_checks import Finding
 
 from . import BUILT_IN, Seq2Seq, build_network, find_architecture
 
 TOLERANCE = 1e-4
-
-
-class Finding(NamedTuple):
-    """One check, and what it found wrong, if anything."""
-
-    check: str
-    problem: str | None
 
 
 class FaultError(Exception):

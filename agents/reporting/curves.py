@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from brica_env import Language
 from brica_env.drawing.palette import PALETTE
+from brica_env.languages.base import world_of
 
 from .plots import CONSTRUCTIONS, ROLES, band, panels, percent, plain, save_figure
 from .progress import MEASURED, Row
@@ -47,6 +48,15 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
         ("topographic similarity", epochs, {"topsim": ("", "black")}),
         ("convergence", epochs, {"convergence": ("", "black")}),
     ]
+    used = [
+        k
+        for k in world_of(language).shares
+        if f"sampled_{k}" in epochs and epochs[f"sampled_{k}"].max() > 0.02
+    ]
+    shares = {
+        f"sampled_{key}": (plain(key), PALETTE[n % len(PALETTE)]) for n, key in enumerate(used)
+    }
+    candidates.append(("share of sampled utterances", epochs, shares))
     own = dict.fromkeys(name for row in rows for name in row.get(MEASURED, "").split(","))
     candidates += [(plain(name), epochs, {name: ("", PALETTE[6])}) for name in own]
     painters: list[Callable[[Axes], None]] = [

@@ -42,9 +42,10 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
     if (config.language, config.data, config.world) != (None, None, None):
         if not is_same_language(config.founding_language(), source.definition, config):
             raise InputError(f"{source.path} has its own language; leave out `language` and `data`")
-    elif (config.max_segments, config.holdout) != (None, None):
-        key = "holdout" if config.max_segments is None else "max_segments"
-        raise InputError(f"{source.path} has its own language; leave out `{key}`")
+    else:
+        for key in ("max_segments", "holdout", "perturb", "world_options"):
+            if getattr(config, key) is not None:
+                raise InputError(f"{source.path} has its own language; leave out `{key}`")
     inherited: dict[str, Any] = {}
     for key in _INHERITED:
         ours, theirs = getattr(config, key), source.settings[key]
@@ -163,6 +164,8 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
         "language": language.name,
         "world": config.world and world_of(language).name,
         "holdout": None if config.holdout is None else _holdout_in_brief(language),
+        "world_options": config.world_options
+        and {k: str(v) for k, v in config.world_options.items()},
         "data": config.data and str(config.data),
         "splits": config.splits and {key: str(name) for key, name in config.splits.items()},
         "start": config.start and str(config.start),

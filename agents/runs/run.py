@@ -83,7 +83,7 @@ class Run(RunFolder):
 
     def _unchecked_config(self, trust: bool, changes: Mapping[str, Any]) -> Config:
         """It may name code, which a `Config` does not import until it is trained."""
-        own: dict[str, Any] = dict.fromkeys(("language", "data", "world"))
+        own: dict[str, Any] = dict.fromkeys(("language", "data", "world", "world_options"))
         if self.settings.get("holdout"):
             own["holdout"] = self.definition["holdout"]
         founders = self.settings["founders"]

@@ -107,6 +107,23 @@ def change(column: str, families: str | Sequence[str] = (), **labels: Label) -> 
     return minus(last, first)
 
 
+def pooled_correlation(first: str, second: str, within: str) -> Statistic:
+    """Each seed's part in the correlation of two figures, within the conditions of a label.
+
+    It is the product of the kept epoch's standard scores, so the mean over seeds is Pearson's r.
+    """
+
+    def statistic(results: pd.DataFrame) -> "pd.Series[float]":
+        kept = select(results, kept=True)
+        groups = kept.groupby(within)[[first, second]]
+        scores = (kept[[first, second]] - groups.transform("mean")) / groups.transform(
+            "std", ddof=0
+        )
+        return (scores[first] * scores[second]).groupby(kept["seed"]).mean()
+
+    return statistic
+
+
 def family_bands(ax: Axes, results: pd.DataFrame, x: str, y: str) -> None:
     """A curve for each family. Colour gives the order; markers and controls are dashed."""
     names = results["language"].map(family)

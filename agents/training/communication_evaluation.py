@@ -58,8 +58,9 @@ class CommunicationEvaluator:
     def _understanding(self, meanings: Tokens) -> Floats:
         agents = self._agents.values()
         speeches = [agent.speak(meanings) for agent in agents]
+        split = "train" if meanings is self._train else "test"
         return np.array(
-            [[self._evaluator.success(a, meanings, s) for a in agents] for s in speeches]
+            [[self._evaluator.success(a, meanings, s, split) for a in agents] for s in speeches]
         )
 
     def _similarity(self) -> Floats:

@@ -66,8 +66,8 @@ class Evaluator:
                 said = agent.speak(eval_set.corpus.meanings) if prefix == "valid_" else greedy
                 row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
             if "listener" in agent.roles:
-                row[f"{prefix}listener_accuracy"] = eval_set.listener_accuracy(
-                    agent, self.rules.world
+                row[f"{prefix}listener_accuracy"] = self._followed(
+                    agent, eval_set.targets, eval_set.heard, "test"
                 )
         if "" in self._sets and isinstance(agent, NeuralAgent):
             row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in agent.roles}
@@ -100,11 +100,18 @@ class Evaluator:
         """A row with the user's figures, as means over some agents."""
         return row if self._measure is None else row | own_figures(self._measure, agents, row)
 
-    def success(self, listener: Performer, meanings: Tokens, said: Tokens) -> float:
+    def success(
+        self, listener: Performer, meanings: Tokens, said: Tokens, split: str = "test"
+    ) -> float:
         """The share of some utterances that lead to their trajectories, through the channel."""
         rows = spread(len(meanings), EVAL_UTTERANCES)
         heard = self.rules.channel(said[rows], Stream.CHANNEL.rng(*self._key))
-        return float(self.rules.world.success(meanings[rows], listener.listen(heard)).mean())
+        return self._followed(listener, meanings[rows], heard, split)
+
+    def _followed(self, listener: Performer, targets: Tokens, heard: Tokens, split: str) -> float:
+        rng = Stream.CANDIDATES.rng(self._key[0], 0)
+        walks = self.rules.respond(listener, targets, heard, rng, split)
+        return float(self.rules.world.success(targets, walks).mean())
 
     def examples(self, agent: Performer, count: int = 3) -> list[Row]:
         """What the agent says about a few test trajectories, the same ones in every generation."""

@@ -33,7 +33,15 @@ from .phases.names import SOLE_AGENT, phase_name
 from .phases.supervised import supervised_phase
 
 COMMUNICATION_EPOCHS = 30
-_GAME_KEYS = ("reward", "word_cost", "substitution", "deletion", "zipf")
+_GAME_KEYS = (
+    "reward",
+    "word_cost",
+    "substitution",
+    "deletion",
+    "zipf",
+    "candidates",
+    "distractors",
+)
 Record = TypeVar("Record", LearningSettings, ParentSampling, CommunicationSettings)
 
 

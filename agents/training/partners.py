@@ -5,33 +5,25 @@ import numpy as np
 from brica_env import Agent, Role
 from brica_env.arrays import Tokens
 from brica_env.errors import InputError
-from brica_env.game.partners import in_vocabulary, player
+from brica_env.game.partners import player
+from brica_env.game.players import Pair
 from brica_env.game.rules import Rules
 from brica_env.game.spec import ROLE_NAMES
 
 from ..agent import NeuralAgent
 
 
-class Adapter:
-    """One agent's speech and another's listening, held to the game's symbols and limits."""
+class Adapter(Pair):
+    """Any two agents, with what training asks of a network."""
 
     def __init__(self, rules: Rules, speaker: Agent, listener: Agent) -> None:
-        self._rules = rules
-        self.language = rules.language
-        self.vocabulary = rules.language.vocabulary
         agents = speaker, listener
         self.roles = tuple(n for role, n in enumerate(ROLE_NAMES) if player(agents[role], role))
+        super().__init__(rules, speaker, listener)
+        self.language = rules.language
+        self.vocabulary = rules.language.vocabulary
         self.is_deterministic = bool(getattr(speaker, "is_deterministic", False))
         """Whether sampling gives the Speaker's greedy utterance, so that once is enough."""
-        self._speaker, self._listener = (in_vocabulary(a, self.vocabulary) for a in agents)
-
-    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        said = self._speaker.speak(meanings.copy(), rng)
-        return self._rules.words.checked(said, len(meanings), "speak")
-
-    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        walked = self._listener.listen(utterances.copy(), rng)
-        return self._rules.moves.checked(walked, len(utterances), "listen")
 
     def outputs(
         self, role: Role, sources: Tokens, k: int, rng: np.random.Generator, temperature: float = 1

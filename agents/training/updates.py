@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from scipy import special
 
-from brica_env.arrays import Floats, Tokens
+from brica_env.arrays import Floats, Tokens, equal_rows
 from brica_env.errors import InputError
 from brica_env.game.exchange import Exchange
 
@@ -47,9 +48,10 @@ def reinforce_update(
         )
         loss += speaker.learn(data) * k / count
     if listener:
-        walks, shares = _listener_targets(listener.agent, played, settings)
-        data = TrainingBatches(walks, played.heard, np.arange(count), shares, count, "listener")
-        loss += listener.learn(data) / count
+        played, walks, shares = _listener_targets(listener.agent, played, settings)
+        rows = len(walks)
+        data = TrainingBatches(walks, played.heard, np.arange(rows), shares, rows, "listener")
+        loss += listener.learn(data) / rows
     return loss
 
 
@@ -65,7 +67,7 @@ def gumbel_update(
     if not (isinstance(first, NeuralAgent) and isinstance(second, NeuralAgent)):
         raise InputError("Gumbel-softmax needs two networks; use `estimator='reinforce'`")
     first, second = first.part("speaker"), second.part("listener")
-    walks, weights = _listener_targets(second, played, settings)
+    played, walks, weights = _listener_targets(second, played, settings)
     for agent in (first, second):
         agent.network.train().zero_grad()
     loss = gumbel_loss(first.autograd, second.autograd, played, walks, weights, settings)
@@ -78,14 +80,39 @@ def gumbel_update(
 
 def _listener_targets(
     listener: NeuralAgent, played: Exchange, settings: CommunicationSettings
-) -> tuple[Tokens, Floats]:
-    """The walks that the Listener is to make likelier, and by how much."""
+) -> tuple[Exchange, Tokens, Floats]:
+    """The walks that the Listener is to make likelier and by how much, each with its episode."""
+    if played.candidates.size:
+        return _candidate_targets(listener, played, settings)
     if settings.listener_loss == "cross-entropy":
-        return played.targets, np.ones(len(played.targets))
+        return played, played.targets, np.ones(len(played.targets))
     role = listener.language.listener
     log_probs = listener.backend.log_probabilities(role, played.heard, played.walked)
     returns = played.rewards - settings.entropy_bonus * log_probs
-    return played.walked, advantages(returns, settings.samples)
+    return played, played.walked, advantages(returns, settings.samples)
+
+
+def _candidate_targets(
+    listener: NeuralAgent, played: Exchange, settings: CommunicationSettings
+) -> tuple[Exchange, Tokens, Floats]:
+    """The Listener picks by a softmax over the candidates' log-probabilities.
+
+    The gradient of a pick's log-probability is that of each candidate's, weighted by whether it is
+    the pick less its probability. So here too the loss is the supervised one.
+    """
+    episodes, count, width = played.candidates.shape
+    log_probs = special.log_softmax(listener.scores(played.heard, played.candidates), axis=1)
+    is_told = settings.listener_loss == "cross-entropy"
+    is_pick = equal_rows(played.candidates, (played.targets if is_told else played.walked)[:, None])
+    weights: Floats = is_pick.astype(float) - np.exp(log_probs)
+    if not is_told:
+        returns = played.rewards - settings.entropy_bonus * log_probs[is_pick]
+        weights *= advantages(returns, settings.samples)[:, None]
+    repeated = Exchange._make(
+        part.repeat(count, axis=0)
+        for part in played._replace(candidates=np.zeros((episodes, 0), np.int32))
+    )
+    return repeated, played.candidates.reshape(-1, width), count * weights.ravel()
 
 
 ESTIMATORS: dict[str, Update] = {"reinforce": reinforce_update, "gumbel": gumbel_update}

@@ -48,6 +48,10 @@ class Scene:
     reporting: bool = False
     viewer: str | None = None
     """The role whose view of a grounded world is shown. By default all of it is."""
+    candidates: tuple[tuple[str, ...], ...] = ()
+    """In the referential game, what the Listener picks among. Its pick is `moves`."""
+    is_candidate: bool = False
+    """Whether this scene only shows one of those, as its target, in a small box."""
     prompt: str = ""
     """Takes the place of the status, while a person types."""
 
@@ -73,13 +77,14 @@ class Scene:
             return self.prompt or "The Listener is saying what it sees"
         if not moment.verdict:
             speaking = moment.words < len(self.words) or not self.spoken
-            return "The Speaker is talking" if speaking else "The Listener is walking"
+            verb = "pick" if self.candidates else self.world.verb
+            return "The Speaker is talking" if speaking else f"The Listener is {verb}ing"
         step = self.right
         if self.success:
             return "Success"
         if self.situation is not None:
             return "Failure: the last walk did not end on the goal"
-        if self.one_sided or not self.world.is_exact:
+        if self.one_sided or self.candidates or not self.world.is_exact:
             return "Failure"
         walked, wanted = (
             part[step] if step < len(part) else "stop" for part in (self.moves, self.target)
@@ -90,7 +95,8 @@ class Scene:
         """The frames from `since` to now, each with its duration as a share of a move's."""
         for words in range(since.words + 1, len(self.words) + 1):
             yield Moment(words, 0, False), 0.8
-        for frame in range(int(since.moves) * FRAMES_A_MOVE, len(self.moves) * FRAMES_A_MOVE):
+        moves = 0 if self.candidates else len(self.moves)  # A pick is made at once.
+        for frame in range(int(since.moves) * FRAMES_A_MOVE, moves * FRAMES_A_MOVE):
             yield Moment(len(self.words), (frame + 1) / FRAMES_A_MOVE, False), 1 / FRAMES_A_MOVE
         if self.over and not since.verdict:
             yield self.now, 4

@@ -17,12 +17,12 @@ from ..errors import InputError, check_int
 from ..game.actions import Actions
 from ..game.episode import Episode
 from ..game.experts import Expert
-from ..game.grounded_episode import GroundedEpisode, episode_for
 from ..game.observations import Pixels, Text, TokenIds, encoder_for
 from ..game.rules import LISTENER, SPEAKER, Rules
 from ..game.sampler import EpisodeSampler, Targets, chosen_episode
 from ..game.spec import GameOptions, GameSpec, LengthWeights
 from ..game.state import GameState
+from ..game.state_episode import StateEpisode, episode_for
 from ..game.views import Decoded, observe
 from ..languages import LanguageLike
 from ..render.display import RENDER_MODES, Display, Frame
@@ -133,13 +133,12 @@ class LazilySeeded:
 class EpisodeEnv(GameEnv):
     """An environment that holds one episode."""
 
-    episode: Episode | GroundedEpisode
+    episode: Episode | StateEpisode
 
     def set_targets(
         self, length_weights: LengthWeights | None = None, trajectories: Targets | None = None
     ) -> None:
         super().set_targets(length_weights, trajectories)
-        assert isinstance(self.episode, Episode)
         self.episode.forget_drawn_targets()
 
     def _expert_action(self, role: int, actions: Actions) -> Any:

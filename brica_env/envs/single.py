@@ -7,12 +7,12 @@ import numpy as np
 
 from ..arrays import Mask
 from ..game.actions import Actions
-from ..game.grounded_episode import episode_for
 from ..game.partners import player
 from ..game.players import Player
 from ..game.rules import LISTENER, OVER, ROLE_OF, SPEAKER
 from ..game.sampler import EpisodeSampler, chosen_episode
 from ..game.spec import GameOptions
+from ..game.state_episode import episode_for
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from .base import METADATA, EpisodeEnv

@@ -32,6 +32,8 @@ def evaluate(
     substitution: float | None = None,
     deletion: float | None = None,
     holdout: HoldoutLike | None = None,
+    candidates: int | None = None,
+    distractors: str | None = None,
     sample_size: int | None = None,
     **world_options: Unpack[WorldOptions],
 ) -> dict[str, Any]:
@@ -54,6 +56,8 @@ def evaluate(
         substitution: Noise between the two agents. By default their own, or else 0.
         deletion: The same for words that are lost.
         holdout: A compositional split. By default it is the language's, and so the agents' own.
+        candidates: Plays the referential game, with this many. By default it is the agents' own.
+        distractors: "random" or "near".
         sample_size: Measure on this many trajectories, drawn from the split by `seed`. By default
             all are used, and in a maze 1,000 maps.
         **world_options: `world="maze"` or one of its levels, and the maze's options. There a role's
@@ -67,7 +71,8 @@ def evaluate(
     """
     given = (speaker, speaker if listener is None else listener)
     players = [player(agent, role) for role, agent in enumerate(given)]
-    changes = {"substitution": substitution, "deletion": deletion}
+    changes: dict[str, Any] = {"substitution": substitution, "deletion": deletion}
+    changes |= {"candidates": candidates, "distractors": distractors}
     changes |= checked_world_options(world_options)
     game = game_of(given, language, split=split, split_seed=split_seed, **changes)
     if game is None:

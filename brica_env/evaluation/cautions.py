@@ -37,7 +37,7 @@ def warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
     if role == SPEAKER:
         limit = own.max_words or theirs.speaker.limit
         needed = lengths(ours.speak(rules.corpus.meanings)) if ours.has_teacher else needed * 0
-    if limit < rules.outputs[role].limit and (needed > limit).any():
+    if limit < (rules.words, rules.moves)[role].limit and (needed > limit).any():
         warnings.warn(
             f"the {name} stops after {limit} symbols, and {(needed > limit).sum():,} of the"
             f" {count:,} {split} items need more, so it fails those whatever it has learned",

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Tokens
-from ..game.partners import in_vocabulary
+from ..game.players import Pair
 from ..game.rules import LISTENER, SPEAKER, Rules
 from ..languages.base import Agent
 from .cautions import hint_at_unlisted_orders, warn_of_another_game
@@ -26,9 +25,10 @@ def measure_on_corpus(
     language = rules.language
     corpus = rules.corpus
     world = rules.world
+    split = rules.spec.split
     for role, agent in enumerate(players):
         warn_of_another_game(agent, role, rules)
-    pair = _Pair(rules, *players)
+    pair = Pair(rules, *players)
     rows = np.arange(len(corpus.meanings))
     if sample_size is not None:
         rows = np.sort(rng.permutation(rows)[:sample_size])
@@ -39,7 +39,7 @@ def measure_on_corpus(
     walked = np.zeros_like(meanings)
     can_listen = language.has_teacher or players[LISTENER] is not None
     if can_listen:
-        walked = pair.listen(rules.channel(said, rng))
+        walked = rules.respond(pair, meanings, rules.channel(said, rng), rng, split)
     sampled = None
     if players[SPEAKER] is not None:
         repeated = meanings.repeat(repeats_for(corpus, samples), axis=0)
@@ -53,7 +53,7 @@ def measure_on_corpus(
         hint_at_unlisted_orders(corpus, meanings, said, accepted == 0)
     if eval_set and players[LISTENER] is not None:
         targets, heard = eval_set.targets, eval_set.heard
-        followed = pair.listen(heard)
+        followed = rules.respond(pair, targets, heard, rng, split)
         right = world.success(targets, followed)
         trials["listener_accuracy"] = Trials(
             right, world.lengths(targets), targets, heard, followed
@@ -62,22 +62,3 @@ def measure_on_corpus(
         understood = world.success(meanings, walked)
         trials["success"] = Trials(understood, lengths, meanings, said, walked)
     return score_report(language, lengths, trials, errors) | speech
-
-
-class _Pair:
-    """Two agents, held to their roles' symbols and limits as an environment would hold them."""
-
-    def __init__(self, rules: Rules, speaker: Agent | None, listener: Agent | None) -> None:
-        self.rules = rules
-        self._speaker, self._listener = (
-            rules.language if agent is None else in_vocabulary(agent, rules.language.vocabulary)
-            for agent in (speaker, listener)
-        )
-
-    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        said = self._speaker.speak(meanings.copy(), rng)
-        return self.rules.words.checked(said, len(meanings), "speak")
-
-    def listen(self, utterances: Tokens) -> Tokens:
-        walked = self._listener.listen(utterances[:, : self.rules.words.limit].copy(), None)
-        return self.rules.moves.checked(walked, len(utterances), "listen")

@@ -1,12 +1,13 @@
 """Whole episodes between two agents, many at once. This is what learning from reward plays."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens
+from ..languages.base import Agent
 from . import step
+from .candidates import choose, picked
 from .rules import Rules
 from .state import GameState
 
@@ -25,22 +26,34 @@ class Exchange(NamedTuple):
     """What one word cost."""
     rewards: Floats
     """The sum of the rewards that an environment would have paid over the episode."""
+    candidates: Tokens
+    """[episodes, candidates, length] in the referential game, where `walked` is the pick."""
 
 
 def exchange(
     rules: Rules,
     targets: Tokens,
     said: Tokens,
-    listen: Callable[[Tokens], Tokens],
+    listener: Agent,
     rng: np.random.Generator,
     episodes_played: int = 0,
+    explores: bool = False,
 ) -> Exchange:
-    """Send utterances through the channel, let a Listener walk, and pay."""
+    """Send utterances through the channel, let a Listener walk or pick, and pay.
+
+    A Listener that `explores` samples. Otherwise it is greedy.
+    """
     state = GameState.empty(rules, len(targets))
     rows = np.arange(len(targets))
     step.start(rules, state, rows, targets, rules.word_cost(episodes_played + rows))
     heard, origins = rules.channel.trace(said, rng)
     step.say(state, rows, said, heard)
-    walked = listen(heard)
+    if rules.candidates:
+        state.candidates = rules.candidates.draw(targets, rng, rules.spec.split != "train")
+        picks = choose(listener, heard, state.candidates, rng if explores else None)
+        walked = picked(state.candidates, picks)
+    else:
+        walked = listener.listen(heard, rng if explores else None)
     rewards = step.walk(rules, state, rows, walked, rng)
-    return Exchange(targets, said, heard, origins, walked, state.success, state.word_cost, rewards)
+    outcome = state.success, state.word_cost, rewards
+    return Exchange(targets, said, heard, origins, walked, *outcome, state.candidates)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Indices, RowIndex, Tokens, common_prefixes, widen
+from ..vocabulary import FIRST_SYMBOL
 from .actions import Actions
 from .rules import LISTENER, REPORT, ROLE_OF, SPEAKER, WAIT, Rules
 from .state import GameState
@@ -33,6 +34,9 @@ class Expert:
         done = state.lengths[turn][rows]
         if turn == SPEAKER:
             return self._utterances(targets, state.said[rows], done), done
+        if self._rules.candidates:
+            is_target = (state.candidates[rows] == targets[:, None]).all(axis=2)
+            return FIRST_SYMBOL + is_target.argmax(axis=1)[:, None].astype(np.int32), done
         if world is None:
             return targets, done
         if turn == REPORT:

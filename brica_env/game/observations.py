@@ -57,13 +57,15 @@ def first_of(observations: Any) -> Any:
 class TokenIds:
     """A vector of integers: the role, its turn, its steps, the trajectory and the utterance.
 
-    A grounded world adds the round, the steps left for the report, the report and the cells.
+    A grounded world adds the round, the steps left for the report, the report and the cells. The
+    referential game adds each candidate.
     """
 
     def __init__(self, rules: Rules) -> None:
         self._words_start = TOKEN_HEADER + rules.moves.limit
         self.size = self._words_stop = self._words_start + rules.words.limit
         self._highest = max(len(rules.language.vocabulary) - 1, *(o.limit for o in rules.outputs))
+        self.size += (rules.spec.candidates or 0) * rules.moves.limit
         if rules.grounded:
             self.size += 2 + rules.reports.limit + max(rules.grounded.sides) ** 2
             self._highest = max(self._highest, rules.rounds, len(rules.grounded.cell_letters) - 1)
@@ -83,6 +85,8 @@ class TokenIds:
             stop = self._words_stop + rest.shape[1]
             observations[:, self._words_stop : stop] = rest
             observations[:, stop:] = 0
+        if view.candidates is not None:
+            observations[:, self._words_stop :] = view.candidates.reshape(len(observations), -1)
         return observations
 
     def decode(self, observation: Tokens) -> Decoded:
@@ -102,6 +106,8 @@ class Text:
         self._symbols = self._vocabulary.symbols + rules.reports.vocabulary.symbols
         longest = max(map(len, self._symbols))
         self.size = 100 + (longest + 1) * sum(output.limit for output in rules.outputs)
+        if rules.candidates:
+            self.size += (rules.candidates.count + 1) * (20 + (longest + 1) * rules.moves.limit)
         self._letters = rules.grounded.cell_letters if rules.grounded else ""
         if rules.grounded:
             self.size += 100 + 2 * max(rules.grounded.sides) ** 2
@@ -114,6 +120,9 @@ class Text:
         first, second = self.NAMES[view.role]
         texts = map(self._vocabulary.decode, (view.trajectory, view.utterance))
         rests = self._described(view.surroundings) if view.surroundings else [""] * len(view.steps)
+        if view.candidates is not None and view.role:
+            rows = map(self._vocabulary.decode, view.candidates)
+            rests = ["".join(f"\ncandidate {n}: {c}" for n, c in enumerate(row, 1)) for row in rows]
         return tuple(
             f"role: {ROLE_NAMES[view.role]}\n"
             f"my turn: {'yes' if my_turn else 'no'}\n"

@@ -19,7 +19,8 @@ FEW_SYMBOLS = 32
 class OneHot:
     """The role, its turn, its steps, the trajectory and the utterance.
 
-    A grounded world adds the round, the steps left for the report, the report and the cells.
+    A grounded world adds the round, the steps left for the report, the report and the cells. The
+    referential game adds each candidate.
     """
 
     def __init__(self, rules: Rules, with_cells: bool = True) -> None:
@@ -31,6 +32,10 @@ class OneHot:
         """By role, where its own output begins."""
         self._limits = [output.limit for output in rules.outputs]
         self._rounds = rules.rounds
+        self._candidates = []
+        for _ in range(rules.spec.candidates or 0):
+            self._candidates.append(_Block(rules.moves, self.size))
+            self.size = self._candidates[-1].stop
         if rules.grounded:
             self._features = rules.grounded.cell_features[:, : None if with_cells else 0].copy()
             self.size = self._report.stop + max(rules.grounded.sides) ** 2 * self._features.shape[1]
@@ -49,6 +54,9 @@ class OneHot:
         self._words.write(observations, view.utterance)
         if view.surroundings:
             self._write_surroundings(observations, view.surroundings)
+        if view.candidates is not None:
+            for block, tokens in zip(self._candidates, view.candidates.swapaxes(0, 1), strict=True):
+                block.write(observations, tokens)
         return observations
 
     def _write_surroundings(self, observations: Observation, seen: Surroundings) -> None:

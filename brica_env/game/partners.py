@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Tokens
+from ..arrays import Indices, Tokens
 from ..errors import InputError, check_option
 from ..languages import LanguageLike
 from ..languages.base import Agent, Language
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
+from .candidates import choose
 from .spec import ROLE_NAMES, GameSpec, WorldOptions
 
 
@@ -29,6 +30,13 @@ class Translated:
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         walked = self.agent.listen(_translate(utterances, self.ours, self.theirs.word_ids), rng)
         return _translate(walked, self.theirs, self.ours.ids)
+
+    def choose(
+        self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
+    ) -> Indices:
+        heard = _translate(utterances, self.ours, self.theirs.word_ids)
+        flat = _translate(candidates.reshape(-1, candidates.shape[2]), self.ours, self.theirs.ids)
+        return choose(self.agent, heard, flat.reshape(candidates.shape), rng)
 
 
 def _translate(tokens: Tokens, source: Vocabulary, ids: Mapping[str, int]) -> Tokens:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Floats, Tokens, widen
+from ..arrays import Floats, Indices, Tokens, widen
 from ..languages.base import Agent
 from . import step
+from .candidates import choose, picked
 from .partners import in_vocabulary
 from .rules import LISTENER, OVER, REPORT, SPEAKER, Rules
 from .state import GameState
@@ -27,24 +28,21 @@ class Player:
         self._rules = rules
         self.role = role
         self.is_teacher = agent is None
-        self._samples = samples or (self.is_teacher and role == SPEAKER)
-        language = rules.language
-        self._agent = language if agent is None else in_vocabulary(agent, language.vocabulary)
+        self._samples = samples
+        self._agent = Pair(rules, agent, agent)
         perceives = rules.grounded and getattr(agent, "perceives", False)
         self._take_turns = agent.take_turns if perceives else None  # type: ignore[union-attr]
 
     def speak(self, targets: Tokens, rng: np.random.Generator) -> Tokens:
         """[rows, word limit] utterances."""
-        words = self._rules.words
-        said = self._agent.speak(targets.copy(), rng if self._samples else None)
         if self.is_teacher:
-            return widen(said, words.limit)[:, : words.limit]
-        return words.checked(said, len(targets), "speak")
+            limit = self._rules.words.limit
+            return widen(self._rules.language.speak(targets, rng), limit)[:, :limit]
+        return self._agent.speak(targets, rng if self._samples else None)
 
     def follow(self, utterances: Tokens, rng: np.random.Generator) -> Tokens:
         """[rows, move limit] walks."""
-        walked = self._agent.listen(utterances.copy(), rng if self._samples else None)
-        return self._rules.moves.checked(walked, len(utterances), "listen")
+        return self._agent.listen(utterances, rng if self._samples else None)
 
     def play(self, state: GameState, rng: np.random.Generator) -> Floats:
         """Act until the role is to act in no episode. Returns [episodes] rewards."""
@@ -61,6 +59,12 @@ class Player:
             if len(known):
                 said[known] = self.speak(targets[known], rng)
             step.say(state, rows, said, rules.channel(said, rng))
+        elif len(rows) and rules.candidates:
+            candidates = state.candidates[rows]
+            picks = choose(
+                self._agent, state.heard[rows], candidates, rng if self._samples else None
+            )
+            rewards[rows] = step.walk(rules, state, rows, picked(candidates, picks), rng)
         elif len(rows):
             rewards[rows] = step.walk(rules, state, rows, self.follow(state.heard[rows], rng), rng)
         if rules.grounded and rules.reports.limit and self.role == LISTENER:
@@ -74,3 +78,27 @@ def play_out(state: GameState, speaker: Player, listener: Player, rng: np.random
     while (state.turn != OVER).any():
         speaker.play(state, rng)
         listener.play(state, rng)
+
+
+class Pair:
+    """One agent's speech and another's listening, held to the game's symbols and limits."""
+
+    def __init__(self, rules: Rules, speaker: Agent | None, listener: Agent | None) -> None:
+        self._rules = rules
+        self._speaker, self._listener = (
+            rules.language if agent is None else in_vocabulary(agent, rules.language.vocabulary)
+            for agent in (speaker, listener)
+        )
+
+    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        said = self._speaker.speak(meanings.copy(), rng)
+        return self._rules.words.checked(said, len(meanings), "speak")
+
+    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
+        walked = self._listener.listen(utterances[:, : self._rules.words.limit].copy(), rng)
+        return self._rules.moves.checked(walked, len(utterances), "listen")
+
+    def choose(
+        self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
+    ) -> Indices:
+        return choose(self._listener, utterances[:, : self._rules.words.limit], candidates, rng)

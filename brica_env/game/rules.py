@@ -6,9 +6,10 @@ import numpy as np
 
 from ..arrays import Tokens, widen
 from ..errors import InputError
-from ..languages.base import Role
+from ..languages.base import Agent, Role
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
 from ..worlds.grounded import GroundedWorld
+from .candidates import Candidates, choose, picked
 from .channel import Channel
 from .frequencies import Frequencies
 from .rewards import CostSchedule
@@ -67,7 +68,7 @@ class Rules:
         self.rounds = self.grounded.rounds if self.grounded else 1
         self.word_cost = CostSchedule.parse(spec.word_cost)
         self.channel = Channel(self.language.speaker.symbols, spec.substitution, spec.deletion)
-        self.dense = spec.reward == "dense"
+        self.dense = spec.reward == "dense" and not spec.candidates  # A pick has no steps.
         speaker = self.language.speaker
         vocabulary = self.language.vocabulary
         self.words = Output(Role(speaker.symbols, spec.max_words or speaker.limit), vocabulary)
@@ -75,19 +76,38 @@ class Rules:
         reported = Vocabulary(self.grounded.report_words if self.grounded else ())
         limit = self.grounded.report_limit if self.grounded else 0
         self.reports = Output(Role(tuple(range(FIRST_SYMBOL, len(reported))), limit), reported)
-        self.outputs = self.words, self.moves, self.reports
-        """By turn. What one role outputs is the kind of thing that the other is shown."""
+        answers = self.moves
+        if spec.candidates:
+            places = Vocabulary(tuple(str(n + 1) for n in range(spec.candidates)))
+            answers = Output(Role(tuple(range(FIRST_SYMBOL, len(places))), 1), places)
+        self.outputs = self.words, answers, self.reports
+        """By turn. In the referential game the Listener outputs a candidate's place, from 1."""
         self.first_turn = REPORT if limit else SPEAKER
         self._find_targets()
 
     def _find_targets(self) -> None:
         spec = self.spec
-        self.corpus = self.language.task(spec.split_seed).corpus(spec.split)
+        task = self.language.task(spec.split_seed)
+        self.corpus = task.corpus(spec.split)
+        self.candidates = (
+            Candidates(task, spec.candidates, spec.distractors) if spec.candidates else None
+        )
         self.frequencies = Frequencies(len(self.corpus.meanings), spec.zipf, spec.split_seed)
+
+    def respond(
+        self, listener: Agent, targets: Tokens, heard: Tokens, rng: np.random.Generator, split: str
+    ) -> Tokens:
+        """A greedy Listener's walks or, in the referential game, the candidates that it picks."""
+        if self.candidates is None:
+            return listener.listen(heard, None)
+        candidates = self.candidates.draw(targets, rng, held_out=split != "train")
+        return picked(candidates, choose(listener, heard, candidates))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the corpus, which is megabytes and follows from the rest."""
-        return {k: v for k, v in vars(self).items() if k not in ("corpus", "frequencies")}
+        return {
+            k: v for k, v in vars(self).items() if k not in ("corpus", "frequencies", "candidates")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -100,6 +100,10 @@ class EpisodeSampler:
             return
         targets, said = self.sample(len(rows), rng, chosen)
         step.start(rules, state, rows, targets, word_costs)
+        if rules.candidates:
+            state.candidates[rows] = rules.candidates.draw(
+                targets, rng, rules.spec.split != "train"
+            )
         if self.partner and self.partner.role == SPEAKER:
             step.say(state, rows, said, rules.channel(said, rng))
 

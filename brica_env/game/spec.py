@@ -11,10 +11,12 @@ from ..languages.base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language, world_of
 from ..languages.blank import BlankLanguage
 from ..languages.gridworld import GridLanguage
 from ..languages.holdout import HoldoutLike
+from ..languages.perturbed import PerturbedLanguage
 from ..languages.subclasses import definition_of
-from ..worlds import World, WorldLike, find_world, is_grounded, maze
+from ..worlds import World, WorldLike, find_world, is_grounded, maze, option_names
 from ..worlds.grounded import GroundedWorld
 from ..worlds.paths import Space
+from .candidates import DISTRACTORS
 from .frequencies import MAX_ZIPF, checked_length_weights
 from .rewards import CostSchedule
 
@@ -23,7 +25,8 @@ INFOS = ("text", "numeric")
 OBSERVATIONS = ("onehot", "tokens", "text", "pixels")
 ROLE_NAMES = ("speaker", "listener")
 MAX_SEED = 2**63 - 1
-APPLIED = ("world", "max_segments", "holdout", "vocab_size")
+MAX_CANDIDATES = 100
+APPLIED = ("world", "world_options", "max_segments", "holdout", "perturb", "vocab_size")
 """The fields that become part of the language."""
 LengthWeights = str | Sequence[float] | Mapping[int, float]
 
@@ -44,8 +47,12 @@ class WorldOptions(TypedDict, total=False):
 class GameOptions(WorldOptions, total=False):
     """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
 
+    world_options: Mapping[str, Any] | None
     max_segments: int | None
     holdout: HoldoutLike | None
+    perturb: str | None
+    candidates: int | None
+    distractors: str
     vocab_size: int | None
     max_words: int | None
     split: str
@@ -75,12 +82,17 @@ class GameSpec:
 
     Attributes:
         language: A name, a file, a definition or a `Language`.
-        world: What there is to talk about: "paths", "scan", "maze", a level of the maze such as
-            "maze-rooms", or a `World` of your own. By default it is the language's. A world that
-            you name with no language speaks its own.
+        world: What there is to talk about: "paths", "scan", "attributes", "scenes", "maze", a level
+            such as "maze-rooms", or a `World` of your own. By default it is the language's. A
+            world that you name with no language speaks its own.
+        world_options: Keywords for the world, such as {"values": 5}. An environment also takes
+            those of a built-in world as its own.
         max_segments: The most segments in a trajectory. By default it is the language's own.
         holdout: Trajectories that are for testing only: "length", "alone:UP UP",
-            "adjacent:LEFT UP", a list, or a function of a trajectory's text.
+            "adjacent:LEFT UP", "together:A1 B2", a list, or a function of a trajectory's text.
+        perturb: Moves the language's words: "reverse", "shuffle", "local" or "hop".
+        candidates: Makes it the referential game: the Listener picks the target among this many.
+        distractors: The other candidates: "random", or "near" for those that differ in one feature.
         vocab_size: Replaces the grammar with this many bare words. There is then no teacher.
         max_words: The most words in an utterance. By default it is one more than the language
             needs. It cuts a partner short too.
@@ -113,8 +125,12 @@ class GameSpec:
     language: LanguageLike = "forward"
     _: KW_ONLY
     world: WorldLike | None = None
+    world_options: Mapping[str, Any] | None = None
     max_segments: int | None = None
     holdout: HoldoutLike | None = None
+    perturb: str | None = None
+    candidates: int | None = None
+    distractors: str = "random"
     vocab_size: int | None = None
     max_words: int | None = None
     split: str = "train"
@@ -149,7 +165,12 @@ class GameSpec:
             "info": check_choice("info", self.info, INFOS),
             "length_weights": checked_length_weights(self.length_weights),
             "observation": check_choice("observation", self.observation, OBSERVATIONS),
+            "distractors": check_choice("distractors", self.distractors, DISTRACTORS),
         }
+        if self.candidates is not None:
+            checked["candidates"] = check_int("candidates", self.candidates, 2, MAX_CANDIDATES)
+        elif checked["distractors"] != "random":
+            raise InputError("distractors are for the referential game; add `candidates`")
         for name, roles in ("whole_turns", (*ROLE_NAMES, "both")), ("render_view", ROLE_NAMES):
             if getattr(self, name) is not None:
                 checked[name] = check_choice(name, getattr(self, name), roles)
@@ -174,23 +195,33 @@ class GameSpec:
 
     @property
     def _maze_options(self) -> dict[str, Any]:
-        return {key: value for key in maze.OPTIONS if (value := getattr(self, key)) is not None}
+        own = {key: value for key in maze.OPTIONS if (value := getattr(self, key)) is not None}
+        others = self.world_options or {} if self.is_grounded else {}
+        return {
+            check_choice("option of the maze", k, maze.OPTIONS): others[k] for k in others
+        } | own
 
     def _check_grounded(self) -> None:
         weighs_lengths = self.length_weights not in (None, "even")
         unused = {"holdout": self.holdout, "zipf": self.zipf, "length_weights": weighs_lengths}
+        unused["candidates"] = self.candidates
         for name, value in unused.items():
             if value:
                 raise InputError(f"a maze draws maps and not trajectories; leave out `{name}`")
         world = self.built_world
         vars(self).update({key: getattr(world, key) for key in self._maze_options})
-        vars(self)["world"] = world.name
+        vars(self).update(world=world.name, world_options=None)
 
     @classmethod
     def from_options(cls, language: LanguageLike, options: Mapping[str, Any]) -> Self:
         """The game of a user's keywords. An unknown one is refused, with the nearest name."""
         names = [field.name for field in fields(cls)][1:]
-        return cls(language, **{check_option(key, names): value for key, value in options.items()})
+        of_world = option_names(options.get("world") or language)
+        given = {check_option(key, [*names, *of_world]): value for key, value in options.items()}
+        own = {key: given.pop(key) for key in of_world if key in given}
+        if own:
+            given["world_options"] = {**(given.get("world_options") or {}), **own}
+        return cls(language, **given)
 
     @cached_property
     def built_language(self) -> Language:
@@ -198,7 +229,7 @@ class GameSpec:
         applied = {key: getattr(self, key) for key in APPLIED}
         if not self.is_grounded:
             return language(self.language, **applied)
-        built = language(self.language, **applied | {"world": None})
+        built = language(self.language, **applied | {"world": None, "world_options": None})
         # The last stretch to the goal may be a single segment.
         return language(built, min_segments=1) if _space_of(built).min_segments > 1 else built
 
@@ -227,7 +258,9 @@ class GameSpec:
 
 def _space_of(spoken: Language) -> Space:
     """The routes that a language can say in one utterance."""
-    source = spoken.source if isinstance(spoken, BlankLanguage) else spoken
+    source = spoken
+    while isinstance(source, BlankLanguage | PerturbedLanguage):
+        source = source.source
     if not isinstance(source, GridLanguage):
         raise InputError(
             f"{source.name} has no grammar of paths, so it cannot give routes; in a maze use a"

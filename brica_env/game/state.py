@@ -22,6 +22,8 @@ class GameState:
         heard: [episodes, word limit]. What reached the Listener, once the Speaker's turn has ended.
         walk: [episodes, move limit]. The Listener's moves so far.
         report: [episodes, report limit]. What the Listener has said, in a two-way maze.
+        candidates: [episodes, candidates, move limit]. In the referential game, what the Listener
+            picks among. Its pick becomes its walk.
         turn: [episodes]. SPEAKER, LISTENER, REPORT or OVER.
         steps: [3, episodes]. The steps that have been spent in each turn of this round.
         lengths: [3, episodes]. The symbols that have been output in each.
@@ -39,6 +41,7 @@ class GameState:
     heard: Tokens
     walk: Tokens
     report: Tokens
+    candidates: Tokens
     turn: Indices
     steps: Indices
     lengths: Indices
@@ -60,6 +63,9 @@ class GameState:
             heard=np.zeros((episodes, rules.words.limit), np.int32),
             walk=np.zeros((episodes, rules.moves.limit), np.int32),
             report=np.zeros((episodes, rules.reports.limit), np.int32),
+            candidates=np.zeros(
+                (episodes, rules.spec.candidates or 0, rules.moves.limit), np.int32
+            ),
             turn=np.full(episodes, OVER, np.intp),
             steps=np.zeros((3, episodes), np.intp),
             lengths=np.zeros((3, episodes), np.intp),

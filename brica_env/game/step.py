@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, widen
 from ..worlds.grounded import Situations
+from .candidates import picked
 from .rewards import reward
 from .rules import END, FIRST_ACTION, LISTENER, OVER, REPORT, SPEAKER, Output, Rules
 from .state import GameState
@@ -63,7 +64,11 @@ def step(
     if LISTENER in actions and rules.reports.limit:
         _, ended = _act(rules, state, REPORT, turn == REPORT, actions[LISTENER])
         _plan(rules, state, np.flatnonzero(ended))
-    if LISTENER in actions:
+    if LISTENER in actions and rules.candidates:
+        rows = np.flatnonzero(turn == LISTENER)
+        picks = actions[LISTENER].reshape(len(turn), -1)[rows, 0] - FIRST_ACTION
+        rewards[rows] = walk(rules, state, rows, picked(state.candidates[rows], picks), rng)
+    elif LISTENER in actions:
         moved, ended = _act(rules, state, LISTENER, turn == LISTENER, actions[LISTENER])
         if rules.grounded:
             rows = np.flatnonzero(moved)
@@ -93,6 +98,8 @@ def walk(
 ) -> Floats:
     """Make the Listener's whole walk in some episodes, and return their rewards."""
     _output(state, LISTENER, rows, walks)
+    if rules.candidates:
+        state.steps[LISTENER][rows] = 1
     _move(rules, state, rows, walks, rng)
     return _pay(rules, state, rows, np.ones(len(rows), bool))
 

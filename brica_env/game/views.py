@@ -33,6 +33,8 @@ class View(NamedTuple):
     utterance: Tokens
     """The Speaker's own words, or what the Listener heard."""
     surroundings: Surroundings | None = None
+    candidates: Tokens | None = None
+    """[episodes, candidates, length] in the referential game. The Speaker's are empty."""
 
 
 class Decoded(NamedTuple):
@@ -48,6 +50,8 @@ def observe(rules: Rules, state: GameState, role: int) -> View:
     """A role's view. This is the only way from the state to an agent, so the target stays here."""
     sides = (state.target, state.said) if role == SPEAKER else (state.walk, state.heard)
     view = View(role, state.is_turn_of(role), state.steps[role], *sides)
+    if rules.candidates:
+        return view._replace(candidates=state.candidates * (role != SPEAKER))
     if rules.grounded is None:
         return view
     reporting = state.turn == REPORT

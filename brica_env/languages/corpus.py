@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import InputError, check_bool, check_choice
 from ..worlds import World
 from .base import SPLITS
+from .holdout import HoldoutLike
 from .pairs import Columns, Pair, read_pairs
 from .table import TableLanguage
 
@@ -28,6 +29,7 @@ def read_corpus(
     splits: Mapping[str, str] | None = None,
     repeats: bool | None = None,
     world: World | None = None,
+    holdout: HoldoutLike | None = None,
 ) -> TableLanguage:
     """Read pairs, and say in the language's `summary` what was understood.
 
@@ -39,6 +41,7 @@ def read_corpus(
         repeats: Whether every line is an example of its own, so that a repeated one is seen more
             often. By default that is so in SCAN's format and in parallel files.
         world: What the trajectories mean. By default it is the built-in one with their actions.
+        holdout: For a single file, the trajectories that are for testing only.
     """
     if not isinstance(data, str | os.PathLike) or not Path(data).exists():
         raise InputError(f"{data} does not exist; give a file of pairs, or a folder of them")
@@ -65,7 +68,11 @@ def read_corpus(
         _warn_of_lost_repeats(path, first.pairs)
     by_line = first.line_by_line if repeats is None else repeats
     language = TableLanguage(
-        path.resolve().stem, {s: f.pairs for s, f in read.items()}, by_line, world=world
+        path.resolve().stem,
+        {s: f.pairs for s, f in read.items()},
+        by_line,
+        world=world,
+        holdout=holdout,
     )
     _warn_of_letter_case(path, language)
 

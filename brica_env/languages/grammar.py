@@ -11,24 +11,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, RowIndex, Tokens, lengths, pad, widen
 from ..worlds.paths import Segments, Space
-
-MARKER, COMMAND, QUANTIFIER = 0, 1, 2
-Layout = tuple[int, ...]
-
-
-def slot(segment: int, kind: int) -> int:
-    """The code of a slot. Segments count from 0, and code 0 is padding."""
-    return 1 + 3 * segment + kind
-
-
-def segment_of(slots: Tokens) -> Tokens:
-    """The segment of each slot, and -1 for padding."""
-    return (slots - 1) // 3
-
-
-def kind_of(slots: Tokens) -> Tokens:
-    """MARKER, COMMAND or QUANTIFIER for each slot, and -1 for padding."""
-    return np.where(slots > 0, (slots - 1) % 3, -1).astype(np.int32)
+from ..worlds.slots import COMMAND, MARKER, QUANTIFIER, Layout, kind_of, segment_of, slot
 
 
 class Lexicon(NamedTuple):

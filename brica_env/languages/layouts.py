@@ -1,17 +1,15 @@
 """From a language's definition to its weighted layouts."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, compress, permutations, product
+from collections.abc import Iterator
+from itertools import chain, permutations, product
 
 from ..arrays import fixed_shuffle
 from ..errors import InputError
-from .grammar import COMMAND, MARKER, QUANTIFIER, Layout, slot
+from ..worlds.slots import COMMAND, MARKER, QUANTIFIER, Layout, Weighted, merged, slot, with_drops
 from .spec import Part, Spec
 
 MAX_LAYOUTS = 1_000_000
-Weighted = dict[Layout, float]
 
 
 def layouts_of(spec: Spec) -> dict[int, Weighted]:
@@ -24,7 +22,7 @@ def layouts_of(spec: Spec) -> dict[int, Weighted]:
             " lower max_segments or list fewer orders"
         )
     return {
-        count: _merged(
+        count: merged(
             (layout, part.weight * weight)
             for part in spec.mix
             for layout, weight in _part_layouts(part, count).items()
@@ -43,15 +41,6 @@ def _upper_bound(part: Part, count: int) -> int:
     return size << (markers if part.drop_markers else 0)
 
 
-def _merged(pairs: Iterable[tuple[Layout, float]], total: float = 1.0) -> Weighted:
-    """Equal layouts joined, impossible ones left out, and the weights scaled to a total."""
-    weights: Weighted = defaultdict(float)
-    for layout, weight in pairs:
-        weights[layout] += weight
-    scale = total / (sum(weights.values()) or 1)
-    return {layout: weight * scale for layout, weight in weights.items() if weight * scale > 0}
-
-
 def _orders(part: Part, count: int) -> Weighted:
     """Phrase orders. A shorter trajectory keeps the relative order of the longest."""
     if part.orders == "free":
@@ -60,7 +49,7 @@ def _orders(part: Part, count: int) -> Weighted:
         return {tuple(range(count))[:: 1 if part.orders == "forward" else -1]: 1.0}
     weights = part.order_weights or [1.0] * len(part.orders)
     shortened = [tuple(n - 1 for n in order if n <= count) for order in part.orders]
-    return _merged(zip(shortened, weights, strict=True))
+    return merged(zip(shortened, weights, strict=True))
 
 
 def _part_layouts(part: Part, count: int) -> Weighted:
@@ -81,12 +70,12 @@ def _part_layouts(part: Part, count: int) -> Weighted:
         local = _subset(local, size - from_split, part.control, bool(split), 0)
         split = _subset(split, from_split, part.control, True, 1)
     if part.split_share is not None and split:
-        local = _merged(local.items(), 1 - part.split_share)
-        split = _merged(split.items(), part.split_share)
-    return _merged(
+        local = merged(local.items(), 1 - part.split_share)
+        split = merged(split.items(), part.split_share)
+    return merged(
         (shorter, weight * chance)
         for layout, weight in (local | split).items()
-        for shorter, chance in _with_drops(layout, part.drop_markers)
+        for shorter, chance in with_drops(layout, part.drop_markers)
     )
 
 
@@ -108,14 +97,3 @@ def _chunkings(part: Part, order: Layout) -> Iterator[list[Layout]]:
 def _subset(layouts: Weighted, size: int, *seeds: int) -> Weighted:
     items = list(layouts.items())
     return dict(items[i] for i in sorted(fixed_shuffle(len(items), *seeds)[:size]))
-
-
-def _with_drops(layout: Layout, drop: float) -> Iterator[tuple[Layout, float]]:
-    """A layout with each of its markers kept or dropped, and the chance of that."""
-    options = [
-        ((True, 1 - drop), (False, drop)) if drop and (code - 1) % 3 == MARKER else ((True, 1.0),)
-        for code in layout
-    ]
-    for choice in product(*options):
-        kept, probs = zip(*choice, strict=True)
-        yield tuple(compress(layout, kept)), math.prod(probs)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..arrays import Mask, Tokens, lengths, widen
 from ..worlds.paths import Segments
-from .grammar import COMMAND, MARKER, QUANTIFIER, Lexicon, slot
+from ..worlds.slots import COMMAND, MARKER, QUANTIFIER, slot
+from .grammar import Lexicon
 
 
 def read_phrases(lexicon: Lexicon, segments: Segments, utterances: Tokens) -> tuple[Tokens, Mask]:

@@ -11,8 +11,7 @@ from typing import Any, TypedDict, Unpack
 from ..errors import InputError, check_choice
 from ..io.references import imported_subclass, instance_of, is_users, references
 from ..io.text import read_text
-from ..io.usercode import describe_error
-from ..worlds import World, WorldLike, find_world
+from ..worlds import World, WorldLike, find_world, option_names
 from ..worlds.grounded import GroundedWorld
 from . import subclasses
 from .base import Language, world_of
@@ -21,14 +20,15 @@ from .corpus import read_corpus
 from .gridworld import GridLanguage
 from .holdout import HoldoutLike, imported_predicate, is_reference
 from .paper import PAPER
+from .perturbed import PerturbedLanguage
 from .scan import SCAN, ScanLanguage
 from .spec import Spec, parse_spec
-from .table import NUMBERING, TableLanguage
+from .table import NUMBERING, TableLanguage, teacher_of
 
 LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 """A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""
 CORPUS_KEYS = ("columns", "header", "splits", "repeats")
-LANGUAGE_KEYS = ("world", "max_segments", "holdout", *CORPUS_KEYS)
+LANGUAGE_KEYS = ("world", "world_options", "max_segments", "holdout", "perturb", *CORPUS_KEYS)
 """The settings that shape a language, in `Config` and as flags."""
 _BLANK_KEYS = ("vocab_size", "max_words")
 _REFERENCE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
@@ -39,6 +39,8 @@ class LanguageOptions(TypedDict, total=False):
 
     name: str | None
     world: WorldLike | None
+    world_options: Mapping[str, Any] | None
+    perturb: str | None
     base: str | None
     min_segments: int | None
     max_segments: int | None
@@ -74,8 +76,8 @@ def language(source: LanguageLike = "forward", /, **settings: Unpack[LanguageOpt
     """Find or build a language.
 
     Args:
-        source: A built-in name, a TOML file, a file or folder of pairs, `file.py:Class`, a dict
-            with the keys of a TOML file, or a language.
+        source: A built-in name, "attributes" or "scenes", a TOML file, a file or folder of pairs,
+            `file.py:Class`, a dict with the keys of a TOML file, or a language.
         **settings: Keys of a TOML file, which replace the source's own, or `world`.
 
     Returns:
@@ -101,6 +103,8 @@ def _found(source: LanguageLike, settings: dict[str, Any]) -> Language:
     if isinstance(source, str):
         if _REFERENCE.fullmatch(source) and not Path(source).exists():
             return _changed(instance_of(imported_subclass(Language, source)), settings)  # type: ignore[type-abstract]
+        if option_names(source) and not Path(source).exists():  # A world, for its teacher's.
+            return _defined({"world": source}, settings)
         if source.strip().lower() in language_names() or not _is_path(source):
             return _defined({"base": _built_in(source)}, settings)
     path = Path(source)
@@ -177,6 +181,7 @@ def _changed(source: Language, settings: dict[str, Any]) -> Language:
     if not settings:
         return source
     if "vocab_size" in settings and not isinstance(source, BlankLanguage):
+        _refuse_perturbed(settings)
         teacher = _changed(source, _without(settings, *_BLANK_KEYS))
         return BlankLanguage(teacher, settings["vocab_size"], settings.get("max_words"))
     return _defined(checked_definition(source), settings)
@@ -185,25 +190,38 @@ def _changed(source: Language, settings: dict[str, Any]) -> Language:
 def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Language:
     data = {**definition, **settings}
     if "vocab_size" in data:
+        _refuse_perturbed(settings)
         teacher = _defined(_without(definition, *_BLANK_KEYS), _without(settings, *_BLANK_KEYS))
         return BlankLanguage(teacher, data["vocab_size"], data.get("max_words"))
     if "max_words" in data:
         raise InputError("a grammar sets its own length; give max_words only with vocab_size")
+    if "perturb" in data:
+        plain = _defined(_without(definition, "perturb"), _without(settings, "perturb"))
+        return PerturbedLanguage(plain, data["perturb"])
+    options = data.pop("world_options", {})
+    if not isinstance(options, Mapping) or (options and "world" not in data):
+        raise InputError("`world_options` must be a dict of keywords for a `world`")
+    options = {key: data.pop(key) for key in option_names(data.get("world")) if key in data} | {
+        **options
+    }
     # Only a keyword may name code to import. A definition may come from someone else's file.
-    world = find_world(data.pop("world"), "world" in settings) if "world" in data else None
+    world = find_world(data.pop("world"), "world" in settings, options) if "world" in data else None
     if "class" in data:
         _refuse_others(data, "a class of your own", *subclasses.KEYS)
         return subclasses.rebuilt(data, language)
     if "data" in data:
-        _refuse_others(data, "a corpus of pairs", "data", *CORPUS_KEYS)
+        _refuse_others(data, "a corpus of pairs", "data", "holdout", *CORPUS_KEYS)
         corpus = read_corpus(**_without(data, "name"), world=world)
         corpus.name = str(data.get("name", corpus.name))
         return corpus
     if "pairs" in data:
-        _refuse_others(data, "a corpus of pairs", "pairs", "by_line", "numbering")
+        _refuse_others(
+            data, "a corpus of pairs", "pairs", "by_line", "numbering", "weights", "holdout"
+        )
         name = str(data.get("name", "pairs"))
         by_line = data.get("by_line", False)
-        return TableLanguage(name, data["pairs"], by_line, data.get("numbering", NUMBERING), world)
+        rest = world, data.get("weights"), data.get("holdout")
+        return TableLanguage(name, data["pairs"], by_line, data.get("numbering", NUMBERING), *rest)
     if world is not None:
         return _in_world(world, data)
     base = data.get("base")
@@ -222,28 +240,21 @@ def _in_world(world: World, data: dict[str, Any]) -> Language:
         )
     is_default = data.get("base", "forward") == "forward"
     if world.default_language is None and is_default:
-        _refuse_others(data, f"the world {world.name}", "base")
-        pairs = {"all": _pairs_of(world)}
-        return TableLanguage(str(data.get("name", world.name)), pairs, world=world)
+        _refuse_others(data, f"the world {world.name}", "base", "holdout")
+        holdout = data.get("holdout")
+        is_plain = option_names(world) and isinstance(holdout, str | None)
+        return (_cached_teacher if is_plain else teacher_of)(
+            world, str(data.get("name", world.name)), holdout
+        )
     found = _defined(data | {"base": world.default_language} if is_default else data, {})
     if world_of(found) is not world:
         raise InputError(f"{found.name} is not a language of the world {world.name}; leave one out")
     return found
 
 
-def _pairs_of(world: World) -> list[tuple[str, str]]:
-    pairs = []
-    try:
-        for meaning in world.meanings():
-            said = world.describe(meaning)
-            pairs += [(meaning, text) for text in ([said] if isinstance(said, str) else said)]
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{world.name} failed: {describe_error(error)}; mend it") from error
-    if not pairs or not all(isinstance(text, str) for pair in pairs for text in pair):
-        raise InputError(f"{world.name} must give its meanings and utterances as strings of words")
-    return pairs
+def _refuse_perturbed(settings: Mapping[str, Any]) -> None:
+    if "perturb" in settings:
+        raise InputError("with `vocab_size` there is no grammar to perturb; leave out `perturb`")
 
 
 def _refuse_others(data: Mapping[str, Any], kind: str, *keys: str) -> None:
@@ -256,3 +267,6 @@ def _refuse_others(data: Mapping[str, Any], kind: str, *keys: str) -> None:
 def _gridworld(spec: Spec) -> GridLanguage:
     """Cached, so that many environments share one copy of the corpora."""
     return GridLanguage(spec)
+
+
+_cached_teacher = lru_cache(maxsize=8)(teacher_of)

@@ -8,13 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Indices, Mask, RowIndex, Tokens, equal_rows, fixed_shuffle, pick_per_owner
-from ..errors import InputError, check_bool, check_choice, check_int, suggest
+from ..arrays import (
+    Floats,
+    Indices,
+    Mask,
+    RowIndex,
+    Tokens,
+    equal_rows,
+    fixed_shuffle,
+    pick_per_owner,
+)
+from ..errors import InputError, check_bool, check_choice, check_float, check_int, suggest
+from ..io.references import is_users
+from ..io.usercode import describe_error
 from ..vocabulary import Vocabulary, check_symbols
 from ..worlds import World, stored_world, world_with
 from ..worlds.paths import MOVES, Paths, segment_counts
 from .base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
 from .gridworld import PHRASE_SAMPLES, GridLanguage
+from .holdout import Holdout, HoldoutLike, held_out_lines
 from .spec import ORDINALS, parse_spec
 
 NUMBERING = 2
@@ -39,12 +51,23 @@ class TableCorpus:
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
         """Every line as often as fits into k draws, and the remaining draws at random."""
+        if self.language.weights is not None:  # Then each draw goes by the weights.
+            sums = self._weight_sums
+            low, high = sums[self.edges[rows, None]], sums[self.edges[rows + 1, None]]
+            places = np.searchsorted(sums, low + rng.random((len(rows), k)) * (high - low), "right")
+            places = np.minimum(places, self.edges[rows + 1, None]) - 1
+            return np.asarray(self.language.said[self.lines[places]])
         counts = np.diff(self.edges)[rows, None]
         nth = np.arange(k)
         picks = np.where(
             nth < k // counts * counts, nth % counts, rng.integers(counts, size=(len(rows), k))
         )
         return self.language.said[self.lines[self.edges[rows, None] + picks]]
+
+    @cached_property
+    def _weight_sums(self) -> Floats:
+        assert self.language.weights is not None
+        return np.append(0, self.language.weights[self.lines].cumsum())
 
     def accepts(self, rows: Indices, utterances: Tokens) -> Mask:
         return self.language.lists(self.meanings[rows], utterances)
@@ -53,10 +76,12 @@ class TableCorpus:
 class TableLanguage(Language):
     """Pairs under "train", "test" and perhaps "valid", or under "all" for us to split.
 
-    A corpus has a row for each distinct trajectory or, with `by_line`, for each pair.
+    A corpus has a row for each distinct trajectory or, with `by_line`, for each pair. Pairs under
+    "all" may have `weights`, by which a trajectory's utterances are drawn, and a `holdout`.
     """
 
     world: World
+    follows_from_world = False
 
     def __init__(
         self,
@@ -65,6 +90,8 @@ class TableLanguage(Language):
         by_line: bool = False,
         numbering: int = NUMBERING,
         world: World | None = None,
+        weights: Sequence[float] | None = None,
+        holdout: HoldoutLike | None = None,
     ) -> None:
         self.name = name
         self.pairs = _checked(pairs)
@@ -113,6 +140,23 @@ class TableLanguage(Language):
         self._ranks = np.unique(np.array(walks, object), return_inverse=True)[1]
         if "all" in self.pairs and self._ranks.max() < 2:
             raise InputError(f"{name} has fewer than 3 trajectories, too few to split; add more")
+        self.weights: Floats | None = None
+        if weights is not None:
+            if "all" not in self.pairs or len(weights) != len(walks):
+                raise InputError('weights needs pairs under "all", and a number for each')
+            self.weights = np.array([check_float("a weight", w, 1e-12, 1e6) for w in weights])
+        self.holdout: Holdout | None = None
+        self._held_out: Mask | None = None
+        if holdout is not None:
+            if "all" not in self.pairs:
+                raise InputError(
+                    f"holdout does not apply to {name}, which has its own splits; leave it out"
+                )
+            self.holdout, self._held_out = held_out_lines(
+                holdout, walks, self.world.lengths(self.walked)
+            )
+            if not len(self.task().train.meanings):
+                raise InputError(f"that holdout leaves {name} nothing to train on; hold out less")
 
     def trajectories(self) -> list[str]:
         return list(dict.fromkeys(self.vocabulary.decode(self.walked)))
@@ -137,10 +181,22 @@ class TableLanguage(Language):
         return list(dict.fromkeys(self.vocabulary.decode(self.walked[lines])))
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        return _look_up(self._by_walk, self.vocabulary.checked(meanings), self.said, rng)
+        return self._look_up(self._by_walk, meanings, self.said, rng)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        return _look_up(self._by_text, self.vocabulary.checked(utterances), self.walked, rng)
+        return self._look_up(self._by_text, utterances, self.walked, rng)
+
+    def _look_up(
+        self, index: RowIndex, keys: Tokens, values: Tokens, rng: np.random.Generator | None
+    ) -> Tokens:
+        """For each key the value on its first heaviest line, or on a random one, or nothing."""
+        keys = self.vocabulary.checked(keys)
+        rows, lines = index.find(keys)
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[lines]
+        chosen = pick_per_owner(rows, weights, rng)
+        found = np.zeros((len(keys), values.shape[1]), np.int32)
+        found[rows[chosen]] = values[lines[chosen]]
+        return found
 
     def lists(self, meanings: Tokens, utterances: Tokens) -> Mask:
         """Whether each pair is in the table, in any split."""
@@ -162,6 +218,8 @@ class TableLanguage(Language):
             count = int(self._ranks.max()) + 1
             splits = np.searchsorted(split_sizes(count), fixed_shuffle(count, split_seed), "right")
             splits = splits[self._ranks]
+            if self._held_out is not None:  # Validation keeps its others, and the rest trains.
+                splits = np.where(self._held_out, 2, splits % 2)
         else:
             sizes = [len(part) for part in self.pairs.values()]
             splits = np.repeat([SPLITS.index(split) for split in self.pairs], sizes)
@@ -176,11 +234,18 @@ class TableLanguage(Language):
         return TableCorpus(self, self.walked[lines[firsts]], lines, np.append(firsts, len(lines)))
 
     def definition(self) -> dict[str, Any]:
-        pairs = {split: [list(pair) for pair in part] for split, part in self.pairs.items()}
-        options: dict[str, Any] = {"by_line": self.by_line, "numbering": self.numbering}
+        """The teacher of a built-in world follows from the world, so its pairs are left out."""
+        data: dict[str, Any] = {"name": self.name}
+        if not self.follows_from_world:
+            data["pairs"] = {split: list(map(list, part)) for split, part in self.pairs.items()}
+            data |= {"by_line": self.by_line, "numbering": self.numbering}
+            if self.weights is not None:
+                data["weights"] = self.weights.tolist()
         if self._world_is_given:
-            options["world"] = stored_world(self.world)
-        return {"name": self.name, "pairs": pairs} | options
+            data["world"] = stored_world(self.world)
+        if self.holdout is not None:
+            data["holdout"] = self.holdout if isinstance(self.holdout, str) else list(self.holdout)
+        return data
 
 
 def _checked(pairs: object) -> dict[str, list[tuple[str, str]]]:
@@ -202,17 +267,6 @@ def _is_pair(pair: object) -> bool:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         return False
     return all(isinstance(text, str) for text in pair) and bool(pair[0].strip())
-
-
-def _look_up(
-    index: RowIndex, keys: Tokens, values: Tokens, rng: np.random.Generator | None
-) -> Tokens:
-    """For each key the value on its first line, or on a random one. Nothing for an unknown key."""
-    rows, lines = index.find(keys)
-    chosen = pick_per_owner(rows, np.ones(len(rows)), rng)
-    found = np.zeros((len(keys), values.shape[1]), np.int32)
-    found[rows[chosen]] = values[lines[chosen]]
-    return found
 
 
 def _gridworld_readers(walks: Sequence[str], words: set[str]) -> list[GridLanguage]:
@@ -237,3 +291,30 @@ def _reads(reader: GridLanguage, walks: Sequence[str], texts: Sequence[str]) -> 
     some = slice(None, None, len(walks) // 200 + 1)
     encode = reader.vocabulary.encode
     return bool(reader.align(encode(walks[some]), encode(texts[some])).complete.mean() >= 0.5)
+
+
+def teacher_of(world: World, name: str, holdout: HoldoutLike | None = None) -> TableLanguage:
+    """The language in which a world describes its meanings."""
+    lines: list[tuple[str, str, float]] = []
+    is_weighted = False
+    try:
+        for meaning in world.meanings():
+            said = world.describe(meaning)
+            if isinstance(said, Mapping):
+                is_weighted = True
+                lines += [(meaning, text, weight) for text, weight in said.items() if weight]
+            else:
+                lines += [
+                    (meaning, text, 1) for text in ([said] if isinstance(said, str) else said)
+                ]
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{world.name} failed: {describe_error(error)}; mend it") from error
+    if not lines or not all(isinstance(text, str) for line in lines for text in line[:2]):
+        raise InputError(f"{world.name} must give its meanings and utterances as strings of words")
+    pairs = {"all": [line[:2] for line in lines]}
+    weights = [line[2] for line in lines] if is_weighted else None
+    teacher = TableLanguage(name, pairs, world=world, weights=weights, holdout=holdout)
+    teacher.follows_from_world = not is_users(world)
+    return teacher

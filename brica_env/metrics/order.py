@@ -6,9 +6,11 @@ from ..arrays import Floats, Indices, Mask, Tokens, lengths, row_hashes
 from ..errors import InputError
 from ..languages import LanguageLike
 from ..languages import language as find_language
-from ..languages.base import Alignment, Language
-from ..languages.grammar import COMMAND, QUANTIFIER, kind_of, segment_of
+from ..languages.base import Alignment, Language, world_of
+from ..languages.perturbed import PerturbedLanguage
+from ..worlds import World
 from ..worlds.paths import segment_counts
+from ..worlds.slots import COMMAND, QUANTIFIER, kind_of, segment_of
 from .information import entropy_of_counts
 from .inputs import Sequences, as_tokens, undefined
 
@@ -77,8 +79,14 @@ def speech_record(
 
     Orders are counted on the trajectories with the most segments, over the utterances that
     describe theirs completely, grammatical or not. With no such utterance the entropy is None.
+    A perturbation is undone first, so that the figures are those of its source.
     """
+    if isinstance(language, PerturbedLanguage):
+        return speech_record(language.source, meanings, language.perturbation(utterances, True))
     statistics: dict[str, float | None] = {"length": float(lengths(utterances).mean())}
+    world = world_of(language)
+    if type(world).statistics is not World.statistics:
+        statistics |= world.statistics(*map(language.vocabulary.decode, (meanings, utterances)))
     alignment = language.align(meanings, utterances)
     if alignment is None:
         return statistics

@@ -13,6 +13,7 @@ from PIL import Image
 
 from ..drawing.scene import Moment, Scene
 from ..errors import InputError, check_int
+from ..game import step
 from ..game.partners import checked_world_options, game_of, player
 from ..game.players import Player, play_out
 from ..game.rules import LISTENER, SPEAKER, Rules
@@ -53,6 +54,8 @@ def render_episodes(
     seed: int = 0,
     substitution: float | None = None,
     deletion: float | None = None,
+    candidates: int | None = None,
+    distractors: str | None = None,
     **world_options: Unpack[WorldOptions],
 ) -> Episodes:
     """Let a Speaker and a Listener play, for a file or a notebook.
@@ -73,6 +76,8 @@ def render_episodes(
         seed: Of the targets, the samples and the noise.
         substitution: Noise between the two agents. By default their own, or else 0.
         deletion: The same for words that are lost.
+        candidates: Plays the referential game, with this many. By default it is the agents' own.
+        distractors: "random" or "near".
         **world_options: `world="maze"` or one of its levels, and the maze's options.
 
     Returns:
@@ -89,6 +94,7 @@ def render_episodes(
     speaker = player(speaker, SPEAKER)
     listener = player(listener, LISTENER)
     changes = {"split": split, "split_seed": split_seed} | checked_world_options(world_options)
+    changes |= {"candidates": candidates, "distractors": distractors}
     noise = {"substitution": substitution, "deletion": deletion}
     game = game_of(agents, language, **changes, **noise) or game_of(
         (), "forward", **changes, **noise
@@ -133,8 +139,16 @@ def _single_rounds(
                 f"{utterance!r} means nothing in {rules.language.name}; give its trajectory too"
             )
     heard = rules.channel(said, rng)
-    parts = zip(targets, said, listener.follow(heard, rng), heard, strict=True)
-    return Episodes(scene_of(rules.language, *episode) for episode in parts)
+    if rules.candidates is None:
+        parts = zip(targets, said, listener.follow(heard, rng), heard, strict=True)
+        return Episodes(scene_of(rules.language, *episode) for episode in parts)
+    state = GameState.empty(rules, episodes)
+    rows = np.arange(episodes)
+    step.start(rules, state, rows, targets)
+    state.candidates = rules.candidates.draw(targets, rng, rules.spec.split != "train")
+    step.say(state, rows, said[:, : rules.words.limit], heard[:, : rules.words.limit])
+    listener.play(state, rng)
+    return Episodes(scene_at(rules, state, row) for row in rows.tolist())
 
 
 def _write_png(scenes: Sequence[Scene], file: IO[bytes]) -> None:

@@ -14,6 +14,7 @@ from ..drawing.painter import (
 )
 from ..drawing.palette import BAD, FAINT, GOOD, INK, RULE, WHITE, segment_colour
 from ..drawing.scene import Moment, Scene
+from .candidates import draw_candidates
 from .dialogue import draw_dialogue
 from .parts import draw_actions, draw_pills, fitting
 
@@ -25,9 +26,10 @@ def draw(scene: Scene, moment: Moment | None = None) -> Image:
     painter = Painter()
     moment = moment or scene.now
     left = MARGIN * 2.0
-    if scene.world.has_picture:
+    if scene.world.has_picture or scene.candidates:
         side = HEIGHT - 2 * MARGIN
-        scene.world.draw(painter, (MARGIN, MARGIN, side, side), scene, moment)
+        draw_board = draw_candidates if scene.candidates else scene.world.draw
+        draw_board(painter, (MARGIN, MARGIN, side, side), scene, moment)
         left = HEIGHT + 4
     width = WIDTH - MARGIN - left
     if scene.situation is None:
@@ -41,7 +43,13 @@ def draw(scene: Scene, moment: Moment | None = None) -> Image:
 def _panel(painter: Painter, left: float, width: float, scene: Scene, moment: Moment) -> None:
     """The trajectory, the utterance and the walk."""
     painter.text(scene.language, (left, 42), fitting(painter, scene.language, width, 26), INK)
-    for title, y in (("TRAJECTORY", 88), ("THE SPEAKER SAYS", 180), ("THE LISTENER WALKS", 374)):
+    verb = "pick" if scene.candidates else scene.world.verb
+    shown = "TRAJECTORY" if scene.world.verb == "walk" else "MEANING"
+    for title, y in (
+        (shown, 88),
+        ("THE SPEAKER SAYS", 180),
+        (f"THE LISTENER {verb.upper()}S", 374),
+    ):
         painter.text(title, (left, y), 13, FAINT)
 
     colours = scene.world.colours(scene)
@@ -58,7 +66,14 @@ def _panel(painter: Painter, left: float, width: float, scene: Scene, moment: Mo
     else:
         draw_actions(painter, (left, 104, width, 60), scene.target, colours, signs, room)
     walked = scene.moves[: math.ceil(moment.moves)]
-    draw_actions(painter, (left, 390, width, 60), walked, colours[:right] + strays, signs, room)
+    inks = colours[:right] + strays
+    if scene.world.verb != "walk":  # Each place is right or wrong by itself.
+        pairs = zip(walked, [*scene.target, *[""] * len(walked)], [*colours, *inks], strict=False)
+        inks = [
+            colour if ours == theirs and not scene.secret else FAINT
+            for ours, theirs, colour in pairs
+        ]
+    draw_actions(painter, (left, 390, width, 60), walked, inks, signs, room)
 
     known = [-1] * len(scene.words) if scene.secret else scene.word_segments
     phrases = [

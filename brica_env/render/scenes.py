@@ -7,7 +7,7 @@ from ..drawing.scene import Scene
 from ..game.rules import LISTENER, OVER, REPORT, Rules
 from ..game.state import GameState
 from ..languages.base import Language, world_of
-from ..languages.grammar import segment_of
+from ..worlds.slots import segment_of
 
 
 def scene_of(
@@ -53,6 +53,9 @@ def scene_at(rules: Rules, state: GameState, row: int) -> Scene:
         scene = scene_of(
             rules.language, target, said, walk, heard, spoken, is_last and turn == OVER
         )
+        if rules.candidates:
+            names = map(rules.language.vocabulary.names, state.candidates[row])
+            scene = replace(scene, candidates=tuple(map(tuple, names)))
         if rules.grounded:
             moves = sum(len(played.moves) for played in (*scenes, scene))
             scene = replace(
@@ -80,7 +83,7 @@ def seen_by(role: str | None, scene: Scene) -> Scene:
         if role == "speaker" and scene.reporting:
             scene = replace(scene, report=())
     if role == "speaker":
-        return replace(scene, moves=(), misheard=None, one_sided=True)
+        return replace(scene, moves=(), misheard=None, candidates=(), one_sided=True)
     if role == "listener":
         heard = scene.words if scene.misheard is None else scene.misheard
         words = heard if scene.spoken else ()

@@ -1,15 +1,18 @@
 """What there is to talk about. A new built-in world is one module, and one entry in `WORLDS`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields, is_dataclass, replace
 from typing import Any
 
 from ..errors import InputError, check_choice
 from ..io.references import call_again, imported_subclass, instance_of, is_users, stored_call
+from .attributes import Attributes
 from .base import World
 from .grounded import GroundedWorld
 from .maze import LEVELS, Maze
 from .paths import Paths
 from .scan import Scan
+from .scenes import Scenes
 
 __all__ = [
     "WORLDS",
@@ -21,21 +24,31 @@ __all__ = [
     "world_with",
 ]
 
-WORLDS: dict[str, World] = {w.name: w for w in (Paths(), Scan(), Maze(), *LEVELS, World())}
+WORLDS: dict[str, World] = {
+    w.name: w for w in (Paths(), Scan(), Attributes(), Scenes(), Maze(), *LEVELS, World())
+}
 WorldLike = str | World | type[World] | Mapping[str, Any]
 """A built-in name, `file.py:Class`, a class, an object, or what `stored_world` returned."""
 
 
-def find_world(source: WorldLike, may_import: bool = True) -> World:
-    """The world that `source` stands for."""
+def find_world(
+    source: WorldLike, may_import: bool = True, options: Mapping[str, Any] | None = None
+) -> World:
+    """The world that `source` stands for, with some keywords of its constructor."""
+    if isinstance(source, Mapping) and "built_in" in source:
+        return find_world(source["built_in"], False, {**source["options"], **(options or {})})
     if isinstance(source, str) and ":" in source and may_import:
         source = imported_subclass(World, source)
     if isinstance(source, str):
-        return WORLDS[check_choice("world", source, WORLDS)]
+        return _with_options(WORLDS[check_choice("world", source, WORLDS)], options)
     if isinstance(source, Mapping):
-        source = call_again(World, source)
-    if isinstance(source, type) and issubclass(source, World):
-        source = instance_of(source)
+        source = call_again(
+            World, {**source, "kwargs": {**source.get("kwargs", {}), **(options or {})}}
+        )
+    elif isinstance(source, type) and issubclass(source, World):
+        source = instance_of(source, kwargs=options)
+    elif options:
+        raise InputError("a world that is already made takes no `world_options`; give its class")
     if not isinstance(source, World):
         raise InputError(f"{source!r:.80} is not a world; subclass brica_env.World")
     actions = source.actions
@@ -43,6 +56,23 @@ def find_world(source: WorldLike, may_import: bool = True) -> World:
     if isinstance(actions, str) or not single_words or len(set(actions)) < len(actions):
         raise InputError(f"{type(source).__name__}.actions must list different single words")
     return source
+
+
+def option_names(source: object) -> list[str]:
+    """The options of the built-in world that a source names, if it has any besides a maze's."""
+    world = WORLDS.get(source.strip().lower()) if isinstance(source, str) else source
+    has_options = is_dataclass(world) and not (is_users(world) or isinstance(world, GroundedWorld))
+    return [field.name for field in fields(world)] if has_options else []  # type: ignore[arg-type]
+
+
+def _with_options(world: World, options: Mapping[str, Any] | None) -> World:
+    if not options:
+        return world
+    names = option_names(world)
+    if not names:
+        raise InputError(f"the world {world.name} takes no `world_options`; leave them out")
+    checked = {check_choice(f"option of {world.name}", k, names): v for k, v in options.items()}
+    return replace(world, **checked)  # type: ignore[type-var]
 
 
 def is_grounded(source: WorldLike | None) -> bool:
@@ -53,10 +83,13 @@ def is_grounded(source: WorldLike | None) -> bool:
 
 def stored_world(world: World) -> str | dict[str, Any]:
     """JSON data from which `find_world` makes the world again."""
+    if option_names(world):
+        return {"built_in": world.name, "options": asdict(world)}  # type: ignore[call-overload]
     return stored_call(world) if is_users(world) else world.name
 
 
 def world_with(actions: Iterable[str]) -> World:
-    """For a corpus that names no world: the built-in one with its actions, or bare symbols."""
+    """For a corpus that names no world: paths or SCAN by its actions, or bare symbols."""
     used = set(actions)
-    return next((w for w in WORLDS.values() if used <= set(w.actions)), WORLDS[World.name])
+    known = (WORLDS[name] for name in (Paths.name, Scan.name))
+    return next((world for world in known if used <= set(world.actions)), WORLDS[World.name])

@@ -26,20 +26,27 @@ class World(RecordsArguments):
         name: Shown in pictures and results.
         actions: What the Listener can do.
         keys: For `brica play`, the key that makes each action, by pygame's name for it.
+        shares: Those of its `statistics` that a run's curves show.
         default_language: For a built-in world, the language that it has if you name none.
     """
 
     name: str = "symbols"
     actions: Sequence[str] = ()
     keys: Mapping[str, str] = {}
+    shares: Sequence[str] = ()
     default_language: str | None = None
+    verb = "walk"
+    """What pictures say that the Listener does."""
 
     def meanings(self) -> Sequence[str]:
         """Every target, each as its actions with spaces between them."""
         raise InputError(f"{type(self).__name__} must define meanings(), which lists its targets")
 
-    def describe(self, meaning: str) -> Sequence[str]:
-        """The teacher's utterances for a meaning. By default it has a word for each action."""
+    def describe(self, meaning: str) -> Sequence[str] | Mapping[str, float]:
+        """The teacher's utterances for a meaning, perhaps as a dict with a weight for each.
+
+        By default it has a word for each action.
+        """
         return [meaning.lower()]
 
     def features(self, meanings: Sequence[str]) -> Sequence[Sequence[object]]:
@@ -48,6 +55,12 @@ class World(RecordsArguments):
         By default they are the meaning's actions.
         """
         return [meaning.split() for meaning in meanings]
+
+    def statistics(
+        self, meanings: Sequence[str], utterances: Sequence[str]
+    ) -> Mapping[str, float | None]:
+        """Figures of a Speaker's utterances, which every epoch and `evaluate` record."""
+        return {}
 
     def lengths(self, targets: Tokens) -> Indices:
         """How long each target counts as, for `length_weights` and for accuracy by length.

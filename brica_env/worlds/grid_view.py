@@ -45,7 +45,7 @@ class GridView(Floor):
         self.start(self.at(start), width)
         if target:
             segments = step_segments(scene.target)
-            for segment in set(segments):
+            for segment in () if scene.is_candidate else set(segments):
                 first = segments.index(segment)
                 self._badge(target[first], str(segment + 1), width, colours[first])
             self.flag(self.at(target[-1][-1]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from functools import partial
 
 import numpy as np
 import torch
@@ -100,10 +99,11 @@ def _play(
     k = settings.samples
     meanings = rules.corpus.meanings[rules.frequencies.draw(settings.batch_size, rng)]
     said = speaker.outputs(rules.language.speaker, meanings, k, rng)
-    listen = partial(listener.listen, rng=rng if explores else None)
     episodes_played = updates_done * settings.batch_size * k
     said = said.reshape(-1, said.shape[2])
-    return exchange(rules, meanings.repeat(k, axis=0), said, listen, rng, episodes_played)
+    return exchange(
+        rules, meanings.repeat(k, axis=0), said, listener, rng, episodes_played, explores
+    )
 
 
 def _rewarded(reward: Function, played: Exchange, *players: Performer) -> Exchange:

@@ -1,4 +1,4 @@
-"""One episode of a grounded world. It is a batch of one, so its rules are those of `step`."""
+"""One episode as a batch of one, for the games that `Episode` does not play."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from .views import observe
 _ROW = np.zeros(1, np.intp)
 
 
-class GroundedEpisode:
+class StateEpisode:
     """It has the methods of `Episode`."""
 
     def __init__(self, sampler: EpisodeSampler) -> None:
@@ -37,6 +37,9 @@ class GroundedEpisode:
             self._started = 0
         self._sampler.start(self._state, _ROW, rng, chosen, self._rules.word_cost(self._started))
         self._started += 1
+
+    def forget_drawn_targets(self) -> None:
+        """It draws none ahead."""
 
     def act(self, action: int) -> float:
         return self._step(np.array([action]))
@@ -71,6 +74,7 @@ class GroundedEpisode:
         }
 
 
-def episode_for(sampler: EpisodeSampler, first: int = SPEAKER) -> Episode | GroundedEpisode:
+def episode_for(sampler: EpisodeSampler, first: int = SPEAKER) -> Episode | StateEpisode:
     """The episode that suits a game. `first` is the first role that the user plays."""
-    return GroundedEpisode(sampler) if sampler.rules.grounded else Episode(sampler, first)
+    rules = sampler.rules
+    return StateEpisode(sampler) if rules.grounded or rules.candidates else Episode(sampler, first)

@@ -1,0 +1,1 @@
+"""Studies of other meanings and other grammars: attributes, scenes and perturbed languages."""

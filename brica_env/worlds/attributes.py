@@ -1,0 +1,118 @@
+"""Objects that are a value for each of some attributes, such as "A2 B5"."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_uppercase
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import fixed_numbers, fixed_shuffle
+from ..drawing.palette import FAINT, PALETTE, RULE, WHITE
+from ..drawing.scene import Scene
+from ..errors import check_choice, check_float, check_int
+from .tuples import Tuples
+
+if TYPE_CHECKING:
+    from ..drawing.painter import Box, Painter
+
+TEACHERS = {"compositional": 0.0, "holistic": 1.0}
+"""The share of the objects whose names each one scrambles."""
+
+
+@dataclass(frozen=True)
+class Attributes(Tuples):
+    """Attributes are letters and values are numbers. The splits hold out whole combinations.
+
+    Attributes:
+        attributes: How many an object has.
+        values: How many each can take.
+        teacher: "compositional" has a word for each value, as in "a2 b5". "holistic" gives each
+            object the name of another. A number does so for that share of the objects.
+        max_objects: A larger space is represented by a fixed random sample of this many.
+    """
+
+    attributes: int = 2
+    values: int = 10
+    teacher: str | float = "compositional"
+    max_objects: int = 20_000
+
+    name = "attributes"
+
+    def __post_init__(self) -> None:
+        is_named = isinstance(self.teacher, str)
+        vars(self).update(
+            attributes=check_int("attributes", self.attributes, 1, len(ascii_uppercase)),
+            values=check_int("values", self.values, 2, 2000),
+            max_objects=check_int("max_objects", self.max_objects, 10, 10**6),
+            teacher=check_choice("teacher", self.teacher, TEACHERS)
+            if is_named
+            else check_float("teacher", self.teacher, 0, 1),
+        )
+        letters = ascii_uppercase[: self.attributes]
+        vars(self)["actions"] = tuple(f"{a}{v + 1}" for a in letters for v in range(self.values))
+
+    def meanings(self) -> list[str]:
+        return list(self._names)
+
+    def describe(self, meaning: str) -> list[str]:
+        return [self._names[meaning]]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """Each object's utterance. The scrambled ones pass theirs on in a ring."""
+        symbols = np.array(self.actions).reshape(self.attributes, self.values)
+        objects = [" ".join(row) for row in symbols[np.arange(self.attributes), self._objects()]]
+        share = TEACHERS[self.teacher] if isinstance(self.teacher, str) else self.teacher
+        ring = fixed_shuffle(len(objects), self.attributes, self.values)
+        ring = ring[: round(share * len(objects))]
+        named_after = np.arange(len(objects))
+        named_after[ring] = np.roll(ring, 1)
+        return {
+            own: objects[other].lower() for own, other in zip(objects, named_after, strict=True)
+        }
+
+    def _objects(self) -> np.ndarray:
+        """[objects, attributes] values from 0."""
+        if self.values**self.attributes <= self.max_objects:
+            return np.indices([self.values] * self.attributes).reshape(self.attributes, -1).T
+        draws = self.max_objects
+        while True:
+            numbers = np.arange(1, draws + 1, dtype=np.int32)[:, None]
+            columns = [fixed_numbers(numbers, seed) for seed in range(self.attributes)]
+            drawn = (np.column_stack(columns) * self.values).astype(np.intp)
+            firsts = np.sort(np.unique(drawn, axis=0, return_index=True)[1])
+            if len(firsts) >= self.max_objects:
+                return drawn[firsts[: self.max_objects]]
+            draws *= 2
+
+    def colours(self, scene: Scene) -> list[str]:
+        return [_colour(symbol) for symbol in scene.target]
+
+    def draw_meaning(self, painter: "Painter", box: "Box", symbols: Sequence[str]) -> None:
+        """A flower with a petal for each attribute, in the colour of its value."""
+        from ..drawing.painter import ink_on
+
+        x, y, width, height = box
+        reach = min(width, height) * 0.46
+        sine = math.sin(math.pi / max(2, self.attributes))
+        radius = reach * sine / (1 + sine)
+        orbit = reach - radius if self.attributes > 1 else 0
+        painter.disc(
+            (x + width / 2, y + height / 2), max(orbit * 0.8, 1), FAINT if symbols else RULE
+        )
+        for place in range(self.attributes):
+            angle = 2 * math.pi * place / self.attributes
+            at = x + width / 2 - orbit * math.cos(angle), y + height / 2 - orbit * math.sin(angle)
+            symbol = symbols[place] if place < len(symbols) else "?"
+            colour = _colour(symbol) if place < len(symbols) else RULE
+            painter.disc(at, radius, WHITE)
+            painter.disc(at, radius * 0.94, colour)
+            size = radius * min(0.7, 2.2 / len(symbol))
+            painter.text(symbol, at, size, ink_on(colour), centred=True)
+
+
+def _colour(symbol: str) -> str:
+    return PALETTE[(int(symbol[1:]) - 1) % len(PALETTE)]
