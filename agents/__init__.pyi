@@ -3,6 +3,8 @@ from .agent import new_agent as new_agent
 from .config import Config as Config
 from .networks import Seq2Seq as Seq2Seq
 from .networks.checks import check_architecture as check_architecture
+from .pretrained.completion import LanguageModel as LanguageModel
+from .pretrained.scoring import PretrainedScorer as PretrainedScorer
 from .reporting.attention_maps import plot_attention as plot_attention
 from .runs.load import load as load
 from .runs.run import Run as Run

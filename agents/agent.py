@@ -6,14 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from brica_env import GameSpec, Language, Role
+from brica_env import GameSpec, Language, Role, TextAgent
 from brica_env.arrays import Floats, Indices, Tokens, check_tokens
 from brica_env.errors import check_choice, check_rng
+from brica_env.game.candidates import nearest
 from brica_env.game.spec import ROLE_NAMES
 
 from .backends import find_device, make_backend
 from .backends.autograd import TorchBackend
 from .backends.base import Backend
+from .backends.text import TextBackend
 from .config import Config
 from .config.networks import BOTH, blueprint
 from .config.records import AgentSettings, BackendSettings
@@ -102,6 +104,12 @@ class NeuralAgent:
         """The agent whose network listens."""
         return self.part("listener")
 
+    @property
+    def text_agents(self) -> list[TextAgent]:
+        """The language models that play its roles, if any do."""
+        backends = dict.fromkeys(self.part(role).backend for role in self.roles)
+        return [backend.agent for backend in backends if isinstance(backend, TextBackend)]
+
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] action ids to [rows, limit] word ids: greedy, or sampled with `rng`."""
         return self.outputs(self.language.speaker, meanings, 1, rng)[:, 0]
@@ -122,6 +130,9 @@ class NeuralAgent:
         self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
     ) -> Indices:
         """The place of its likeliest among [rows, candidates, length], or with `rng` a sample."""
+        if self.listener.text_agents:  # A language model gives no probabilities.
+            answers = self.listen(utterances)
+            return np.where(answers.any(axis=1), nearest(answers, candidates), -1)
         scores = self.scores(utterances, candidates)
         return np.asarray(
             (scores + (0 if rng is None else rng.gumbel(size=scores.shape))).argmax(axis=1)

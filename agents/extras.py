@@ -19,6 +19,7 @@ _TRAIN: tuple[str, ...] = (
 _TRAIN += ("psutil", "jinja2", "tabulate")
 _EXTRAS = dict.fromkeys(_TRAIN, "train") | {"submitit": "slurm", "tensorboard": "tensorboard"}
 _EXTRAS |= {"sacrebleu": "daxy", "conllu": "agreement", "minari": "minari", "h5py": "minari"}
+_EXTRAS |= {"transformers": "hf"}
 
 
 class MissingExtraError(ImportError):

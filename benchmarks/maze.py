@@ -45,8 +45,11 @@ def serve_xland() -> None:
 
 def ours(env, actions: list) -> float:
     """Random actions. A step that only resets an episode is not counted."""
-    ended = (env.step(action)[2] for action in actions)
-    return sum(ENVS - (e["listener_0"] if isinstance(e, dict) else e).sum() for e in ended)
+    steps = 0
+    for action in actions:
+        result = env.step(action)  # As in any loop, it lives until the next one has been made.
+        steps += ENVS - (result[2]["listener_0"] if isinstance(action, dict) else result[2]).sum()
+    return steps
 
 
 def main(python: str) -> None:

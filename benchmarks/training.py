@@ -1,4 +1,4 @@
-"""A training epoch on both backends, against a plain torch loop."""
+"""A training epoch on both backends, against a plain torch loop. Then the same for the GRU."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ import brica_env
 from brica_agents import Config
 from brica_agents.backends import make_backend
 from brica_agents.backends.optimiser import Optimiser
-from brica_agents.networks import LSTM, build_network
+from brica_agents.networks import GRU, LSTM, build_network
 from brica_agents.networks.decoding import add_sos_eos
 from brica_agents.training.data import EpochSampler
 from brica_agents.training.learners import learn
@@ -67,9 +67,9 @@ class PlainLoop:
         return len(share) / size
 
 
-def ours(name: str, whole: bool) -> partial[float]:
+def ours(name: str, whole: bool, cell: type = LSTM) -> partial[float]:
     """Shuffling, sampling, merging and updating, as `supervised_phase` does them."""
-    network = new_network()
+    network = build_network(cell, len(language.vocabulary), HIDDEN, {}, 0)
     config = Config(language=language, backend=name, batch_size=BATCH)
     sampler = EpochSampler(corpus, Rules(config.game()), config.resolve().founder_learning)
     backend, optimiser = (
@@ -97,3 +97,5 @@ contenders = {
 }
 timings = measure.seconds_per_unit(contenders, ROUNDS)
 measure.report("Training epoch: forward-markers, hidden 20, batch 32", timings, "s", 1)
+contenders = {"torch backend": ours("torch", False, GRU), "fused backend": ours("fused", True, GRU)}
+measure.report("The same with a GRU", measure.seconds_per_unit(contenders, 3), "s", 1)

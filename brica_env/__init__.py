@@ -13,6 +13,7 @@ from .languages import language, language_names
 from .languages.base import Agent, Language, Role, Task
 from .policy import PolicyAgent
 from .render.files import render_episodes
+from .text.agent import TextAgent
 from .vocabulary import Vocabulary
 from .world_checks import check_world
 from .worlds import World
@@ -25,6 +26,7 @@ __all__ = [
     "PolicyAgent",
     "Role",
     "Task",
+    "TextAgent",
     "Vocabulary",
     "World",
     "check_world",

@@ -22,6 +22,8 @@ MEMBERS = {
     "Language": "trajectories utterances interpret speak listen definition",
     "GameSpec": "to_dict",
     "PolicyAgent": "speak listen",
+    "TextAgent": "speak listen calls",
+    "PretrainedScorer": "log_probabilities",
     "NeuralAgent": "speak listen describe follow log_prob choose logits sample part",
     "Run": "metrics summaries finished language game",
     "Seq2Seq": "encode decode encode_soft attention_weights",

@@ -1,9 +1,7 @@
 import json
-import runpy
 import tracemalloc
 from collections import Counter, defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,22 +127,6 @@ def test_the_paper_preset():
     config = agreement.ModelConfig.preset("paper")
     sizes = config.layers, config.hidden, config.epochs, config.batch_size, config.steps, config.lr
     assert sizes == (2, 650, 40, 64, 35, 20)
-
-
-def test_the_hugging_face_example_scores_whole_words(tmp_path):
-    import torch
-    import transformers
-
-    pieces = ["<|endoftext|>", "a", "s", "Ġ"]
-    tokeniser = transformers.GPT2Tokenizer({piece: i for i, piece in enumerate(pieces)}, [])
-    sizes = {"n_embd": 4, "n_layer": 1, "n_head": 1, "bos_token_id": 0, "eos_token_id": 0}
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=4, **sizes))
-    torch.nn.init.zeros_(model.lm_head.weight)  # Every piece has a chance of 1/4.
-    for part in (tokeniser, model):
-        part.save_pretrained(tmp_path)
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/hugging_face_scorer.py"))
-    scores = example["CausalModel"](str(tmp_path)).log_probabilities(["a"], ["a", "as"])
-    assert np.exp(scores) == pytest.approx([1 / 4**2 / 2, 1 / 4**3 / 2])
 
 
 def test_a_loss_taken_in_parts_has_the_gradient_of_the_whole():

@@ -20,6 +20,8 @@ BUILT_IN = [
         for layers in (1, 2)
     ),
     ("transformer", {}),
+    ("decoder-only", {}),
+    ("decoder-only", {"layers": 1, "heads": 4, "dropout": 0.1, "tied": True}),
     ("transformer", {"layers": 1, "heads": 4, "dropout": 0.1, "tied": False}),
 ]
 

@@ -129,7 +129,10 @@ def test_demo(brica, tmp_path, monkeypatch):
         ("train --language forward --out r --lr nan", "lr must be a number"),
         ("train --language forward --out r --seed -1", "seed must be a whole number"),
         ("train --language forward --out r --device gpu", "device 'gpu' is not available"),
-        ("train --language forward --out r --arch gru --backend fused", "use --backend torch"),
+        (
+            "train --language forward --out r --arch transformer --backend fused",
+            "use --backend torch",
+        ),
         (
             "train --language forward --out r --arch-option atention=none",
             "did you mean 'attention'",

@@ -2,12 +2,14 @@
 
 import doctest
 import importlib
+import json
 import re
 import runpy
 import sys
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import brica_env
@@ -83,6 +85,29 @@ def test_ppo_follows_the_teacher_through_the_maze(example):
     out = example("maze_ppo.py", "--level", "maze-open", "--updates", "20")
     heard, cut = (float(share) for share in re.findall(r"test\D* ([\d.]+)%", out))
     assert cut < 30 < 70 < heard
+
+
+@pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
+def test_a_loop_of_ones_own_learns(example):
+    assert float(example("own_loop.py").split(",")[1]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "least"),
+    [
+        ("neural_iterated_learning", "train_success", 0.4),
+        ("listener_resets", "train_success", 0.4),
+        ("lazy_and_impatient", "train_success", 0.15),
+    ],
+)
+def test_the_recipes_learn_and_are_judged(name, column, least, brica):
+    path = ROOT / "examples" / f"{name}.py"
+    assert len(path.read_text().splitlines()) <= 60
+    brica("study", path, "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "out")
+    results = pd.read_csv("out/results.csv")
+    assert results[results["kept"]][column].min() > least
+    (claim,) = json.loads(Path("out/claims.json").read_text())
+    assert any(check["effect"] is not None for check in claim["checks"])
 
 
 def test_the_mixed_language():

@@ -24,7 +24,7 @@ from brica_agents.backends.fused import functions
 from brica_agents.backends.fused.vector import load, store
 from brica_agents.backends.optimiser import BETAS, Optimiser
 from brica_agents.config.records import BackendSettings
-from brica_agents.networks import GRU, LSTM, build_network
+from brica_agents.networks import GRU, LSTM, Transformer, build_network
 from brica_agents.training.learners import learn
 from brica_env import InputError
 from brica_env.arrays import pad
@@ -257,7 +257,7 @@ def test_a_pickled_backend_still_works():
 @pytest.mark.parametrize(
     ("arch", "options", "reason"),
     [
-        (GRU, {}, "only the built-in LSTM"),
+        (Transformer, {}, "only the built-in LSTM and GRU"),
         (type("Mine", (LSTM,), {}), {}, "not Mine"),
         (LSTM, {"layers": 2}, "one layer"),
         (LSTM, {"dropout": 0.1}, "no dropout"),

@@ -11,9 +11,11 @@ from brica_env.errors import InputError
 
 from ..config.records import BackendSettings
 from ..networks import GRU, LSTM, Seq2Seq
+from ..networks.in_context import InContext
 from ..networks.recurrent import Recurrent
 from .autograd import TorchBackend
 from .base import Backend
+from .text import TextBackend
 
 
 def find_device(name: str) -> torch.device:
@@ -88,6 +90,8 @@ def backend_name(network: Seq2Seq, settings: BackendSettings) -> str:
 def make_backend(network: Seq2Seq, language: Language, settings: BackendSettings) -> Backend:
     """The backend asked for. `auto` takes the fused one wherever it applies and is the faster."""
     device = find_device(settings.device)
+    if isinstance(network, InContext):
+        return TextBackend(network, language, settings)
     size = len(language.vocabulary)
     if isinstance(network, Recurrent) and network.embedding.num_embeddings != size:
         raise InputError(f"the network is for another vocabulary; use vocab_size={size}")

@@ -1,4 +1,4 @@
-"""brica agreement extract, train and score."""
+"""brica agreement extract, train, score and table."""
 
 import json
 import sys
@@ -32,9 +32,10 @@ def add_commands(commands: Commands) -> None:
     add_settings(parser, [field.name for field in fields(ModelConfig)[1:]], ModelConfig)
 
     parser = add_command(steps, "score", score)
-    parser.add_argument("items", type=Path, metavar="ITEMS", help="a .tab file")
+    parser.add_argument("items", type=Path, metavar="ITEMS", help="a .tab file, or a .text one")
     for flag, name, text in (
         ("--run", "RUN", "a trained model"),
+        ("--model", "NAME", "a causal or masked Hugging Face model, by name or folder"),
         ("--column", "NAME", "scores that are in the file"),
         ("--scorer", "CODE", "your own, as module:name or file.py:name"),
     ):
@@ -46,16 +47,24 @@ def add_commands(commands: Commands) -> None:
         action="store_true",
         help="the commoner form in the corpus, or by the freq column",
     )
+    parser.add_argument("--people", action="store_true", help="the subjects of mturk_count")
     parser.add_argument("--ngram", action="store_true", help="a Kneser-Ney 5-gram of the corpus")
     parser.add_argument("--corpus", metavar="PATH", help="for those two (default: the first run's)")
     add_settings(parser, ["tokenise", "device"], ModelConfig)
     parser.add_argument("--out", type=Path, metavar="DIR", help="also save tables and a figure")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
+    parser = add_command(steps, "table", table, "run the same command")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="the authors' data/agreement")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    text = "may be repeated (default: multilingual BERT and XLM-R)"
+    parser.add_argument("--model", action="append", metavar="NAME", help=text)
+    add_settings(parser, ["device"], ModelConfig)
+
 
 def agreement(args: Args) -> None:
     """Probe a language model for long-distance number agreement."""
-    raise InputError("choose a step: extract, train or score; see `brica agreement --help`")
+    raise InputError("choose a step: extract, train, score or table; see `brica agreement --help`")
 
 
 def extract(args: Args) -> None:
@@ -66,9 +75,9 @@ def extract(args: Args) -> None:
     from ..reporting.tables import markdown
 
     options = {key: getattr(args, key) for key in ("language", "vocabulary", "seed")}
-    table = pd.DataFrame(extract(args.treebank, args.out, **options))
-    shown = table.rename(columns=lambda name: name.replace("_", " ").capitalize())
-    count = table["items"].sum()
+    found = pd.DataFrame(extract(args.treebank, args.out, **options))
+    shown = found.rename(columns=lambda name: name.replace("_", " ").capitalize())
+    count = found["items"].sum()
     print(markdown({"Constructions": shown}))
     print(f"Wrote {count} original and {count * NONCES} nonce items to {args.out}")
 
@@ -102,10 +111,20 @@ def score(args: Args) -> None:
     print(as_json(scores) if args.json else markdown(tables(scores, judged)).rstrip())
 
 
+def table(args: Args) -> None:
+    """Compare models, people and the published figures in Italian, English, Hebrew and Russian."""
+    from ..experiments.agreement.languages import MODELS, write_tables
+    from ..reporting.tables import markdown
+
+    tables = write_tables(args.folder, args.out, args.model or MODELS, args.device or "cpu")
+    print(markdown(tables).rstrip())
+
+
 def _scorers(args: Args) -> dict[str, Any]:
     from ..experiments.agreement.baselines import Frequency, KneserNey
     from ..experiments.agreement.corpus import read_corpus
-    from ..experiments.agreement.scoring import find_scorer
+    from ..experiments.agreement.scoring import PEOPLE, PEOPLE_COLUMN, find_scorer
+    from ..pretrained.scoring import PretrainedScorer
 
     scorers: dict[str, Any] = {}
     corpus = args.corpus
@@ -116,11 +135,14 @@ def _scorers(args: Args) -> dict[str, Any]:
         scorers[path] = load(path, device=args.device or "cpu")
         if corpus is None:
             corpus, tokenise = (ModelRun(path).settings[key] for key in ("corpus", "tokenise"))
+    scorers |= {name: PretrainedScorer(name, args.device or "cpu") for name in args.model}
     scorers |= {name: name for name in args.column}
+    if args.people:
+        scorers[PEOPLE] = PEOPLE_COLUMN
     scorers |= {code.rpartition(":")[2]: find_scorer(code) for code in args.scorer}
     if not (scorers or args.ngram or args.frequency):
         raise InputError(
-            "nothing to score with; give --run, --frequency, --ngram, --column or --scorer"
+            "nothing to score with; give --run, --model, --frequency, --ngram, --column or --scorer"
         )
     if args.ngram and corpus is None:
         raise InputError("the 5-gram needs a text to count; add --corpus PATH")

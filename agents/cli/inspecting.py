@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import brica_env
-from brica_env.errors import check_int
+from brica_env.errors import InputError, check_int
 from brica_env.game.spec import ROLE_NAMES
 from brica_env.languages.base import SPLITS
 from brica_env.languages.registry import LANGUAGE_KEYS
@@ -17,11 +17,13 @@ from .parsing import (
     Commands,
     Parser,
     add_command,
+    add_language_model,
     add_maze,
     add_run,
     add_settings,
     given_language,
     given_settings,
+    is_language_model,
     load_agent,
     require_run_or_language,
     take_maze,
@@ -39,6 +41,8 @@ def add_commands(commands: Commands) -> None:
     add_settings(parser, ["holdout"], holdout="the run's")
     parser.add_argument("--world", help="maze or one of its levels (default: the run's world)")
     add_maze(parser)
+    add_language_model(parser)
+    add_settings(parser, ["language", "max_segments", "world_options", "perturb"])
     parser.add_argument("--sample-size", type=int, metavar="N", help="trajectories or maps to try")
     parser.add_argument("--errors", type=int, default=3, metavar="N", help="examples of each kind")
     parser.add_argument("--attention", type=Path, metavar="FILE", help="also plot attention maps")
@@ -86,6 +90,7 @@ def _add_episode(parser: Parser) -> None:
     add_settings(parser, ["language", *LANGUAGE_KEYS])
     parser.add_argument("--trajectory", help='such as "LEFT UP UP" (default: drawn at random)')
     parser.add_argument("--seed", type=int, metavar="N", help="seed of that draw")
+    add_language_model(parser)
     add_maze(parser)
 
 
@@ -93,7 +98,7 @@ def _listener(args: Args, otherwise: Any) -> Any:
     generation = args.listener_generation
     name = args.listener_agent
     if args.listener is not None:
-        return load_agent(args, args.listener, generation, name)
+        return load_agent(args, args.listener, generation, name, otherwise)
     if args.run is None or (generation is None and name is None):
         return otherwise
     generation = args.generation if generation is None else generation
@@ -117,7 +122,14 @@ def _matrices(path: str, generation: int | None) -> dict[str, Any]:
 
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
+    options = take_maze(args) | {"sample_size": args.sample_size}
+    is_run = not is_language_model(args.run)
+    for key in ("language", "max_segments", "world_options", "perturb") if is_run else ():
+        if getattr(args, key) is not None:
+            raise InputError(f"a run has its own language; leave out `{key}`")
     speaker = load_agent(args, args.run, args.generation, args.agent)
+    if args.attention and not is_run:
+        raise InputError("a language model has no attention maps here; leave out --attention")
     if args.attention:
         from ..reporting.attention_maps import plot_attention
 
@@ -125,19 +137,16 @@ def evaluate(args: Args) -> None:
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)
-    options = {
-        "split": args.split,
-        "errors": args.errors,
-        "holdout": args.holdout,
-        **_changes(args),
-    }
-    options |= take_maze(args) | {"sample_size": args.sample_size}
-    report = brica_env.evaluate(speaker, listener, **{"world": args.world} | options)
-    report["backend"] = speaker.backend.name
+    options |= {"split": args.split, "errors": args.errors, **_changes(args)}
+    if is_run:  # A language model has them in its language.
+        options = {"world": args.world, "holdout": args.holdout} | options
+    report = brica_env.evaluate(speaker, listener, **options)
     for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
-        if role not in agent.roles:
+        if role not in getattr(agent, "roles", ROLE_NAMES):
             print(f"The run has no {role}, so that role is not measured.", file=sys.stderr)
-    if args.agent is None:
+    if is_run:
+        report["backend"] = speaker.backend.name
+    if is_run and args.agent is None:
         report |= _matrices(args.run, args.generation)
     print(json.dumps(report) if args.json else evaluation_text(report))
 

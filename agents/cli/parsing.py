@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import brica_env
 from brica_env.errors import InputError, suggest
+from brica_env.io.functions import find_function, is_model
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.worlds import is_grounded, maze
 
@@ -163,6 +164,26 @@ def add_trust(parser: Parser) -> None:
     parser.add_argument("--trust", action="store_true", help="import the code that the run names")
 
 
+def add_language_model(parser: Parser) -> None:
+    """The flags of a language model that stands in the place of a run."""
+    about = "give hf:NAME, or file.py:function from a prompt to text, in the place of a run"
+    group = parser.add_argument_group("language model", about)
+    group.add_argument("--examples", type=int, default=20, metavar="N", help="default: 20")
+    group.add_argument("--unconstrained", action="store_true", help="let it write any text")
+    group.add_argument("--answers", type=Path, metavar="FILE", help="keep its answers here")
+    group.add_argument("--max-calls", type=int, metavar="N", help="the most prompts to ask")
+
+
+def is_language_model(source: str | None) -> bool:
+    """Whether what stands in the place of a run is a model or a function."""
+    return (
+        source is not None
+        and ":" in source
+        and not Path(source).exists()
+        and not Path(source).drive
+    )
+
+
 def add_run(parser: Parser, optional: bool = False) -> None:
     """The arguments that pick an agent of a run."""
     parser.add_argument("run", nargs="?" if optional else None, metavar="RUN", help="a run folder")
@@ -177,15 +198,31 @@ def add_run(parser: Parser, optional: bool = False) -> None:
     add_settings(parser, ["backend", "device"])
 
 
-def load_agent(args: Args, path: str, generation: int | None, name: str | None) -> Any:
-    """An agent of a run."""
+def load_agent(
+    args: Args, path: str, generation: int | None, name: str | None, partner: Any = None
+) -> Any:
+    """An agent of a run, or a language model that speaks as its partner or as the flags say."""
+    from ..pretrained.completion import LanguageModel
     from ..runs.load import load
 
+    if is_language_model(path) and "examples" in args:
+        complete = (
+            LanguageModel(path, not args.unconstrained, args.device or "cpu")
+            if is_model(path)
+            else find_function("model", path)
+        )
+        game = partner.game if partner else brica_env.GameSpec(given_language(args))
+        options = {"examples": args.examples, "answers": args.answers, "max_calls": args.max_calls}
+        return brica_env.TextAgent(
+            complete, game.built_language, split_seed=game.split_seed, **options
+        )
     machine = {"backend": args.backend or "auto", "device": args.device or "cpu"}
     return load(path, generation, name, arch=args.arch, trust=args.trust, **machine)
 
 
 def require_run_or_language(args: Args) -> None:
+    if is_language_model(args.run):
+        return
     if (args.run is None) == (args.language is None and args.world is None):
         raise InputError("give either a run folder or --language, and put a trajectory in quotes")
     for key in LANGUAGE_KEYS:

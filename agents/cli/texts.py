@@ -10,6 +10,7 @@ _RATES = {
 }
 _METRICS = ("topsim", "posdis", "bosdis", "message_entropy", "mutual_information", "ambiguity")
 _ERRORS = {"speaker": "Speaker error", "listener": "Listener error", "together": "Failure together"}
+_ERRORS["reply"] = "A reply that could not be read"
 _MATRICES = {
     "understanding": "Held-out success, with Speakers as rows and Listeners as columns",
     "similarity": "Similarity of their utterances",
@@ -29,6 +30,11 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
         if report[key] is not None:
             interval = "95% interval {:.1%} to {:.1%}".format(*report["intervals"][key])
             lines.append(f"{name:<24}{report[key]:>10.2%}   {interval}")
+    if "calls" in report:
+        lines += [
+            "",
+            "{calls:,} calls, {unreadable:,} replies that could not be read".format(**report),
+        ]
     if len(report.get("by_round", ())) > 1:
         lines += ["", _table(report["by_round"], {"round": 6})]
     if len(report["by_length"]) > 1:

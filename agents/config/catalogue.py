@@ -8,6 +8,7 @@ STUDIES = {
     **{name: f"meanings.{name.replace('-', '_')}" for name in MEANING_STUDIES},
     "scan": "scan",
     "daxy": "daxy",
+    "in-context": "in_context",
 }
 """Each one's module in `brica_agents.experiments`."""
 PRESETS = ("quick", "standard", "paper")

@@ -89,7 +89,8 @@ class Config:
     split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
     arch: str | type = network(
-        DefaultText("lstm"), "lstm, gru, transformer, decoder-only, module:Class or file.py:Class"
+        DefaultText("lstm"),
+        "lstm, gru, transformer, decoder-only, file.py:Class, or hf:NAME to learn in context",
     )
     arch_options: Mapping[str, Any] = network(
         None, "a keyword for the architecture, such as attention=none; may be repeated"
@@ -195,6 +196,9 @@ class Config:
     backend: str = machine("auto", "what runs the network", "auto", "fused", "torch")
     device: str = machine("cpu", "a torch device, such as cuda")
     threads: int = machine(1, "CPU threads of the torch backend", 1, 1024)
+    max_calls: int | None = machine(
+        None, "the most prompts that a run's language models may be asked", 0, MAX_COUNT
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.founders, str) or not isinstance(self.founders, Iterable):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from brica_env import GameSpec
@@ -17,7 +18,7 @@ Code = str | Callable[..., Any]
 
 @dataclass(frozen=True)
 class BackendSettings:
-    """What runs a network. The last three decide whether the fused kernel can, and should."""
+    """What runs a network. The batch size, the optimiser and forcing bear on the fused kernel."""
 
     backend: str = "auto"
     device: str = "cpu"
@@ -25,6 +26,9 @@ class BackendSettings:
     batch_size: int = 32
     optimiser: Code = "amsgrad"
     teacher_forcing: float = 1.0
+    max_calls: int | None = None
+    answers: Path | None = None
+    """The file in which a language model's answers are kept."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,11 @@ class Settings:
     from_generation: Mapping[int, NetworkChoice] = field(default_factory=dict)
     measure: Code | None = None
     recipe: Code | None = None
+
+    def with_answers(self, file: Path | None) -> "Settings":
+        """The settings of a run that keeps its language models' answers in a file."""
+        backend = replace(self.agent.backend, answers=file)
+        return replace(self, agent=replace(self.agent, backend=backend))
 
     def network_in(self, generation: int) -> NetworkChoice:
         """The settings of the networks that are born in a generation."""

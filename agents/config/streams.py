@@ -17,6 +17,7 @@ class Stream(IntEnum):
     BOTTLENECK = 6
     RECIPE = 7
     CANDIDATES = 8
+    EXAMPLES = 9
 
     def key(self, seed: int, generation: int, epoch: int = 0) -> list[int]:
         return [int(self), generation, epoch, seed]

@@ -4,17 +4,20 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 
 from brica_env import Language
 from brica_env.errors import InputError, check_choice, suggest
+from brica_env.io.functions import is_model
 from brica_env.io.usercode import describe_error, find_code, reference_to
+from brica_env.text.prompts import copy_nearest
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 
 from .base import Seq2Seq
 from .decoder_only import DecoderOnly
+from .in_context import InContext, in_context
 from .recurrent import GRU, LSTM
 from .transformer import Transformer
 
@@ -25,12 +28,18 @@ BUILT_IN: dict[str, type[Seq2Seq]] = {
     "gru": GRU,
     "transformer": Transformer,
     "decoder-only": DecoderOnly,
+    "nearest": in_context(copy_nearest),
 }
 MAX_WEIGHTS = 500_000_000
 
 
 def find_architecture(arch: object) -> type[Seq2Seq]:
-    """The class that a name, `module:Class` or `file.py:Class` stands for."""
+    """The class that a name, `module:Class` or `file.py:Class` stands for.
+
+    "hf:NAME", or a function from a prompt to text, stands for a model that learns in context.
+    """
+    if is_model(arch):
+        return in_context(str(arch))
     if isinstance(arch, str):
         if arch.endswith(".py"):
             raise InputError(f"{arch} names no class; write {arch}:ClassName")
@@ -42,6 +51,8 @@ def find_architecture(arch: object) -> type[Seq2Seq]:
             f"pass the class {type(arch).__name__} and not an instance:"
             " each generation builds a new network, with options from arch_options"
         )
+    if inspect.isfunction(arch):
+        return in_context(arch)
     if not _is_architecture(arch):
         raise InputError(f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq")
     assert isinstance(arch, type)
@@ -57,6 +68,9 @@ def name_of(architecture: type[Seq2Seq]) -> str:
     for name, built_in in BUILT_IN.items():
         if architecture is built_in:
             return name
+    if issubclass(architecture, InContext):
+        model = architecture.model
+        return model if isinstance(model, str) else reference_to(model)
     return reference_to(architecture)
 
 
@@ -119,6 +133,12 @@ def evaluating(network: torch.nn.Module) -> Iterator[None]:
             module.training = True
 
 
+def is_users_network(network: torch.nn.Module) -> TypeGuard[Seq2Seq]:
+    """Whether a network's code is from outside this package."""
+    is_ours = type(network) in BUILT_IN.values() or isinstance(network, InContext)
+    return isinstance(network, Seq2Seq) and not is_ours
+
+
 def fingerprint(network: torch.nn.Module) -> list[float] | None:
     """What a user's network computes on one input. It tells whether the code is still the same.
 
@@ -126,7 +146,7 @@ def fingerprint(network: torch.nn.Module) -> list[float] | None:
     """
     if isinstance(network, torch.nn.ModuleDict):  # A network for each role.
         return [value for part in network.values() for value in fingerprint(part) or ()] or None
-    if not isinstance(network, Seq2Seq) or type(network) in BUILT_IN.values():
+    if not is_users_network(network):
         return None
     if not next(network.parameters()).is_cpu:
         network = copy.deepcopy(network).cpu()

@@ -16,7 +16,8 @@ from brica_env.languages import LanguageLike
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
 from brica_env.world_checks import Finding
 
-from . import BUILT_IN, Seq2Seq, build_network, find_architecture
+from . import Seq2Seq, build_network, find_architecture, is_users_network
+from .in_context import InContext
 
 TOLERANCE = 1e-4
 
@@ -240,6 +241,8 @@ def check_architecture(
         one of the first two checks fails, the others are not made.
     """
     architecture = find_architecture(arch)
+    if issubclass(architecture, InContext):
+        raise InputError("that model learns in context, and has no network to check; evaluate it")
     spoken = brica_env.language(language)
     size = len(spoken.vocabulary)
 
@@ -279,7 +282,7 @@ def require_usable(network: nn.Module, language: brica_env.Language, soft: bool)
     if isinstance(network, nn.ModuleDict):
         for role, part in network.items():
             require_usable(part, language, soft and role == "listener")
-    if not isinstance(network, Seq2Seq) or type(network) in BUILT_IN.values():
+    if not is_users_network(network):
         return
     name = type(network).__name__
     probe = Probe(network, language)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from ..agent import NeuralAgent
 from .run import Run
@@ -33,5 +34,5 @@ def load(
     Returns:
         The agent, which carries the run's game.
     """
-    given = [arch] if isinstance(arch, str | type) else list(arch or ())
+    given: list[Any] = list(arch) if isinstance(arch, list | tuple) else [arch] if arch else []
     return Run(path).load(generation, agent, given, trust, backend=backend, device=device)

@@ -27,7 +27,7 @@ from .folder import SUMMARY, under
 from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, as_stored, code_in
 from .storage import read_header, read_tensors
 
-MACHINE = ("backend", "device", "threads")
+MACHINE = ("backend", "device", "threads", "max_calls")
 """Settings that change a result by rounding at most."""
 _INHERITED = (*NETWORK_KEYS, "split_seed")
 

@@ -1,5 +1,6 @@
 """A run of the game: its language, its settings and its agents."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -23,6 +24,7 @@ from .checkpoint import restore
 from .folder import RunFolder
 from .storage import DamagedError, read_json
 
+ANSWERS = "answers.sqlite"
 SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
 FUNCTION_KEYS = ("optimiser", "schedule", "loss", "reward", "measure", "recipe", "selection")
@@ -113,7 +115,9 @@ class Run(RunFolder):
         **machine: Any,
     ) -> NeuralAgent:
         """An agent, with the run's game. `brica_agents.load` explains the arguments."""
-        settings = self._unchecked_config(trust, machine).resolve().agent
+        resolved = self._unchecked_config(trust, {"max_calls": None} | machine).resolve()
+        may_write = os.access(self.path, os.W_OK)
+        settings = resolved.with_answers(self.path / ANSWERS if may_write else None).agent
         number = self._number(generation)
         cast = self._usual_cast(number)
         if name is not None and not (name in ROLE_NAMES and cast == [SOLE_AGENT]):

@@ -29,7 +29,7 @@ from ..training.learners import Learners, backend_for, fused_obstacle
 from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
 from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
-from .run import Run
+from .run import ANSWERS, Run
 from .storage import read_header
 
 
@@ -99,6 +99,7 @@ def train(
             meter.note(language.summary)
         rows = len(task.train.meanings)
         meter.note(f"{language.name}: {rows:,} training trajectories, {backend}")
+        settings = settings.with_answers(run.path / ANSWERS)
         store = _RunStore(run, config)
         started = run.generations_started
         for number in range(config.generations + 1):
@@ -161,8 +162,15 @@ def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
         plan = blueprint(settings.network_in(number), settings.founder_learning.roles)
         require_usable(new_network(plan, language, 0), language, talk.estimator == "gumbel")
         agent = NeuralAgent(new_network(plan, language, 0), language, settings.agent)
+        if agent.text_agents and talk.epochs and not settings.recipe:
+            raise InputError(
+                "a language model cannot learn from reward; leave out `communication_epochs`"
+            )
         Learners({"": agent}, phase)
         for part in map(agent.part, agent.roles):
+            if part.text_agents:
+                notes.append("a language model that learns in context")
+                continue
             backend = backend_for(part, phase)
             obstacle = why_not_fused(part.autograd.network, settings.agent.backend)
             obstacle = obstacle or fused_obstacle(phase)

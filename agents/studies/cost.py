@@ -14,6 +14,7 @@ from ..config import Config
 from ..config.networks import blueprint
 from ..networks import Seq2Seq
 from ..networks.blueprints import new_network
+from ..networks.in_context import InContext
 from ..reporting.progress import duration
 from ..training.data import EpochSampler
 from ..training.generation import COMMUNICATION_EPOCHS
@@ -29,6 +30,8 @@ _STEP = 1e-3
 """A position of the longest output in a batch, when the decoder must hear itself."""
 _EXCHANGE = 3e-3
 """Playing a batch of episodes."""
+_CALL = 0.5
+"""A prompt to a small local language model."""
 _UPDATES_TO_CONVERGE = 60_000
 
 
@@ -58,6 +61,9 @@ def seconds(config: Config) -> float:
     role = "listener" if config.roles == "listener" else "speaker"
     network = new_network(blueprint(settings.network, role), language, 0)
     assert isinstance(network, Seq2Seq)
+    if isinstance(network, InContext):  # Each test item is said, and heard twice.
+        calls = 3 * len(language.task(config.split_seed).test.meanings) + len(network.meanings)
+        return _CALL * calls * (config.generations + 1)
     backend = backend_name(network, settings.agent.backend)
     backend = "torch" if fused_obstacle(settings.founder_learning) else backend
     update, token, weight = _PRICES[backend]

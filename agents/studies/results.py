@@ -81,7 +81,7 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         "study": study.name,
         **name,
         "child_seed": config.child_seed,
-        "arch": run.settings["arch"].rpartition(":")[2],
+        "arch": without_files("arch", run.settings["arch"]),
         "hidden": config.hidden,
         "batch_size": config.batch_size,
         "trajectories": sum(len(corpus.meanings) for corpus in corpora),

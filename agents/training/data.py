@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from brica_env.arrays import Indices
+from brica_env.arrays import Indices, Tokens
 from brica_env.game.rules import Rules
 from brica_env.languages.base import Corpus
 
@@ -68,6 +68,12 @@ class EpochSampler:
             return rng.choice(self._rows, count, p=self._probs)
         passes = [rng.permutation(self._rows) for _ in range(math.ceil(count / len(self._rows)))]
         return np.concatenate(passes)[:count]
+
+    def examples(self, count: int, rng: np.random.Generator) -> tuple[Tokens, Tokens]:
+        """For a prompt: some different trajectories, each with an utterance, perhaps misheard."""
+        rows = rng.choice(self._rows, min(count, len(self._rows)), replace=False, p=self._probs)
+        said = self._channel(self._corpus.sample(rows, 1, rng)[:, 0], rng)
+        return self._corpus.meanings[rows], said
 
     def batches(self, epochs_done: int, rng: np.random.Generator) -> Iterator[TrainingBatches]:
         """An epoch: the trajectories shuffled, with fresh utterances, perhaps misheard."""

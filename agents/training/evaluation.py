@@ -59,6 +59,15 @@ class Evaluator:
 
     def __call__(self, agent: Performer) -> Row:
         """docs/training.md defines the figures. A role that is not taught is not measured."""
+        models = agent.text_agents if isinstance(agent, NeuralAgent) else []
+        for model in models:
+            model.unreadable.clear()
+        row = self._figures(agent)
+        if models:
+            row["unreadable"] = len({reply for model in models for reply in model.unreadable})
+        return row
+
+    def _figures(self, agent: Performer) -> Row:
         row: Row = {"speaker_accuracy": None, "listener_accuracy": None}
         greedy = agent.speak(self._meanings) if "speaker" in agent.roles else None
         for prefix, eval_set in self._sets.items():
@@ -70,7 +79,8 @@ class Evaluator:
                     agent, eval_set.targets, eval_set.heard, "test"
                 )
         if "" in self._sets and isinstance(agent, NeuralAgent):
-            row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in agent.roles}
+            roles = [role for role in agent.roles if not agent.part(role).text_agents]
+            row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in roles}
         if greedy is None:
             return row
         rng = Stream.SPEECH.rng(*self._key)

@@ -105,7 +105,9 @@ class Generation:
             raise InputError("generation 0 has no elders; ask for one if generation.number > 0")
         return agent
 
-    def new_agent(self, role: str = BOTH, name: str | None = None, **network: Any) -> NeuralAgent:
+    def new_agent(
+        self, role: str = BOTH, name: str | None = None, **network: object
+    ) -> NeuralAgent:
         """An untrained agent.
 
         Args:
@@ -139,7 +141,7 @@ class Generation:
         self,
         agent: NeuralAgent,
         teacher: Agent | Sequence[Agent] | Task | None = None,
-        **changes: Any,
+        **changes: object,
     ) -> Row:
         """Teach an agent its roles. It ends with the weights of its best epoch.
 
@@ -170,12 +172,14 @@ class Generation:
             given = teacher if isinstance(teacher, Sequence) else [teacher]
             parents = [self._player(parent, "speaker") for parent in given]
             taught = taught_by(parents, taught, _changed(self.settings.parent_sampling, changes))
+        if all(agent.part(role).text_agents for role in agent.roles):
+            taught = replace(taught, valid=None)  # It has one epoch, and so none to choose among.
         evaluator = self._evaluator(self._rules, taught, has_parent)
         phase = self._next_phase("learning", [name], settings)
         self.summary = supervised_phase(agent, taught.train, settings, evaluator, phase, name)
         return dict(self.summary)
 
-    def communicate(self, speaker: Agent, listener: Agent, **changes: Any) -> Row:
+    def communicate(self, speaker: Agent, listener: Agent, **changes: object) -> Row:
         """Let two agents play, and learn from the reward. One agent may play both roles.
 
         Args:
@@ -201,7 +205,7 @@ class Generation:
             raise InputError("both agents are frozen, so nothing would learn; let one be new")
         return self._communicate(agents, [tuple(names)], names, settings, rules)
 
-    def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: Any) -> Row:
+    def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: object) -> Row:
         """As `communicate`, for a population of this generation. Each update pairs two."""
         agents = {self._name_of(member): member for member in members}
         if len(agents) < 2 or any(member.roles != ROLE_NAMES for member in members):

@@ -127,6 +127,8 @@ class Learners:
         for name, agent in agents.items():
             for role in agent.roles:
                 part = agent.part(role)
+                if part.text_agents:  # It has no weights.
+                    continue
                 key = name if part is agent else f"{name}.{role}"
                 if key not in self.states:
                     optimiser = Optimiser(part.network, settings.lr, kind, schedule=schedule)
@@ -144,17 +146,20 @@ class Learners:
 
     def of(self, name: str, role: str) -> Learner:
         """The learner of one role of an agent."""
+        if (name, role) not in self._by_role:
+            raise InputError(f"a language model cannot learn from reward; give `freeze={role!r}`")
         return self._by_role[name, role]
 
     @property
     def backend_name(self) -> str:
         """What makes the updates."""
-        return " and ".join(dict.fromkeys(one.backend.name for one in self._by_role.values()))
+        names = dict.fromkeys(one.backend.name for one in self._by_role.values())
+        return " and ".join(names) or "text"
 
     def end_epoch(self, loss: float) -> dict[str, float]:
         """Step every schedule. Returns the first one's figures."""
         figures = [one.optimiser.end_epoch(loss) for one in dict.fromkeys(self._by_role.values())]
-        return figures[0]
+        return figures[0] if figures else {}
 
 
 @dataclass(frozen=True)

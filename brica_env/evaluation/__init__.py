@@ -1,5 +1,6 @@
 """The paper's evaluation, for any `Agent`: greedy, on whole sequences, in both roles."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -67,7 +68,8 @@ def evaluate(
         `speaker_accuracy`, `listener_accuracy`, `success`, their 95% `intervals`, the metrics of
         the Speaker's utterances, `errors`, and `by_length`: the first three for each length of
         target, which is a path's number of segments or a maze's distance to the goal. A maze adds
-        `by_round`, the success within each number of rounds. A figure that is undefined is None.
+        `by_round`, the success within each number of rounds. A language model adds its `calls`, and
+        the number of `unreadable` replies. A figure that is undefined is None.
     """
     given = (speaker, speaker if listener is None else listener)
     players = [player(agent, role) for role, agent in enumerate(given)]
@@ -89,10 +91,29 @@ def evaluate(
         samples = samples or 1
     if seed is not None and not isinstance(seed, np.random.Generator):
         seed = check_int("seed", seed, 0)
-    report = {"language": rules.language.name, "split": game.split}
+    report: dict[str, Any] = {"language": rules.language.name, "split": game.split}
+    models = _language_models(given)
+    before = [(model.calls, len(model.unreadable)) for model in models]
     if rules.grounded:  # Agents of different runs meet the same maps.
         rng = np.random.default_rng(seed or 0)
-        return report | measure_in_world(rules, players[0], players[1], rng, errors, sample_size)
-    rng = np.random.default_rng(sampling.seed if seed is None else seed)
-    samples = samples or sampling.samples or rules.language.samples
-    return report | measure_on_corpus(rules, players, samples, rng, errors, sample_size)
+        report |= measure_in_world(rules, players[0], players[1], rng, errors, sample_size)
+    else:
+        rng = np.random.default_rng(sampling.seed if seed is None else seed)
+        samples = samples or sampling.samples or rules.language.samples
+        report |= measure_on_corpus(rules, players, samples, rng, errors, sample_size)
+    if models:
+        pairs = list(zip(models, before, strict=True))
+        unread = dict.fromkeys(u for model, (_, old) in pairs for u in model.unreadable[old:])
+        report["calls"] = sum(model.calls - old for model, (old, _) in pairs)
+        report["unreadable"] = len(unread)
+        shown = list(unread)[:errors]
+        report["errors"] += [
+            {"of": "reply", "shown": text, "reply": reply} for text, reply in shown
+        ]
+    return report
+
+
+def _language_models(agents: Sequence[Agent]) -> list[Any]:
+    """The `TextAgent`s among some agents, or inside them."""
+    found = (model for agent in agents for model in getattr(agent, "text_agents", ()))
+    return list({id(model): model for model in found}.values())

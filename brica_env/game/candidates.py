@@ -85,7 +85,8 @@ def choose(
     """The candidate that a Listener picks for each utterance, or -1 for none.
 
     An agent with a `choose` method is asked. Any other listens, and the candidate that shares the
-    most places with its answer counts as its pick. A language also tries its other readings.
+    most places with its answer counts as its pick, unless it is silent. A language also tries its
+    other readings.
     """
     if hasattr(listener, "choose"):
         picks = np.asarray(listener.choose(utterances.copy(), candidates.copy(), rng))
@@ -101,7 +102,8 @@ def choose(
             readings = listener.interpret(decode(utterances[row, None])[0])
             fits = np.isin(decode(candidates[row]), readings)
             picks[row] = fits.argmax() if fits.any() else picks[row]
-    return picks
+        return picks
+    return np.where(answers.any(axis=1), picks, -1)
 
 
 def nearest(answers: Tokens, candidates: Tokens) -> Indices:

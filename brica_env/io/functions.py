@@ -21,7 +21,14 @@ _REFERENCE = re.compile(r"(.+?):([\w<>]+)(\(.*\))?", re.S)
 
 def is_code(setting: object) -> bool:
     """Whether a setting is a function or a class, or names one."""
-    return callable(setting) or (isinstance(setting, str) and ":" in setting)
+    return callable(setting) or (
+        isinstance(setting, str) and ":" in setting and not is_model(setting)
+    )
+
+
+def is_model(setting: object) -> bool:
+    """Whether a setting names a Hugging Face model, as "hf:NAME" does."""
+    return isinstance(setting, str) and setting.startswith("hf:")
 
 
 def find_function(what: str, given: object) -> Function:

@@ -60,7 +60,8 @@ class Item:
     prefix: tuple[str, ...]
     forms: tuple[str, str]
     """The correct one first."""
-    attractors: int
+    attractors: int | None
+    """None if the file does not say."""
     lines: tuple[Line, Line]
 
 

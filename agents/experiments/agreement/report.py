@@ -13,8 +13,9 @@ from brica_env.io.atomic import write_atomically
 
 from ...reporting.plots import GREY, legend_below, panels, percent, plain, save_figure
 from ...reporting.tables import Tables, markdown, write_table
-from .scoring import TYPES
+from .scoring import TYPES, correlations
 
+WITH_PEOPLE = "Correlation over items with the people's accuracy (Spearman)"
 WORDS_SHOWN = 8
 MOST_CONSTRUCTIONS = 12
 
@@ -44,7 +45,10 @@ def tables(scores: pd.DataFrame, judged: pd.DataFrame) -> Tables:
             [(*key, *(_cell(rows[rows["type"] == t]) for t in TYPES)) for key, rows in groups],
             columns=["Scorer", by.title(), *map(str.title, TYPES)],
         )
-        found[title] = table.drop(columns="All", errors="ignore")
+        if len(table):
+            found[title] = table.drop(columns="All", errors="ignore")
+    if len(with_people := correlations(judged)):
+        found[WITH_PEOPLE] = with_people.round(2).rename(columns=str.title)
     coverage = []
     for scorer, rows in judged.groupby("scorer", sort=False):
         words = rows["unknown_forms"].str.split().explode().value_counts().index
@@ -69,7 +73,7 @@ def as_json(scores: pd.DataFrame) -> str:
     return json.dumps({kind: first[kind] for kind in TYPES} | {"scorers": scorers})
 
 
-def _points(ax: Axes, rows: pd.DataFrame, groups: list[Any], scorers: list[str]) -> None:
+def points(ax: Axes, rows: pd.DataFrame, groups: list[Any], scorers: list[str]) -> None:
     for nth, scorer in enumerate(scorers):
         own = rows[(rows["scorer"] == scorer) & rows["group"].isin(groups) & (rows["scored"] > 0)]
         values = own[["accuracy", "low", "high"]].to_numpy(float).T
@@ -81,7 +85,7 @@ def _points(ax: Axes, rows: pd.DataFrame, groups: list[Any], scorers: list[str])
     names = [f"{str(g).replace('__', ' ').replace('_', ' ')}\n({sizes.get(g, 0)})" for g in groups]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("".join(names)) > 70 else {}
     ax.set_xticks(range(len(groups)), map(plain, names), size="small", **slant)
-    ax.set_xlim(-0.5, len(groups) - 0.5)
+    ax.set_xlim(-0.5, max(1, len(groups)) - 0.5)
     ax.axhline(0.5, color=GREY, ls=":", lw=1)
 
 
@@ -95,8 +99,8 @@ def figure(scores: pd.DataFrame) -> Figure:
     lures = sorted(set(scores[scores["by"] == "attractors"]["group"]))
     for kind, left, right in zip(kinds, axes[::2], axes[1::2], strict=True):
         rows = scores[scores["type"] == kind]
-        _points(left, rows[rows["by"] != "attractors"], by_size, scorers)
-        _points(right, rows[rows["by"] == "attractors"], lures, scorers)
+        points(left, rows[rows["by"] != "attractors"], by_size, scorers)
+        points(right, rows[rows["by"] == "attractors"], lures, scorers)
         percent(left, f"accuracy on {kind} items")
     axes[-2].set_xlabel("construction (items)")
     axes[-1].set_xlabel("attractors (items)")

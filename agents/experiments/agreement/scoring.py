@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,8 +14,13 @@ from brica_env.io.usercode import describe_error, find_code
 
 from ...reporting.progress import Meter
 from .items import Item, read_items
+from .triples import is_triple, read_triple
 
 TYPES = ("original", "nonce")
+PEOPLE = "people"
+PEOPLE_COLUMN = "mturk_count"
+"""The name of the scorer, and the column with the number of subjects who chose each form."""
+ITEMS_AT_ONCE = 500
 Z = float(stats.norm.ppf(0.975))
 
 
@@ -42,30 +47,44 @@ def find_scorer(reference: str) -> Scorer:
         raise InputError(f"{reference}() failed: {describe_error(error)}; mend it") from error
 
 
+def read_any(path: Path) -> list[Item]:
+    """The items of a `.tab` file, or of the authors' `.text`, `.eval` and `.gold` files."""
+    return read_triple(path) if is_triple(path) else read_items(path)
+
+
 def judge(path: Path, scorers: Mapping[str, Scorer | str], progress: bool = False) -> pd.DataFrame:
     """A row for each scorer and item. `right` is missing where a form has no score."""
-    items = read_items(path)
+    items = read_any(path)
     rows = list[dict[str, Any]]()
     if not scorers:
         raise InputError("nothing to score with; give a scorer, or a column of the file")
     columns = items[0].lines[0].cells
+    if not columns and any(isinstance(scorer, str) for scorer in scorers.values()):
+        raise InputError(f"{path} has no columns of scores or counts; score it with a model")
     checked = {
         name: check_choice("column", s, columns) if isinstance(s, str) else s
         for name, s in scorers.items()
     }
     with Meter(len(items) * len(scorers), progress) as meter:
         for name, scorer in checked.items():
-            for item in items:
-                rows.append(_judged(name, scorer, item))
+            for item, scores in zip(items, _all_scores(name, scorer, items), strict=True):
+                rows.append(_judged(name, scorer, item, scores))
                 meter.show(len(rows), f"scoring with {name}")
     return pd.DataFrame(rows)
 
 
-def _judged(name: str, scorer: Scorer | str, item: Item) -> dict[str, Any]:
-    correct, wrong = scores = _scores(name, scorer, item)
+def _judged(
+    name: str, scorer: Scorer | str, item: Item, scores: list[float | None]
+) -> dict[str, Any]:
+    correct, wrong = scores
     unknown = [form for form, score in zip(item.forms, scores, strict=True) if score is None]
     known = getattr(scorer, "vocabulary", None)
     blurred = isinstance(known, Container) and any(word not in known for word in item.prefix)
+    right = math.nan
+    if correct is not None and wrong is not None:
+        right = float(correct > wrong)
+        if scorer == PEOPLE_COLUMN:  # These are counts of subjects, who may disagree.
+            right = correct / (correct + wrong) if correct + wrong else math.nan
     return {
         "scorer": name,
         **{key: getattr(item, key) for key in ("type", "construction", "source", "attractors")},
@@ -74,23 +93,50 @@ def _judged(name: str, scorer: Scorer | str, item: Item) -> dict[str, Any]:
         "wrong": item.forms[1],
         "correct_score": correct,
         "wrong_score": wrong,
-        "right": math.nan if correct is None or wrong is None else float(correct > wrong),
+        "right": right,
         "unknown_forms": " ".join(unknown),
         "unknown_in_prefix": blurred,
     }
 
 
-def _scores(name: str, scorer: Scorer | str, item: Item) -> list[float | None]:
+def _all_scores(name: str, scorer: Scorer | str, items: list[Item]) -> Iterator[list[float | None]]:
     if isinstance(scorer, str):
-        return [line.number(scorer) for line in item.lines]
-    try:
-        correct, wrong = scorer.log_probabilities(list(item.prefix), list(item.forms))
-        return [None if s is None or math.isnan(s) else float(s) for s in (correct, wrong)]
-    except Exception as error:
-        raise InputError(
-            f"{name} failed on {item.lines[0].where}: {describe_error(error)};"
-            " log_probabilities(prefix, forms) must return a number or None for each form"
-        ) from error
+        yield from ([line.number(scorer) for line in item.lines] for item in items)
+        return
+    many = getattr(scorer, "log_probabilities_of_many", None)
+    size = ITEMS_AT_ONCE if many else 1
+    for start in range(0, len(items), size):
+        questions = [(list(item.prefix), list(item.forms)) for item in items[start : start + size]]
+        try:
+            answers = many(questions) if many else [scorer.log_probabilities(*questions[0])]
+            scores = [[_number(correct), _number(wrong)] for correct, wrong in answers]
+        except Exception as error:
+            raise InputError(
+                f"{name} failed on {items[start].lines[0].where}{' or after' if many else ''}:"
+                f" {describe_error(error)}; log_probabilities(prefix, forms) must return a number"
+                " or None for each form"
+            ) from error
+        yield from scores
+
+
+def _number(score: float | None) -> float | None:
+    return None if score is None or math.isnan(score) else float(score)
+
+
+def correlations(judged: pd.DataFrame) -> pd.DataFrame:
+    """Over items, Spearman's correlation of each scorer's margin with the people's accuracy."""
+    by_scorer = {name: rows.reset_index() for name, rows in judged.groupby("scorer", sort=False)}
+    people = by_scorer.pop(PEOPLE, None)
+    rows = []
+    for name, own in by_scorer.items() if people is not None else ():
+        assert people is not None
+        margins = own["correct_score"].astype(float) - own["wrong_score"].astype(float)
+        pairs = pd.DataFrame({"margin": margins, "people": people["right"]}).dropna()
+        for kind in TYPES:
+            some = pairs[own["type"][pairs.index] == kind]
+            rho = some.corr("spearman").iloc[0, 1]
+            rows.append({"scorer": name, "type": kind, "items": len(some), "correlation": rho})
+    return pd.DataFrame(rows, columns=["scorer", "type", "items", "correlation"])
 
 
 def accuracy(judged: pd.DataFrame) -> dict[str, Any]:
@@ -111,7 +157,8 @@ def accuracy(judged: pd.DataFrame) -> dict[str, Any]:
     groups = scored.groupby(["construction", "source"])["right"]
     variance = float(((groups.sum() - share * groups.size()) ** 2).sum()) / len(scored) ** 2
     n = share * (1 - share) / variance if variance > 1e-12 else groups.ngroups
-    n = min(n, len(scored))
+    if scored["right"].isin([0, 1]).all():  # Several subjects' answers are worth more than one.
+        n = min(n, len(scored))
     middle = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     margin = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
     return {
@@ -137,7 +184,7 @@ def score(items: str | os.PathLike[str], scorers: Mapping[str, Scorer | str]) ->
     """The accuracies of some named scorers on a file of items.
 
     Args:
-        items: A `.tab` file.
+        items: A `.tab` file, or any of the authors' `.text`, `.eval` and `.gold` files.
         scorers: By name, a `Scorer`, or the heading of a column of scores in the file.
 
     Returns:

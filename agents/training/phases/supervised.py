@@ -10,6 +10,7 @@ from brica_env.languages.base import Corpus
 from ...agent import NeuralAgent
 from ...config.records import LearningSettings
 from ...config.streams import Stream
+from ...networks.in_context import InContext
 from ...reporting.progress import Row
 from ..data import EpochSampler
 from ..evaluation import Evaluator
@@ -47,11 +48,18 @@ def supervised_phase(
         )
     learners = Learners({name: agent}, settings)
     roles = [role for role in agent.roles if settings.roles in (role, "both")]
-    teaching = {role: learners.of(name, role) for role in roles}
-    if len(roles) > 1 and agent.listener is agent:  # One update serves both.
+    networks = {role: agent.part(role).network for role in roles}
+    prompted = {network for network in networks.values() if isinstance(network, InContext)}
+    teaching = {role: learners.of(name, role) for role in roles if networks[role] not in prompted}
+    if len(teaching) > 1 and agent.listener is agent:  # One update serves both.
         teaching = {"both": teaching["speaker"]}
 
     def train_epoch(rng: np.random.Generator) -> Row:
+        for network in prompted:  # It is shown the same examples in every epoch.
+            own_rng = Stream.EXAMPLES.rng(phase.seed, phase.generation, phase.first_epoch)
+            network.show(*sampler.examples(len(network.meanings), own_rng))
+        if not teaching:
+            return {"loss": 0.0}
         size = sampler.size_of(len(phase.history))
         loss = 0.0
         seen = 0
@@ -65,7 +73,7 @@ def supervised_phase(
     best = phase.run(
         {name: agent.network},
         learners.states,
-        sampler.epochs,
+        sampler.epochs if teaching else 1,
         train_epoch,
         evaluate=lambda: evaluator.with_own_figures(evaluator(agent), [agent]),
         should_stop=lambda rows: should_stop(rows, settings.patience, sampler.updates_an_epoch),

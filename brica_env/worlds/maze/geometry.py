@@ -54,18 +54,22 @@ class Geometry:
         """
         directions, steps = np.zeros((2, self._space.max_segments, len(maps)), np.int32)
         each = np.arange(len(MOVES))[:, None]
+        ends = cells.copy()
+        going = np.arange(len(maps))
         previous = np.full(len(maps), -1)
         left = distances[maps, cells]
         for segment in range(self._space.max_segments):
             nearer = distances[maps, self._rays.take(cells, axis=2)] == left - self._reach
             nearer[0] &= each != previous
-            runs = np.logical_and.accumulate(nearer).sum(axis=0)
-            run, direction = np.divmod((runs * len(MOVES) + each).max(axis=0), len(MOVES))
-            if not run.any():
+            for step in range(1, len(nearer)):
+                nearer[step] &= nearer[step - 1]
+            best = (nearer.sum(axis=0) * len(MOVES) + each).max(axis=0)
+            kept = np.flatnonzero(best >= len(MOVES))
+            if not len(kept):
                 break
-            previous = np.where(run > 0, direction, previous)
-            directions[segment] = direction
-            steps[segment] = run
-            cells = cells + run * self.strides[FIRST_SYMBOL + direction]
-            left = left - run
-        return Segments(directions.T, steps.T), cells
+            run, previous = np.divmod(best[kept], len(MOVES))
+            going, maps, left = going[kept], maps[kept], left[kept] - run
+            directions[segment, going] = previous
+            steps[segment, going] = run
+            ends[going] = cells = cells[kept] + run * self.strides[FIRST_SYMBOL + previous]
+        return Segments(directions.T, steps.T), ends

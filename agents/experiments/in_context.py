@@ -1,0 +1,163 @@
+"""Do language models that learn in context share the paper's biases?
+
+Prompts are costly, so each run has 12 examples and a test split of 12 trajectories.
+"""
+
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import brica_env
+from brica_env.arrays import fixed_shuffle
+from brica_env.drawing.palette import PALETTE
+
+from ..config import Config
+from ..reporting.plots import ROLES, band, legend_below, panels, percent
+from ..reporting.tables import Tables
+from ..studies.analysis import at_generation, change, minus, select
+from ..studies.claims import Check, Claim, Statistic
+from ..studies.study import Plan, Study, Trial
+
+BASELINE = "nearest"
+MODELS = ("hf:HuggingFaceTB/SmolLM2-135M-Instruct", "hf:google/flan-t5-base")
+WORDS: dict[str, dict[str, Any]] = {
+    "English": {},
+    "nonce": {
+        "commands": ["dax", "wif", "lug", "zup"],
+        "quantifiers": ["fep", "tam", "gib"],
+        "marker_words": ["blick", "mox", "ren"],
+    },
+}
+THREE = {"min_segments": 3, "max_segments": 3, "max_steps": 2}
+TWO = {"min_segments": 2, "max_segments": 2}
+LANGUAGES: dict[str, dict[str, Any]] = {
+    "forward": {"base": "forward", **THREE},
+    "backward": {"base": "backward", **THREE},
+    "noniconic": {"orders": [[2, 3, 1]], **THREE},
+    "local": {"base": "local", **TWO},
+    "long-distance": {"base": "long-distance", **TWO},
+    "free": {"base": "free", **THREE},
+}
+DRIFT = {
+    "speaker_accuracy": "utterances that are right",
+    "greedy_forward_unmarked": "right, and in forward order",
+}
+
+
+def trials(plan: Plan) -> list[Trial]:
+    own = plan.settings.get("arch")
+    models = [own] if own else plan.pick((), MODELS, MODELS)
+    count = plan.pick(12, 12, 28)
+    found = []
+    for model, words, name in product([BASELINE, *models], WORDS, LANGUAGES):
+        definition = {"name": name, **LANGUAGES[name], **WORDS[words]}
+        every = brica_env.language(definition).trajectories()
+        lineage = {"generations": plan.pick(1, 5, 5), "roles": "speaker"} if name == "free" else {}
+        labels = {
+            "model": str(getattr(model, "__name__", model)).rpartition("/")[2],
+            "words": words,
+        }
+        for seed in plan.seeds or range(plan.pick(2, 3, 10)):
+            tested = [every[row] for row in fixed_shuffle(len(every), seed)[:count]]
+            settings: dict[str, Any] = {
+                "arch_options": {"examples": count},
+                "samples": 1,
+                **lineage,
+            }
+            settings |= {**plan.without("arch", "arch_options").settings, "seed": seed}
+            config = Config(language=definition | {"holdout": tested}, arch=model, **settings)
+            found.append(Trial(config, labels))
+    return found
+
+
+def figure(results: pd.DataFrame) -> Figure:
+    models = list(results["model"].unique())
+    names = [name for name in LANGUAGES if name != "free"]
+    drawn, axes = panels(len(WORDS), len(ROLES) + 1, width=4.4)
+    for row, words in enumerate(WORDS):
+        *bars, drift = axes[3 * row : 3 * row + 3]
+        for nth, (model, colour) in enumerate(zip(models, PALETTE, strict=False)):
+            own = select(results, model=model, words=words)
+            for ax, column in zip(bars, ROLES, strict=True):
+                means = own.groupby("language")[column].mean().reindex(names)
+                places = [n + 0.8 * ((nth + 0.5) / len(models) - 0.5) for n in range(len(names))]
+                ax.bar(places, means, 0.8 / len(models), color=colour)
+            band(drift, select(own, "free"), "generation", "speaker_accuracy", model, color=colour)
+        for ax, role in zip(bars, ROLES.values(), strict=True):
+            ax.set_xticks(range(len(names)), names, size="x-small")
+            ax.set_title(f"{role}, {words} words")
+            percent(ax, "accuracy")
+        drift.set(title=f"Free order, {words} words", xlabel="generation")
+        percent(drift, "Speaker accuracy")
+    legend_below(drawn, len(models))
+    return drawn
+
+
+def tables(results: pd.DataFrame) -> Tables:
+    groups = ["model", "words"]
+    first = results[results["language"] != "free"].groupby([*groups, "language"], sort=False)
+    cells = first[list(ROLES)].mean().map("{:.0%}".format).agg(" / ".join, axis=1)
+    found = {"Accuracy, Speaker / Listener": cells.unstack(sort=False).reset_index()}
+    for column, title in DRIFT.items():
+        means = select(results, "free").groupby([*groups, "generation"], sort=False)[column].mean()
+        table = means.map("{:.0%}".format).unstack(sort=False).rename(columns=str)
+        found[f"Free order by generation: {title}"] = table.reset_index()
+    return found
+
+
+def claims(results: pd.DataFrame) -> list[Claim]:
+    return [c for model in results["model"].unique() if model != BASELINE for c in _claims(model)]
+
+
+def _claims(model: str) -> list[Claim]:
+    """Each is judged on the mean over English and nonce words."""
+
+    def accuracy(language: str, who: str = model) -> Statistic:
+        first, second = (at_generation(0, role, language, model=who) for role in ROLES)
+        return lambda results: (first(results) + second(results)) / 2
+
+    def ahead(language: str, of: str) -> Check:
+        return Check(f"accuracy: {language} - {of}", minus(accuracy(language), accuracy(of)), 0)
+
+    # A Speaker of the long-distance language may say local utterances, so Listeners are compared.
+    local, far = (
+        at_generation(0, "listener_accuracy", n, model=model) for n in ("local", "long-distance")
+    )
+    above_copying = minus(accuracy("forward"), accuracy("forward", BASELINE))
+    texts = {
+        "learns": (
+            "does better than copying",
+            [Check("forward: model - nearest", above_copying, 0)],
+        ),
+        "forward": ("finds forward order easier than non-iconic", [ahead("forward", "noniconic")]),
+        "backward": (
+            "finds backward order easier than non-iconic",
+            [ahead("backward", "noniconic")],
+        ),
+        "local": (
+            "finds local phrases easier",
+            [Check("Listener: local - long-distance", minus(local, far), 0)],
+        ),
+        "drift": (
+            "keeps free order accurate for five generations",
+            [
+                Check(
+                    "last accuracy", at_generation(-1, "speaker_accuracy", "free", model=model), 0.5
+                ),
+                Check(
+                    "change of forward order",
+                    change("greedy_forward_unmarked", "free", model=model),
+                ),
+            ],
+        ),
+    }
+    return [
+        Claim(f"{model}-{key}", f"{model} {text}.", checks) for key, (text, checks) in texts.items()
+    ]
+
+
+STUDY = Study(
+    "in-context", "Language models that learn in context", trials, figure, claims, tables=tables
+)

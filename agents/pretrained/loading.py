@@ -1,0 +1,83 @@
+"""The one way in which a Hugging Face model is loaded, by name or from a folder."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+
+from brica_env.errors import InputError
+
+CAUSAL, MASKED, SEQ2SEQ = "causal", "masked", "encoder-decoder"
+_CLASSES = {
+    CAUSAL: "AutoModelForCausalLM",
+    MASKED: "AutoModelForMaskedLM",
+    SEQ2SEQ: "AutoModelForSeq2SeqLM",
+}
+
+
+class Pretrained(NamedTuple):
+    """A model in evaluation mode, with its tokenizer."""
+
+    kind: str
+    model: Any
+    tokenizer: Any
+
+    def pieces(self, text: str) -> list[int]:
+        """A text's ids, without special tokens."""
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def texts_after_a_word(self) -> list[str]:
+        """What each id adds to a text. Alone, some tokenizers would drop its leading space."""
+        word = self.pieces("a")
+        start = len(self.tokenizer.decode(word))
+        rows = [[*word, piece] for piece in range(len(self.tokenizer))]
+        texts = self.tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False)
+        return [text[start:] for text in texts]
+
+
+def plain_name(name: str | os.PathLike[str]) -> str:
+    return os.fspath(name).removeprefix("hf:")
+
+
+@lru_cache(maxsize=2)
+def load_pretrained(name: str, device: str = "cpu") -> Pretrained:
+    """It runs in float32, since half precision makes ties. A model's own code is never run."""
+    import transformers
+
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        kind = _kind_of(config)
+        loader = getattr(transformers, _CLASSES[kind])
+        model, about = loader.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        cause = " ".join(str(error).split())[:160]
+        raise InputError(
+            f"cannot load the model {name} ({cause}); give a name on Hugging Face, or a folder"
+        ) from None
+    if about["missing_keys"]:
+        raise InputError(
+            f"{name} has no weights for {min(about['missing_keys'])}, which would be random; give a"
+            " model that was saved as a language model"
+        )
+    return Pretrained(kind, model.to(device).eval(), tokenizer)
+
+
+def _kind_of(config: Any) -> str:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    if config.is_encoder_decoder:
+        return SEQ2SEQ
+    can_mask = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    return MASKED if can_mask and not getattr(config, "is_decoder", False) else CAUSAL
+
+
+def shared_start(rows: Sequence[Sequence[int]]) -> int:
+    """How many ids all rows begin with."""
+    columns = enumerate(zip(*rows, strict=False))
+    return next((n for n, column in columns if len(set(column)) > 1), min(map(len, rows)))

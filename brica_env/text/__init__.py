@@ -1,0 +1,1 @@
+"""Any function from a prompt to text as an `Agent`."""
