@@ -44,7 +44,10 @@ nav:
       - maze/two-way.md
   - Make it yours:
       - extending.md
+      - recipes.md
+      - language-models.md
       - languages.md
+      - meanings.md
       - worlds.md
   - Experiments:
       - training.md

@@ -127,7 +127,8 @@ def test_the_docs_python_runs_and_its_assertions_hold(code, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("code", blocks("toml"))
 def test_the_docs_languages_can_be_spoken(code):
-    assert brica_env.language(tomllib.loads(code)).utterances("UP")
+    language = brica_env.language(tomllib.loads(code))
+    assert language.utterances(language.trajectories()[0])
 
 
 @pytest.mark.parametrize("page", [PAGES[0], *sorted(ROOT.glob("results/**/README.md"))])

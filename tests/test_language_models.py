@@ -257,7 +257,8 @@ def test_a_masked_model_reads_the_prefix_alone_from_left_to_right(family, tiny):
 
 
 def write_triple(folder, **changes):
-    gold = 'L!NOUN_VERB_VERB!Number=Sing!Number=Plur\t3\t{}\t2\tVERB\tX\truns\trun\trun\t1\tNOUN\t" the dog'
+    gold = "L!NOUN_VERB_VERB!Number=Sing!Number=Plur\t3\t{}\t2\tVERB\tX\truns\trun\trun\t1\tNOUN"
+    gold += '\t" the dog runs'
     files = {
         "text": '" the dog runs . <eos>\n" a cat is . <eos>\n',
         "eval": "3\n3\n",

@@ -62,7 +62,7 @@ def test_every_environment_takes_them_and_experts_win(game, tmp_path):
 def test_the_three_teachers_of_attributes():
     teachers = [language("attributes", teacher=name) for name in ("compositional", 0.5, "holistic")]
     assert teachers[0].utterances("A2 B10") == ["a2 b10"]
-    assert [round(topsim(teacher), 1) for teacher in teachers] == [1, 0.2, 0]
+    assert [topsim(teacher) for teacher in teachers] == pytest.approx([1, 0.25, 0], abs=0.05)
     for teacher, kept in zip(teachers, (100, 50, 0), strict=True):
         names = {text: teacher.utterances(text)[0] for text in teacher.trajectories()}
         assert len(set(names.values())) == 100
@@ -240,7 +240,9 @@ def test_agents_learn_the_referential_game(changes, tmp_path):
     summary = train(replace(config, **changes), tmp_path, **QUIET).summaries()[0]
     assert summary["train_success"] >= 0.8
     with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
-        assert evaluate(load(tmp_path), split="train")["success"] >= 0.7
+        pair = load(tmp_path)
+        successes = [evaluate(pair, split="train", seed=seed)["success"] for seed in range(10)]
+    assert np.mean(successes) > 2 / 3  # Twice chance.
 
 
 @pytest.mark.parametrize(

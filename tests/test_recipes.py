@@ -187,7 +187,9 @@ def test_any_agent_is_a_parent_or_a_frozen_partner(tmp_path):
 
 
 def test_each_role_and_generation_has_its_own_network(brica):
-    flags = "--language forward --max-segments 2 --epochs 40 --lr 0.01 --batch-size 16"
+    flags = (
+        "--language forward --max-segments 2 --epochs 8 --epoch-size 480 --lr 0.01 --batch-size 16"
+    )
     flags += " --speaker-arch gru --speaker-hidden 24 --listener-arch-option attention=none"
     flags += " --generations 2 --from-generation 2 listener-arch=decoder-only epochs=1"
     assert "unknown setting 'epochs'" in brica("evolve", *flags.split(), "--out", "r", status=2)[1]

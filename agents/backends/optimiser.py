@@ -142,6 +142,7 @@ def _made(what: str, factory: Factory, kind: type[Made], *args: Any, **kwargs: A
         made = factory(*args, **kwargs)
     if not isinstance(made, kind):
         raise InputError(
-            f"the {what} {name_of(factory)} returned {made!r:.60}; return a torch {kind.__name__}"
+            f"the {what} {name_of(factory)} returned a {type(made).__name__};"
+            f" return a torch {kind.__name__}"
         )
     return made

@@ -71,7 +71,7 @@ class LanguageModel:
         cache = None
         shared = min(shared_start(rows), min(map(len, rows)) - 1)
         if kind == CAUSAL and shared > 0:  # The examples are read once.
-            cache = model(self._tensor([rows[0][:shared]]), use_cache=True).past_key_values
+            cache = model(self._tensor([rows[0][:shared]]), use_cache=True).cache
         by_length = defaultdict(list)
         for place, row in enumerate(rows):
             by_length[len(row)].append(place)
@@ -83,7 +83,9 @@ class LanguageModel:
                 batch = places[first : first + ROWS_AT_ONCE]
                 written = self._generate([rows[place] for place in batch], cache, room, rule)
                 for place, ids in zip(batch, written[:, start:], strict=True):
-                    replies[place] = tokenizer.decode(ids, skip_special_tokens=True).strip()
+                    replies[place] = (
+                        tokenizer.decode(ids, skip_special_tokens=True).split("\n")[0].strip()
+                    )
         return replies
 
     def _generate(self, rows: list[list[int]], cache: Any, room: int, rule: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """The one way in which a Hugging Face model is loaded, by name or from a folder."""
 
+import logging
 import os
 from collections.abc import Sequence
 from functools import lru_cache
@@ -47,6 +48,8 @@ def load_pretrained(name: str, device: str = "cpu") -> Pretrained:
     import transformers
 
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity(logging.ERROR)  # It would list unused heads.
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         kind = _kind_of(config)
@@ -60,6 +63,8 @@ def load_pretrained(name: str, device: str = "cpu") -> Pretrained:
         raise InputError(
             f"cannot load the model {name} ({cause}); give a name on Hugging Face, or a folder"
         ) from None
+    finally:
+        transformers.logging.set_verbosity(verbosity)
     if about["missing_keys"]:
         raise InputError(
             f"{name} has no weights for {min(about['missing_keys'])}, which would be random; give a"

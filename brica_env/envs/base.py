@@ -65,7 +65,9 @@ class GameEnv:
         if spec is not None:
             with suppress(InputError):  # A subclass with other arguments stays as it was given.
                 data = self.game.to_dict()
-                kwargs = {key: data.get(key, value) for key, value in spec.kwargs.items()}
+                in_language = self.game.world_options or ()
+                given = {k: v for k, v in spec.kwargs.items() if k.lower() not in in_language}
+                kwargs = {key: data.get(key, value) for key, value in given.items()}
                 if not isinstance(data["language"], str):  # It holds the options that shape it.
                     kwargs["language"] = data["language"]
                 spec = replace(spec, kwargs=kwargs)

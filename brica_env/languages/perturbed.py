@@ -40,7 +40,7 @@ class Perturbation:
     def origins(self, said: Tokens, undo: bool = False) -> Indices:
         """[rows, length]: for each place of the result, the place of `said` that fills it."""
         if self.kind == "hop":
-            return self._hopped(said, -self.number if undo else self.number)
+            return self._hopped(said, -1 if undo else 1)
         counts = lengths(said)
         origins = np.tile(np.arange(said.shape[1]), (len(said), 1))
         for count in np.unique(counts[counts > 0]).tolist():
@@ -60,12 +60,17 @@ class Perturbation:
         windows = np.split(np.arange(count), range(self.number, count, self.number))
         return np.concatenate([window[_derangement(len(window))] for window in windows])
 
-    def _hopped(self, said: Tokens, words: int) -> Indices:
-        """A marker moves over other words. One that passes the end comes round to the start."""
+    def _hopped(self, said: Tokens, direction: int) -> Indices:
+        """A marker moves over other words, and from the end comes round to the start.
+
+        In an utterance with fewer words than that, it stops short of a full circle.
+        """
         is_marker = np.isin(said, self._markers)
         is_word = (said != 0) & ~is_marker
         words_so_far = is_word.cumsum(axis=1)
-        gaps = (words_so_far + words) % (is_word.sum(axis=1, keepdims=True) + 1)
+        words = is_word.sum(axis=1, keepdims=True)
+        hop = 1 + (self.number - 1) % np.maximum(words, 1)
+        gaps = (words_so_far + direction * hop) % (words + 1)
         keys = np.select([is_marker, is_word], [2 * gaps + 1, 2 * words_so_far], 4 * said.shape[1])
         return np.argsort(keys, axis=1, kind="stable")
 

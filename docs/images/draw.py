@@ -18,12 +18,12 @@ AGENTS = [
     ("config", "Config, and its small records"),
 ]
 ENV = [
-    ("evaluation, policy, play", "things to do with any Agent"),
+    ("evaluation, policy, play, text", "things to do with any Agent"),
     ("envs", "Gymnasium, PettingZoo and vector adapters"),
     ("render", "pictures, text and windows"),
     ("game, metrics", "(1) GameSpec    (2) GameState, step, observe"),
     ("languages", "grammars, tables, SCAN, hold-outs"),
-    ("worlds", "(3) World: paths, scan, maze"),
+    ("worlds", "(3) World: paths, maze, attributes, scenes, scan"),
     ("drawing, vocabulary, io", "a painter, token ids, files"),
 ]
 
@@ -60,5 +60,9 @@ diagram()
 episode("listener", "listener")
 episode("speaker", "speaker")
 episode("both", None)
+for name, options in ("attributes", {"attributes": 5}), ("scenes", {}):
+    brica_env.render_episodes(HERE / f"{name}.png", brica_env.language(name, **options))
+paths = brica_env.language(max_segments=3)
+brica_env.render_episodes(HERE / "referential.png", paths, candidates=6, distractors="near")
 for level, seed in ("open", 59), ("rooms", 31), ("corridors", 44), ("two-way", 27):
     brica_env.render_episodes(HERE / f"maze-{level}.gif", world=f"maze-{level}", seed=seed)

@@ -1,7 +1,7 @@
 """The authors' other format: three files, each with a line for every item.
 
 `.text` has the sentence, `.eval` the number of words before the target, and `.gold` the item's
-construction, its two forms and, last, the prefix of the original that it was made from.
+construction, its two forms and, last, the original that it was made from, up to its target.
 """
 
 import re
@@ -57,13 +57,13 @@ def _item(files: list[Path], text: Numbered, place: Numbered, gold: Numbered) ->
         )
     prefix = tuple(words[: int(count)])
     original = tuple(cells[-1].split())
-    if len(original) != len(prefix):
+    if len(original) != len(prefix) + 1:
         raise InputError(
-            f"{where}: its prefix has {len(original)} words, and {files[1].name} says {count};"
+            f"{where}: {len(original) - 1} words precede its target, and not {count};"
             " check that the three files belong together"
         )
     construction = "__".join(cells[0].split("!")[:2])
-    kind = "original" if prefix == original else "nonce"
+    kind = "original" if tuple(words[: len(original)]) == original else "nonce"
     line = Line(where, {})
     return Item(
         construction,

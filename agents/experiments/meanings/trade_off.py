@@ -47,8 +47,9 @@ def figure(results: pd.DataFrame) -> Figure:
         ax.set_xlabel("epoch: learning, and then communication")
         percent(ax, label)
     plane.set(xlabel="share with a marker", ylabel="word-order entropy (bits)", xlim=(-0.03, 1.03))
-    for ax in (curves[0], plane):
-        ax.legend(frameon=False, fontsize="x-small")
+    curves[0].legend(frameon=False, fontsize="small", loc="lower center")
+    plane.legend(fontsize="x-small", loc="center left")
+    plane.set_xticks([0, 0.25, 0.5, 0.75, 1])
     return drawn
 
 
