@@ -1,8 +1,10 @@
 """Do language models that learn in context share the paper's biases?
 
-Prompts are costly, so each run has 12 examples and a test split of 12 trajectories.
+Prompts are costly, so each run has 12 examples and a test split of 8 trajectories. Small models get
+few of those exactly right, so claims are judged on how near their answers come.
 """
 
+import warnings
 from itertools import product
 from typing import Any
 
@@ -10,8 +12,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import brica_env
+from brica_env import Agent, Language, metrics
 from brica_env.arrays import fixed_shuffle
 from brica_env.drawing.palette import PALETTE
+from brica_env.game.spec import ROLE_NAMES
+from brica_env.metrics.topography import relative_edit_distances
 
 from ..config import Config
 from ..reporting.plots import ROLES, band, legend_below, panels, percent
@@ -40,16 +45,35 @@ LANGUAGES: dict[str, dict[str, Any]] = {
     "long-distance": {"base": "long-distance", **TWO},
     "free": {"base": "free", **THREE},
 }
+SIMILARITIES = {"speaker_similarity": "Speaker", "listener_similarity": "Listener"}
 DRIFT = {
     "speaker_accuracy": "utterances that are right",
+    "speaker_similarity": "similarity to a right utterance",
     "greedy_forward_unmarked": "right, and in forward order",
 }
+
+
+def similarity(agent: Agent) -> dict[str, float]:
+    """1 less the edit distance to the nearest right answer, as a share of the longer of the two."""
+    with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
+        report = brica_env.evaluate(agent, errors=1000)  # Its prompts have all been asked.
+    language: Language = agent.language  # type: ignore[attr-defined]
+    figures = {role: 1.0 for role in ROLE_NAMES if report[f"{role}_accuracy"] is not None}
+    for error in report["errors"]:
+        if error["of"] in figures:
+            rows = [error["walk"], error["trajectory"]]
+            if error["of"] == "speaker":
+                rows = [error["utterance"], *language.utterances(error["trajectory"])]
+            tokens = language.vocabulary.encode(rows)
+            distances = relative_edit_distances(tokens[[0] * (len(rows) - 1)], tokens[1:])
+            figures[error["of"]] -= distances.min() / report["trajectories"]
+    return {f"{role}_similarity": value for role, value in figures.items()}
 
 
 def trials(plan: Plan) -> list[Trial]:
     own = plan.settings.get("arch")
     models = [own] if own else plan.pick((), MODELS, MODELS)
-    count = plan.pick(12, 12, 28)
+    examples, count = plan.pick((12, 8), (12, 8), (24, 28))
     found = []
     for model, words, name in product([BASELINE, *models], WORDS, LANGUAGES):
         definition = {"name": name, **LANGUAGES[name], **WORDS[words]}
@@ -62,7 +86,8 @@ def trials(plan: Plan) -> list[Trial]:
         for seed in plan.seeds or range(plan.pick(2, 3, 10)):
             tested = [every[row] for row in fixed_shuffle(len(every), seed)[:count]]
             settings: dict[str, Any] = {
-                "arch_options": {"examples": count},
+                "arch_options": {"examples": examples},
+                "measure": similarity,
                 "samples": 1,
                 **lineage,
             }
@@ -80,17 +105,19 @@ def figure(results: pd.DataFrame) -> Figure:
         *bars, drift = axes[3 * row : 3 * row + 3]
         for nth, (model, colour) in enumerate(zip(models, PALETTE, strict=False)):
             own = select(results, model=model, words=words)
-            for ax, column in zip(bars, ROLES, strict=True):
+            for ax, column in zip(bars, SIMILARITIES, strict=True):
                 means = own.groupby("language")[column].mean().reindex(names)
                 places = [n + 0.8 * ((nth + 0.5) / len(models) - 0.5) for n in range(len(names))]
                 ax.bar(places, means, 0.8 / len(models), color=colour)
-            band(drift, select(own, "free"), "generation", "speaker_accuracy", model, color=colour)
+            band(
+                drift, select(own, "free"), "generation", "speaker_similarity", model, color=colour
+            )
         for ax, role in zip(bars, ROLES.values(), strict=True):
             ax.set_xticks(range(len(names)), names, size="x-small")
             ax.set_title(f"{role}, {words} words")
-            percent(ax, "accuracy")
+            percent(ax, "similarity to a right answer")
         drift.set(title=f"Free order, {words} words", xlabel="generation")
-        percent(drift, "Speaker accuracy")
+        percent(drift, "Speaker similarity")
     legend_below(drawn, len(models))
     return drawn
 
@@ -98,8 +125,10 @@ def figure(results: pd.DataFrame) -> Figure:
 def tables(results: pd.DataFrame) -> Tables:
     groups = ["model", "words"]
     first = results[results["language"] != "free"].groupby([*groups, "language"], sort=False)
-    cells = first[list(ROLES)].mean().map("{:.0%}".format).agg(" / ".join, axis=1)
-    found = {"Accuracy, Speaker / Listener": cells.unstack(sort=False).reset_index()}
+    found = {}
+    for title, columns in ("Accuracy", ROLES), ("Similarity", SIMILARITIES):
+        cells = first[list(columns)].mean().map("{:.0%}".format).agg(" / ".join, axis=1)
+        found[f"{title}, Speaker / Listener"] = cells.unstack(sort=False).reset_index()
     for column, title in DRIFT.items():
         means = select(results, "free").groupby([*groups, "generation"], sort=False)[column].mean()
         table = means.map("{:.0%}".format).unstack(sort=False).rename(columns=str)
@@ -114,18 +143,18 @@ def claims(results: pd.DataFrame) -> list[Claim]:
 def _claims(model: str) -> list[Claim]:
     """Each is judged on the mean over English and nonce words."""
 
-    def accuracy(language: str, who: str = model) -> Statistic:
-        first, second = (at_generation(0, role, language, model=who) for role in ROLES)
+    def nearness(language: str, who: str = model) -> Statistic:
+        first, second = (at_generation(0, role, language, model=who) for role in SIMILARITIES)
         return lambda results: (first(results) + second(results)) / 2
 
     def ahead(language: str, of: str) -> Check:
-        return Check(f"accuracy: {language} - {of}", minus(accuracy(language), accuracy(of)), 0)
+        return Check(f"similarity: {language} - {of}", minus(nearness(language), nearness(of)), 0)
 
     # A Speaker of the long-distance language may say local utterances, so Listeners are compared.
     local, far = (
-        at_generation(0, "listener_accuracy", n, model=model) for n in ("local", "long-distance")
+        at_generation(0, "listener_similarity", n, model=model) for n in ("local", "long-distance")
     )
-    above_copying = minus(accuracy("forward"), accuracy("forward", BASELINE))
+    above_copying = minus(nearness("forward"), nearness("forward", BASELINE))
     texts = {
         "learns": (
             "does better than copying",
