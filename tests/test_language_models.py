@@ -122,6 +122,17 @@ def test_no_answer_is_paid_for_twice_or_lost(tmp_path):
         evaluate(TextAgent(fluent, **options), sample_size=1)
 
 
+def test_functions_of_one_name_in_two_files_keep_their_own_answers(brica, tmp_path):
+    lengths = []
+    for name, reply in ("a", "up 1"), ("b", "up 1 left 1"):
+        (tmp_path / f"{name}.py").write_text(f"def complete(prompt):\n    return {reply!r}\n")
+        flags = "--max-segments", 1, "--answers", "kept.sqlite", "--json"
+        lengths.append(
+            json.loads(brica("evaluate", f"{name}.py:complete", *flags)[0])["greedy_length"]
+        )
+    assert lengths == [2, 3]  # Three words are the limit.
+
+
 def test_the_baseline_copies_the_nearest_example():
     agent = TextAgent(
         copy_nearest, examples=[("UP UP", "up 2"), ("LEFT DOWN DOWN", "left 1 down 2")]

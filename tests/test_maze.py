@@ -135,8 +135,7 @@ def test_experts_always_arrive_by_a_shortest_route(options, language, whole_turn
 @pytest.mark.parametrize("language", ["forward", "noniconic2", "free-markers", "local-control1"])
 @pytest.mark.parametrize("world", ["maze-corridors", "maze-two-way"])
 def test_the_teachers_words_alone_lead_to_the_goal(language, world):
-    teacher = GameSpec(language, world=world).built_language
-    report = evaluate(teacher, world=world, slip=0, sample_size=200)
+    report = evaluate(brica_env.language(language), world=world, slip=0, sample_size=200)
     assert report["success"] == 1
     assert report["by_round"][0]["success"] < 0.7
 

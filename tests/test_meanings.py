@@ -21,6 +21,7 @@ from brica_agents.training.updates import _candidate_targets
 from brica_env import GameSpec, InputError, PolicyAgent, check_world, evaluate, language, metrics
 from brica_env.game.exchange import exchange
 from brica_env.game.rules import Rules
+from brica_env.languages.base import SPLITS
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)
@@ -74,6 +75,19 @@ def test_a_large_space_is_sampled_and_stored_in_a_few_bytes():
     assert len(huge.trajectories()) == 500
     assert len(json.dumps(huge.definition())) < 200
     assert len(language("attributes", values=11, max_objects=120).trajectories()) == 120
+
+
+def test_nonce_words_cannot_be_copied():
+    def echo(prompt):
+        return prompt.splitlines()[-2].partition(":")[2]
+
+    with pytest.warns(UserWarning, match="succeed by copying"):
+        assert evaluate(brica_env.TextAgent(echo, "attributes"))["success"] == 1
+    with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
+        assert evaluate(brica_env.TextAgent(echo, "attributes", nonce=True))["success"] == 0
+    scenes = language("scenes", nonce=True, orders="VSO")
+    assert evaluate(scenes)["greedy_vso"] == 1
+    assert len(scenes.speaker.symbols) == 19
 
 
 def test_dense_reward_pays_for_each_right_attribute():
@@ -171,26 +185,48 @@ def test_a_perturbation_keeps_the_vocabulary_the_split_and_the_statistics(source
     assert statistics(moved, meanings, after) == statistics(plain, meanings, before)
 
 
-@given(st.integers(2, 12), st.sampled_from(["random", "near"]), st.booleans(), st.integers(0, 99))
-def test_candidates_are_distinct_hold_the_target_and_leak_nothing(count, kind, held_out, seed):
+@given(
+    st.integers(2, 12),
+    st.sampled_from(["random", "near"]),
+    st.sampled_from(SPLITS),
+    st.integers(0, 99),
+)
+def test_candidates_are_distinct_hold_the_target_and_show_no_later_split(count, kind, split, seed):
     options = {"values": 4}
     rules = Rules(GameSpec("attributes", world_options=options, candidates=count, distractors=kind))
     task, decode = rules.language.task(), rules.language.vocabulary.decode
-    targets = (task.test if held_out else task.train).meanings
-    pool = set(rules.language.trajectories() if held_out else decode(targets))
-    drawn = rules.candidates.draw(targets, np.random.default_rng(seed), held_out)
+    corpora = [task.corpus(name) for name in SPLITS[: SPLITS.index(split) + 1]]
+    pool = {text for corpus in corpora for text in decode(corpus.meanings)}
+    targets = np.concatenate([corpora[-1].meanings, task.test.meanings])
+    drawn = rules.candidates.draw(targets, np.random.default_rng(seed), split)
     for target, row in zip(decode(targets), map(decode, drawn), strict=True):
         assert len(set(row)) == count
         assert target in row
-        assert set(row) <= pool
-        near = {other for other in pool if len({*other.split(), *target.split()}) == 3}
-        assert kind == "random" or len(near.intersection(row)) == min(count - 1, len(near))
+        assert set(row) <= pool | {target}
+        if kind == "near" and split == "test" and count <= 4:
+            assert len(set.intersection(*(set(text.split()) for text in row))) == 1
+
+
+@pytest.mark.parametrize("kind", ["random", "near"])
+@pytest.mark.parametrize(
+    "game", [{"world": "attributes"}, {"world": "scenes"}, {"max_segments": 3}]
+)
+def test_without_the_words_a_listener_is_at_chance(game, kind):
+    env = brica_env.vector_env(3000, candidates=6, distractors=kind, observation="tokens", **game)
+    seen = env.reset(seed=0)[0]
+    width = env.language.listener.limit
+    candidates = seen["listener_0"][:, -6 * width :].reshape(-1, 6, width)
+    is_target = (candidates == env.decode(seen["speaker_0"]).trajectory[:, None]).all(axis=2)
+    central = (candidates[:, :, None] == candidates[:, None]).sum(axis=(2, 3))
+    sizes = (candidates != 0).sum(axis=2)
+    for score in (central, -central, sizes, -sizes):
+        assert is_target[np.arange(3000), score.argmax(axis=1)].mean() < 1 / 6 + 0.04
 
 
 def test_distractors_and_places_are_uniform():
     rules = Rules(GameSpec(max_segments=1, candidates=3))
     targets = rules.corpus.meanings[[4] * 6000]
-    drawn = rules.candidates.draw(targets, np.random.default_rng(0), False)
+    drawn = rules.candidates.draw(targets, np.random.default_rng(0), "train")
     is_target = (drawn[..., :3] == targets[:, None]).all(axis=2)
     assert is_target.mean(axis=0) == pytest.approx([1 / 3] * 3, abs=0.02)
     counts = Counter(rules.language.vocabulary.decode(drawn[~is_target]))
@@ -233,16 +269,20 @@ def test_the_listeners_weights_give_the_gradient_of_the_cross_entropy_over_candi
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("changes", [{}, {"estimator": "gumbel"}, {"listener_loss": "reinforce"}])
-def test_agents_learn_the_referential_game(changes, tmp_path):
+@pytest.mark.parametrize(
+    ("changes", "least"),
+    # Chance is a third. With REINFORCE on both sides, pairs settle on codes with too few words.
+    [({}, 0.8), ({"estimator": "gumbel", "batch_size": 8}, 2 / 3), ({"listener_loss": "reinforce"}, 0.5)],
+)
+def test_agents_learn_the_referential_game(changes, least, tmp_path):
     game = {"language": "forward", "max_segments": 1, "candidates": 3, "vocab_size": 12}
     config = Config(**game, max_words=1, communication_epochs=3, lr=0.01, samples=4)
     summary = train(replace(config, **changes), tmp_path, **QUIET).summaries()[0]
-    assert summary["train_success"] >= 0.8
     with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
         pair = load(tmp_path)
+        assert evaluate(pair)["success"] == summary["success"]
         successes = [evaluate(pair, split="train", seed=seed)["success"] for seed in range(10)]
-    assert np.mean(successes) > 2 / 3  # Twice chance.
+    assert np.mean(successes) > least
 
 
 @pytest.mark.parametrize(

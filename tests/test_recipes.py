@@ -140,9 +140,9 @@ def test_a_run_stopped_in_any_phase_of_a_recipe_resumes_to_the_same_bits(tmp_pat
 
 
 def test_a_changed_recipe_is_refused(tmp_path):
-    def recipe(generation, first=[2]):  # noqa: B006
+    def recipe(generation, epochs=2, lr=0.01):
         agent = generation.new_agent()
-        generation.learn(agent, epochs=first[0])
+        generation.learn(agent, epochs=epochs, lr=lr)
         generation.communicate(agent, agent, epochs=2)
 
     def stop(row):
@@ -152,11 +152,25 @@ def test_a_changed_recipe_is_refused(tmp_path):
     with pytest.raises(StopError):
         train(SMALL, tmp_path, recipe=recipe, on_epoch=stop, **QUIET)
     before = Run(tmp_path).metrics()
-    for epochs in (1, 3):
-        recipe.__defaults__ = ([epochs],)
+    for defaults in (1, 0.01), (3, 0.01), (2, 0.5):
+        recipe.__defaults__ = defaults
         with pytest.raises(InputError, match="resume with the earlier recipe"):
             train(SMALL, tmp_path, recipe=recipe, resume=True, **QUIET)
     assert Run(tmp_path).metrics() == before
+
+
+def test_an_agent_from_another_split_is_warned_of_and_a_phases_game_is_kept(lineage, tmp_path):
+    old = load(lineage.path)
+
+    def recipe(generation):
+        generation.communicate(
+            generation.copy_of(old), old, freeze="listener", epochs=1, deletion=0.5
+        )
+
+    config = Config(language=old.language, split_seed=3, epoch_size=32)
+    with pytest.warns(UserWarning, match="are in the Speaker's training split"):
+        train(config, tmp_path, recipe=recipe, **QUIET)
+    assert load(tmp_path).game.deletion == 0.5
 
 
 def test_the_built_in_lineage_is_a_recipe_like_any_other(tmp_path):
@@ -206,7 +220,8 @@ def test_each_role_and_generation_has_its_own_network(brica):
     assert report["speaker_accuracy"] == Run("r").summaries()[-1]["speaker_accuracy"] > 0.8
     assert report["listener_accuracy"] > 0.6
     assert "Success" in brica("render", "r", "--generation", 0, "--out", "a.png")[0]
-    brica("communicate", "--start", "r", "--epochs", 1, "--epoch-size", 32, "--out", "s")
+    brief = "--epochs", 1, "--epoch-size", 32, "--generations", 1
+    brica("communicate", "--start", "r", *brief, "--out", "s")
     assert type(load("s").listener.network) is DecoderOnly
 
 

@@ -171,6 +171,7 @@ def add_language_model(parser: Parser) -> None:
     group.add_argument("--examples", type=int, default=20, metavar="N", help="default: 20")
     group.add_argument("--unconstrained", action="store_true", help="let it write any text")
     group.add_argument("--answers", type=Path, metavar="FILE", help="keep its answers here")
+    group.add_argument("--model-name", metavar="NAME", help="sets its answers apart in that file")
     group.add_argument("--max-calls", type=int, metavar="N", help="the most prompts to ask")
 
 
@@ -213,6 +214,7 @@ def load_agent(
         )
         game = partner.game if partner else brica_env.GameSpec(given_language(args))
         options = {"examples": args.examples, "answers": args.answers, "max_calls": args.max_calls}
+        options["name"] = args.model_name
         return brica_env.TextAgent(
             complete, game.built_language, split_seed=game.split_seed, **options
         )

@@ -100,8 +100,9 @@ def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
         config = Run(args.out).config(trust=args.trust, **given)
     else:
         if args.trust and "start" in given:
-            theirs = Run(given["start"]).config(trust=True)
-            defaults = defaults | {key: getattr(theirs, key) for key in ARCH_KEYS}
+            start = Run(given["start"])
+            start.config(trust=True)  # This imports its language or its world.
+            defaults = defaults | {key: start.last_network()[key] for key in ARCH_KEYS}
         config = Config(**(defaults | given))
     on_epoch = None
     if args.tensorboard:

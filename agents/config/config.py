@@ -227,6 +227,7 @@ class Config:
             if needs_talk and changed and not (self.communication_epochs or self.recipe):
                 raise InputError(
                     f"{setting.name} acts when agents communicate; add `communication_epochs`"
+                    " or a `recipe`"
                 )
         for name in ("population", "founders"):
             if self.recipe and getattr(self, name):

@@ -16,7 +16,6 @@ class Stream(IntEnum):
     CHANNEL = 5
     BOTTLENECK = 6
     RECIPE = 7
-    CANDIDATES = 8
     EXAMPLES = 9
 
     def key(self, seed: int, generation: int, epoch: int = 0) -> list[int]:

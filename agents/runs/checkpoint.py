@@ -30,11 +30,14 @@ class FileCheckpoint:
         phase: str,
         networks: Mapping[str, nn.Module],
         states: States,
+        settings: Row | None = None,
     ) -> None:
         self._run = run
         self._generation = generation
         self._networks = networks
         self._states = states
+        self._settings = settings
+        """Those of a recipe's phase, which the run's own do not tell."""
         self._blueprints = {name: stored_blueprint(net) for name, net in networks.items()}
         self._path = run.checkpoint_path(generation, phase)
         self._all_recorded = run.recorded(generation)
@@ -48,6 +51,13 @@ class FileCheckpoint:
 
     def _restore(self) -> None:
         tensors, notes = read_tensors(self._path)
+        stored = notes.get("settings") or {}
+        for key, value in (self._settings or {}).items():
+            if stored.get(key, value) != value:
+                raise InputError(
+                    f"{self._path} was trained with {key}={stored[key]}, not {value}; resume with"
+                    " the earlier recipe, or choose another `out`"
+                )
         self.history = notes["history"]
         prefix = self._run.prefix
         for name, network in self._networks.items():
@@ -78,7 +88,7 @@ class FileCheckpoint:
             tensors |= self._group("optimiser", name, holder.state_dict())
         prints = {name: fingerprint(network) for name, network in self._networks.items()}
         notes = {"history": self.history, "fingerprints": prints, "blueprints": self._blueprints}
-        write_tensors(self._path, tensors, notes)
+        write_tensors(self._path, tensors, notes | {"settings": self._settings})
         if row["epoch"] not in self._logged:
             with (self._run.path / LOG).open("a", encoding="utf-8") as log:
                 log.write(json.dumps(row) + "\n")

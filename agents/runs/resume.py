@@ -47,11 +47,12 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
             if getattr(config, key) is not None:
                 raise InputError(f"{source.path} has its own language; leave out `{key}`")
     inherited: dict[str, Any] = {}
+    stored = source.settings | dict({} if begun else source.last_network())
     for key in _INHERITED:
-        ours, theirs = getattr(config, key), source.settings[key]
+        ours, theirs = getattr(config, key), stored[key]
         is_given = not isinstance(ours, Default) and ours not in (None, {})
         if not is_given:
-            source.refuse_code(key)
+            source.refuse_code(key, theirs)
             inherited[key] = theirs
         elif not code_in(key, theirs) and _stored_value(key, ours) != theirs:
             raise InputError(f"{source.path} has {key}={theirs}; leave out {key}")
@@ -105,7 +106,10 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
         ours, theirs = (without_files(key, side) for side in (value, old[key]))
         if ours == theirs or (ours == {} and theirs is None):
             may_differ[key] = True
+    sides = (without_files("from_generation", s["from_generation"]) or {} for s in (old, new))
+    before, now = ({n: own for n, own in side.items() if int(n) < started} for side in sides)
     may_differ |= {
+        "from_generation": before == now,
         "founders": list(map(as_stored, old["founders"])) == new["founders"],
         "start": old["start"] and new["start"] and started,
         "generations": new["generations"] >= started - 1,

@@ -16,7 +16,7 @@ from brica_env.languages.registry import LANGUAGE_KEYS
 
 from ..agent import NeuralAgent
 from ..config import Config
-from ..config.networks import ARCH_KEYS, BOTH
+from ..config.networks import ARCH_KEYS, BOTH, NETWORK_KEYS, NetworkChoice, choice_in
 from ..networks.blueprints import Network, new_network, read_blueprint
 from ..training.phases.communication import PARTNER
 from ..training.phases.names import SOLE_AGENT, agents_in
@@ -69,12 +69,12 @@ class Run(RunFolder):
         """The run's settings, with changes. Code that it names must be passed again, or trusted."""
         changes = {key: value for key, value in changes.items() if value is not None}
         for key in () if trust else sorted(self.settings.keys() - changes.keys()):
-            self.refuse_code(key)
+            self.refuse_code(key, self.settings[key])
         return self._unchecked_config(trust, changes)
 
-    def refuse_code(self, key: str) -> None:
-        """Raise an error if a setting names a user's code."""
-        for reference in code_in(key, self.settings[key]):
+    def refuse_code(self, key: str, value: object) -> None:
+        """Raise an error if a stored setting names a user's code."""
+        for reference in code_in(key, value):
             self._refuse(reference, key)
 
     def _refuse(self, reference: str, key: str) -> NoReturn:
@@ -103,6 +103,12 @@ class Run(RunFolder):
         """Whether every generation has been trained, and has all of its results."""
         return all(map(self.is_complete, range(self.settings["generations"] + 1)))
 
+    def last_network(self) -> NetworkChoice:
+        """The stored network settings of the last generation."""
+        changes = {int(n): own for n, own in (self.settings["from_generation"] or {}).items()}
+        first = {key: self.settings[key] for key in NETWORK_KEYS}
+        return choice_in(first, changes, self.generations_started - 1)
+
     def agents_of(self, phase: str) -> list[str]:
         return [name for name in agents_in(phase, self.settings["population"]) if name != PARTNER]
 
@@ -115,10 +121,11 @@ class Run(RunFolder):
         **machine: Any,
     ) -> NeuralAgent:
         """An agent, with the run's game. `brica_agents.load` explains the arguments."""
-        resolved = self._unchecked_config(trust, {"max_calls": None} | machine).resolve()
+        number = self._number(generation)
+        game = (self.summary(number) or {}).get("game", {})  # That of a recipe's last phase.
+        resolved = self._unchecked_config(trust, {"max_calls": None} | game | machine).resolve()
         may_write = os.access(self.path, os.W_OK)
         settings = resolved.with_answers(self.path / ANSWERS if may_write else None).agent
-        number = self._number(generation)
         cast = self._usual_cast(number)
         if name is not None and not (name in ROLE_NAMES and cast == [SOLE_AGENT]):
             phases = {row["phase"] for row in self.rows(number)}

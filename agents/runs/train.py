@@ -78,6 +78,8 @@ def train(
     functions |= {"schedule": schedule, "loss": loss, "reward": reward}
     config = replace(config, **{key: f for key, f in functions.items() if f is not None})
     config = inheriting(config, Path(out))
+    if max(config.from_generation, default=0) > config.generations:
+        warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
     language = language_to_learn(config, Path(out))
     settings = config.resolve(language)
     rules = Rules(settings.agent.game)
@@ -133,9 +135,9 @@ class _RunStore:
     config: Config
 
     def checkpoint(
-        self, generation: int, phase: str, networks: Networks, states: States
+        self, generation: int, phase: str, settings: Row | None, networks: Networks, states: States
     ) -> FileCheckpoint:
-        return FileCheckpoint(self.run, generation, phase, networks, states)
+        return FileCheckpoint(self.run, generation, phase, networks, states, settings)
 
     def agent(self, generation: int, name: str | None) -> NeuralAgent | None:
         config = self.config
@@ -162,10 +164,12 @@ def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
         plan = blueprint(settings.network_in(number), settings.founder_learning.roles)
         require_usable(new_network(plan, language, 0), language, talk.estimator == "gumbel")
         agent = NeuralAgent(new_network(plan, language, 0), language, settings.agent)
-        if agent.text_agents and talk.epochs and not settings.recipe:
-            raise InputError(
-                "a language model cannot learn from reward; leave out `communication_epochs`"
-            )
+        for role in agent.roles if talk.epochs and not settings.recipe else ():
+            if agent.part(role).text_agents and talk.freeze != role:
+                raise InputError(
+                    "a language model cannot learn from reward; let it play one role, and"
+                    " `freeze` that"
+                )
         Learners({"": agent}, phase)
         for part in map(agent.part, agent.roles):
             if part.text_agents:

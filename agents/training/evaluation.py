@@ -76,7 +76,10 @@ class Evaluator:
                 row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
             if "listener" in agent.roles:
                 row[f"{prefix}listener_accuracy"] = self._followed(
-                    agent, eval_set.targets, eval_set.heard, "test"
+                    agent,
+                    eval_set.targets,
+                    eval_set.heard,
+                    "valid" if prefix == "valid_" else "test",
                 )
         if "" in self._sets and isinstance(agent, NeuralAgent):
             roles = [role for role in agent.roles if not agent.part(role).text_agents]
@@ -119,7 +122,7 @@ class Evaluator:
         return self._followed(listener, meanings[rows], heard, split)
 
     def _followed(self, listener: Performer, targets: Tokens, heard: Tokens, split: str) -> float:
-        rng = Stream.CANDIDATES.rng(self._key[0], 0)
+        (rng,) = Stream.EVALUATION.rng(self._key[0], 0).spawn(1)
         walks = self.rules.respond(listener, targets, heard, rng, split)
         return float(self.rules.world.success(targets, walks).mean())
 

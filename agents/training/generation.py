@@ -10,11 +10,12 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from brica_env import Agent, Language, Task
+from brica_env import Agent, GameSpec, Language, Task
 from brica_env.errors import InputError, check_choice
+from brica_env.evaluation.cautions import warn_of_another_game
 from brica_env.game.rules import Rules
 from brica_env.game.spec import ROLE_NAMES
-from brica_env.io.functions import find_function, is_code
+from brica_env.io.functions import find_function, function_reference, is_code, name_of
 
 from ..agent import NeuralAgent
 from ..config import checked_changes
@@ -49,9 +50,9 @@ class Store(Protocol):
     """Where a run keeps its generations."""
 
     def checkpoint(
-        self, generation: int, phase: str, networks: Networks, states: States
+        self, generation: int, phase: str, settings: Row | None, networks: Networks, states: States
     ) -> Checkpoint:
-        """The checkpoint of a phase."""
+        """The checkpoint of a phase. It is refused if it was saved with other `settings`."""
 
     def agent(self, generation: int, name: str | None) -> NeuralAgent | None:
         """An agent of a generation that has ended. Generation -1 is the run to start from."""
@@ -127,6 +128,7 @@ class Generation:
             agent.network
         ):
             raise InputError("copy_of takes a trained or new agent of this run's vocabulary")
+        self._warn_if_it_saw_test_items(agent, agent.roles[0])
         if agent.listener is agent:
             return self._adopt(deepcopy(agent.network), name)
         return self._adopt(joined_copy(*(agent.part(role).network for role in ROLE_NAMES)), name)
@@ -165,17 +167,18 @@ class Generation:
         if settings.roles not in (BOTH, *agent.roles):
             raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
         taught = self.language.task(self._rules.spec.split_seed)
+        sampling = _changed(self.settings.parent_sampling, changes)
         has_parent = teacher is not None and not isinstance(teacher, Task)
         if isinstance(teacher, Task):
             taught = teacher
         elif teacher is not None:
             given = teacher if isinstance(teacher, Sequence) else [teacher]
             parents = [self._player(parent, "speaker") for parent in given]
-            taught = taught_by(parents, taught, _changed(self.settings.parent_sampling, changes))
+            taught = taught_by(parents, taught, sampling)
         if all(agent.part(role).text_agents for role in agent.roles):
             taught = replace(taught, valid=None)  # It has one epoch, and so none to choose among.
         evaluator = self._evaluator(self._rules, taught, has_parent)
-        phase = self._next_phase("learning", [name], settings)
+        phase = self._next_phase("learning", [name], settings, sampling)
         self.summary = supervised_phase(agent, taught.train, settings, evaluator, phase, name)
         return dict(self.summary)
 
@@ -235,8 +238,10 @@ class Generation:
         settings: CommunicationSettings,
         rules: Rules,
     ) -> Row:
-        phase = self._next_phase("communication", names, settings)
+        phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
+        if rules is not self._rules:  # A loaded agent is to carry the game that it learned.
+            self.summary["game"] = {key: getattr(rules.spec, key) for key in _GAME_KEYS}
         return dict(self.summary)
 
     def _new_network(self, plan: Blueprint) -> Network:
@@ -266,10 +271,16 @@ class Generation:
         )
 
     def _player(self, agent: Agent, role: str) -> Performer:
+        self._warn_if_it_saw_test_items(agent, role)
         found = performer(self._rules, agent)
         if role not in found.roles:
             raise InputError(f"that agent is no {role.title()}; give one that plays the role")
         return found
+
+    def _warn_if_it_saw_test_items(self, agent: Agent, role: str) -> None:
+        if getattr(agent, "game", self._rules.spec) != self._rules.spec:
+            on_test = Rules(replace(self._rules.spec, split="test"))
+            warn_of_another_game(agent, ROLE_NAMES.index(role), on_test)
 
     def _evaluator(
         self, rules: Rules, taught: Task | None = None, has_parent: bool = False
@@ -279,12 +290,19 @@ class Generation:
         samples = settings.founder_learning.samples
         return Evaluator(rules, samples, settings.seed, self.number, taught, has_parent, measure)
 
-    def _next_phase(self, kind: str, agents: Sequence[str], settings: PhaseSettings) -> Phase:
+    def _next_phase(
+        self,
+        kind: str,
+        agents: Sequence[str],
+        settings: PhaseSettings,
+        more: ParentSampling | GameSpec,
+    ) -> Phase:
         earlier = [phase.name for phase in self._phases]
         name = phase_name(kind, agents, self.settings.population, earlier)
         obstacle = fused_obstacle(settings)
         if self.settings.recipe and obstacle and not self.number:
             self._meter.note(f"{name}: torch backend, not fused: {obstacle}")
+        described = _described(settings, more) if self.settings.recipe else None
         done = len(self._phases)
         planned = self.settings.learners(self.number) + bool(self.settings.communication.epochs)
         total = done + 2 if self.settings.recipe else planned  # A recipe's end is not known.
@@ -294,7 +312,7 @@ class Generation:
             self._seed,
             first_epoch=self._phases[-1].epoch if self._phases else 1,
             backend=self.settings.agent.backend,
-            open_checkpoint=partial(self._store.checkpoint, self.number, name),
+            open_checkpoint=partial(self._store.checkpoint, self.number, name, described),
             on_epoch=self._on_epoch,
             meter=self._meter,
             span=(self.number + done / total, self.number + (done + 1) / total),
@@ -309,3 +327,15 @@ def _keys(record: Any) -> list[str]:
 
 def _changed(record: Record, changes: Mapping[str, Any]) -> Record:
     return replace(record, **{key: changes[key] for key in _keys(record) if key in changes})
+
+
+def _described(settings: PhaseSettings, more: ParentSampling | GameSpec) -> Row:
+    """A phase's settings as JSON data, with code by its name. Its rows tell the epochs."""
+    keys = _GAME_KEYS if isinstance(more, GameSpec) else _keys(more)
+    values = {key: getattr(more, key) for key in keys}
+    values |= {key: value for key, value in vars(settings).items() if value is not None}
+    return {
+        key: name_of(function_reference(find_function(key, value))) if is_code(value) else value
+        for key, value in (dict.fromkeys(_keys(settings)) | values).items()
+        if key != "epochs"
+    }

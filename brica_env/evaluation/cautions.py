@@ -8,6 +8,7 @@ from ..arrays import Mask, Tokens, lengths, widen
 from ..game.rules import SPEAKER, Rules
 from ..game.spec import ROLE_NAMES, GameSpec
 from ..languages.base import Agent, Corpus, Language
+from ..languages.gridworld import GridLanguage
 from ..languages.table import TableCorpus
 
 
@@ -66,3 +67,16 @@ def hint_at_unlisted_orders(corpus: Corpus, meanings: Tokens, said: Tokens, wron
             " order, they may be valid, and success is the fairer measure",
             stacklevel=4,
         )
+
+
+def warn_of_short_routes(agent: Agent | None, rules: Rules) -> None:
+    """Say so if an agent has learned only long trajectories, since a maze needs short ones too."""
+    own = getattr(agent, "game", None)
+    if isinstance(own, GameSpec) and isinstance(own.built_language, GridLanguage):
+        fewest = own.built_language.space.min_segments
+        if fewest > 1:
+            warnings.warn(
+                f"this agent learned no route of fewer than {fewest} segments, and many in"
+                f" {rules.world.name} are; train it on a language with min_segments=1",
+                stacklevel=4,
+            )

@@ -1,6 +1,7 @@
 """Measuring agents on a split of a language."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def measure_on_corpus(
     for role, agent in enumerate(players):
         warn_of_another_game(agent, role, rules)
     pair = Pair(rules, *players)
+    (of_candidates,) = rng.spawn(1)  # Training draws them in the same way.
     rows = np.arange(len(corpus.meanings))
     if sample_size is not None:
         rows = np.sort(rng.permutation(rows)[:sample_size])
@@ -39,7 +41,9 @@ def measure_on_corpus(
     walked = np.zeros_like(meanings)
     can_listen = language.has_teacher or players[LISTENER] is not None
     if can_listen:
-        walked = rules.respond(pair, meanings, rules.channel(said, rng), rng, split)
+        walked = rules.respond(
+            pair, meanings, rules.channel(said, rng), deepcopy(of_candidates), split
+        )
     sampled = None
     if players[SPEAKER] is not None:
         repeated = meanings.repeat(repeats_for(corpus, samples), axis=0)
@@ -53,7 +57,7 @@ def measure_on_corpus(
         hint_at_unlisted_orders(corpus, meanings, said, accepted == 0)
     if eval_set and players[LISTENER] is not None:
         targets, heard = eval_set.targets, eval_set.heard
-        followed = rules.respond(pair, targets, heard, rng, split)
+        followed = rules.respond(pair, targets, heard, of_candidates, split)
         right = world.success(targets, followed)
         trials["listener_accuracy"] = Trials(
             right, world.lengths(targets), targets, heard, followed

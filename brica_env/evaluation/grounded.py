@@ -10,6 +10,7 @@ from ..game.rules import LISTENER, SPEAKER, Rules
 from ..game.state import GameState
 from ..languages.base import Agent
 from ..worlds.grounded import Situations
+from .cautions import warn_of_short_routes
 from .scores import SCORES, Trials, score_report, speech_report
 
 EPISODES = 1000
@@ -25,6 +26,8 @@ def measure_in_world(
 ) -> dict[str, Any]:
     """An agent's own score is its success with the teacher. Every score is on the same maps."""
     assert rules.grounded
+    for agent in (speaker, listener):
+        warn_of_short_routes(agent, rules)
     spec = rules.spec
     situations = rules.grounded.sample(sample_size or EPISODES, spec.split, spec.split_seed, rng)
     pairs = {"success": (speaker, listener)}

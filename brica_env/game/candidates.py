@@ -6,77 +6,104 @@ import numpy as np
 
 from ..arrays import Indices, RowIndex, Tokens, equal_rows, pad, row_hashes, widen
 from ..errors import InputError
-from ..languages.base import Agent, Language, Task, world_of
+from ..languages.base import SPLITS, Agent, Language, Task, world_of
 
 DISTRACTORS = ("random", "near")
 
 
 class Candidates:
-    """Draws distractors: for training among the training meanings, and otherwise among all."""
+    """Draws distractors from a group to which the target belongs.
+
+    Every member of a group is drawn with the others alike, so the candidates do not show which is
+    the target. A split's distractors come from itself and the splits before it.
+    """
 
     def __init__(self, task: Task, count: int, kind: str) -> None:
         self.count = count
+        self._task = task
         self._is_near = kind == "near"
-        corpora = [corpus.meanings for corpus in (task.train, task.valid, task.test) if corpus]
-        self._pools = _Pool(task.language, corpora[:1]), _Pool(task.language, corpora)
-        if len(self._pools[0].meanings) < count:
+        self._pools: dict[str, _Pool] = {}
+        size = len(self._pool("train").meanings)
+        if size < count:
             raise InputError(
-                f"{task.language.name} has {len(self._pools[0].meanings)} training meanings; give"
-                " no more `candidates` than that"
+                f"{task.language.name} has {size} training meanings; give no more `candidates`"
+                " than that"
             )
 
-    def draw(self, targets: Tokens, rng: np.random.Generator, held_out: bool) -> Tokens:
+    def _pool(self, split: str) -> "_Pool":
+        if split not in self._pools:
+            corpora = (getattr(self._task, name) for name in SPLITS[: SPLITS.index(split) + 1])
+            parts = [corpus.meanings for corpus in corpora if corpus]
+            self._pools[split] = _Pool(self._task.language, parts, self.count, self._is_near)
+        return self._pools[split]
+
+    def draw(self, targets: Tokens, rng: np.random.Generator, split: str) -> Tokens:
         """[rows, count, length]: each target and its distractors, all different, in any order."""
-        pool = self._pools[held_out]
+        pool = self._pool(split)
+        ways = rng.integers(len(pool.groups), size=len(targets))
+        # A chosen target may be outside the pool. Then it stands after all, in one group with them.
         size = len(pool.meanings)
-        taken = np.full((len(targets), 1), size)  # A chosen target may be outside the pool.
+        starts, sizes, own = (np.full(len(targets), n) for n in (0, size + 1, size))
         found, rows = pool.index.find(targets)
-        taken[found, 0] = rows
-        near = np.full((len(targets), self.count - 1), -1)
-        if self._is_near:
-            near[found] = pool.neighbours(rows, self.count - 1, rng)
-        for nth in range(self.count - 1):
-            # The rth of the rows that are left lies beyond each taken one that precedes it.
-            left = size - (taken < size).sum(axis=1)
-            drawn = rng.integers(left)
-            drawn += (np.sort(taken, axis=1) - np.arange(nth + 1) <= drawn[:, None]).sum(axis=1)
-            taken = np.column_stack([taken, np.where(near[:, nth] >= 0, near[:, nth], drawn)])
-        candidates = pool.meanings[np.minimum(taken, size - 1)]
-        candidates[:, 0] = widen(targets, candidates.shape[2])
+        starts[found], sizes[found], own[found] = pool.groups[ways[found], 1:, rows].T
+        taken = (own - starts)[:, None]
+        for nth in range(1, self.count):
+            # The rth of the places that are left lies beyond each taken one that precedes it.
+            drawn = rng.integers(sizes - nth)
+            drawn += (np.sort(taken, axis=1) - np.arange(nth) <= drawn[:, None]).sum(axis=1)
+            taken = np.column_stack([taken, drawn])
+        others = pool.meanings[pool.groups[ways[:, None], 0, starts[:, None] + taken[:, 1:]]]
+        candidates = np.concatenate([widen(targets, others.shape[2])[:, None], others], axis=1)
         order = rng.random(taken.shape).argsort(axis=1)
         return np.take_along_axis(candidates, order[..., None], axis=1)
 
 
 class _Pool:
-    """Distinct meanings."""
+    """Distinct meanings, and the ways of putting them into groups of at least `least`."""
 
-    def __init__(self, language: Language, parts: list[Tokens]) -> None:
+    def __init__(self, language: Language, parts: list[Tokens], least: int, is_near: bool) -> None:
         self._language = language
+        self._least = least
+        self._is_near = is_near
         every = np.concatenate([widen(part, language.listener.limit) for part in parts])
         self.meanings: Tokens = every[np.sort(np.unique(row_hashes(every), return_index=True)[1])]
         self.index = RowIndex(self.meanings)
 
     @cached_property
-    def _without_each_feature(self) -> list[tuple[Tokens, RowIndex]]:
-        texts = self._language.vocabulary.decode(self.meanings)
-        codes: dict[object, int] = {}
-        rows = world_of(self._language).features(texts)
-        table = pad([[codes.setdefault(value, len(codes) + 1) for value in row] for row in rows])
-        tables = (np.delete(table, column, axis=1) for column in range(table.shape[1]))
-        return [(rest, RowIndex(rest)) for rest in tables]
+    def groups(self) -> Indices:
+        """[ways, 4, meanings], as `_grouped` gives them.
 
-    def neighbours(self, rows: Indices, most: int, rng: np.random.Generator) -> Indices:
-        """[rows, most] rows that differ in one feature, at random, and -1 where they run out."""
-        found = [index.candidates(rest[rows]) for rest, index in self._without_each_feature]
-        owners, others = map(np.concatenate, zip(*found, strict=True))
-        pairs = np.unique((owners * len(self.meanings) + others)[others != rows[owners]])
-        owners, others = np.divmod(rng.permutation(pairs), len(self.meanings))
-        order = np.argsort(owners, kind="stable")
-        owners, others = owners[order], others[order]
-        nth = np.arange(len(owners)) - np.searchsorted(owners, owners)
-        near = np.full((len(rows), most), -1)
-        near[owners[nth < most], nth[nth < most]] = others[nth < most]
-        return near
+        Random distractors share the target's length. Near ones share as many features as they
+        can too, and each way lets another feature vary first.
+        """
+        world = world_of(self._language)
+        lengths = world.lengths(self.meanings)[:, None]
+        if not self._is_near:
+            return self._grouped(lengths)[None]
+        codes: dict[object, int] = {}
+        rows = world.features(self._language.vocabulary.decode(self.meanings))
+        table = pad([[codes.setdefault(value, len(codes) + 1) for value in row] for row in rows])
+        turned = (np.roll(table, nth, axis=1) for nth in range(table.shape[1]))
+        return np.array([self._grouped(np.hstack([lengths, keys])) for keys in turned])
+
+    def _grouped(self, keys: Indices) -> Indices:
+        """The rows in the order of their keys, and each row's group's start, size and own place.
+
+        A group is the rows that share the most leading keys and are still enough.
+        """
+        order = np.lexsort(keys.T[::-1])
+        starts = np.zeros(len(keys), np.intp)
+        sizes = np.full(len(keys), len(keys))
+        is_first = np.arange(len(keys)) == 0
+        for column in keys[order].T:
+            is_first[1:] |= column[1:] != column[:-1]
+            group = is_first.cumsum() - 1
+            counts = np.bincount(group)[group]
+            is_enough = counts >= self._least
+            starts[is_enough] = np.flatnonzero(is_first)[group][is_enough]
+            sizes[is_enough] = counts[is_enough]
+        places = np.argsort(order)
+        return np.array([order, starts[places], sizes[places], places])
 
 
 def choose(

@@ -49,7 +49,7 @@ def exchange(
     heard, origins = rules.channel.trace(said, rng)
     step.say(state, rows, said, heard)
     if rules.candidates:
-        state.candidates = rules.candidates.draw(targets, rng, rules.spec.split != "train")
+        state.candidates = rules.candidates.draw(targets, rng, rules.spec.split)
         picks = choose(listener, heard, state.candidates, rng if explores else None)
         walked = picked(state.candidates, picks)
     else:

@@ -1,9 +1,11 @@
 """An agent, or the teacher, that takes a role's turns in a batch of episodes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Floats, Indices, Tokens, widen
-from ..languages.base import Agent
+from ..languages.base import Agent, Language
 from . import step
 from .candidates import choose, picked
 from .partners import in_vocabulary
@@ -29,6 +31,8 @@ class Player:
         self.role = role
         self.is_teacher = agent is None
         self._samples = samples
+        if rules.grounded and isinstance(agent, Language):  # It too must say short routes.
+            agent = replace(rules.spec, **rules.spec.in_language(agent)).built_language
         self._agent = Pair(rules, agent, agent)
         perceives = rules.grounded and getattr(agent, "perceives", False)
         self._take_turns = agent.take_turns if perceives else None  # type: ignore[union-attr]

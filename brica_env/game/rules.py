@@ -100,7 +100,7 @@ class Rules:
         """A greedy Listener's walks or, in the referential game, the candidates that it picks."""
         if self.candidates is None:
             return listener.listen(heard, None)
-        candidates = self.candidates.draw(targets, rng, held_out=split != "train")
+        candidates = self.candidates.draw(targets, rng, split)
         return picked(candidates, choose(listener, heard, candidates))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -101,9 +101,7 @@ class EpisodeSampler:
         targets, said = self.sample(len(rows), rng, chosen)
         step.start(rules, state, rows, targets, word_costs)
         if rules.candidates:
-            state.candidates[rows] = rules.candidates.draw(
-                targets, rng, rules.spec.split != "train"
-            )
+            state.candidates[rows] = rules.candidates.draw(targets, rng, rules.spec.split)
         if self.partner and self.partner.role == SPEAKER:
             step.say(state, rows, said, rules.channel(said, rng))
 

@@ -92,7 +92,7 @@ class GameSpec:
             "adjacent:LEFT UP", "together:A1 B2", a list, or a function of a trajectory's text.
         perturb: Moves the language's words: "reverse", "shuffle", "local" or "hop".
         candidates: Makes it the referential game: the Listener picks the target among this many.
-        distractors: The other candidates: "random", or "near" for those that differ in one feature.
+        distractors: The other candidates: "random", or "near" for those that share most features.
         vocab_size: Replaces the grammar with this many bare words. There is then no teacher.
         max_words: The most words in an utterance. By default it is one more than the language
             needs. It cuts a partner short too.

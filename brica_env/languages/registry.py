@@ -239,6 +239,8 @@ def _in_world(world: World, data: dict[str, Any]) -> Language:
             " the languages of paths, and agents of those can play in it"
         )
     is_default = data.get("base", "forward") == "forward"
+    if world.default_language is None and "mix" in data:
+        raise InputError(f"{data.get('name')} is a language of paths; leave out `world`")
     if world.default_language is None and is_default:
         _refuse_others(data, f"the world {world.name}", "base", "holdout")
         holdout = data.get("holdout")

@@ -145,7 +145,7 @@ def _single_rounds(
     state = GameState.empty(rules, episodes)
     rows = np.arange(episodes)
     step.start(rules, state, rows, targets)
-    state.candidates = rules.candidates.draw(targets, rng, rules.spec.split != "train")
+    state.candidates = rules.candidates.draw(targets, rng, rules.spec.split)
     step.say(state, rows, said[:, : rules.words.limit], heard[:, : rules.words.limit])
     listener.play(state, rng)
     return Episodes(scene_at(rules, state, row) for row in rows.tolist())

@@ -1,7 +1,9 @@
 """A language model as a Speaker and a Listener that learn in context."""
 
 import os
+import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -12,7 +14,8 @@ from ..game.rules import LISTENER, SPEAKER
 from ..game.spec import GameOptions, GameSpec
 from ..io.functions import function_reference, name_of
 from ..languages import LanguageLike
-from ..languages.base import Corpus
+from ..languages.base import Corpus, world_of
+from ..worlds.tuples import Tuples
 from .answers import Allowed, Answers, Complete
 from .prompts import prompt_for, read_reply
 
@@ -31,7 +34,8 @@ class TextAgent:
         examples: How many to draw from the training split, or the (meaning, utterance) pairs.
         seed: Of that draw.
         answers: A file in which the replies are kept, so that no prompt is paid for twice.
-        name: Sets this model's replies apart in that file. By default it is the function's name.
+        name: Sets this model's replies apart in that file. By default it is the function's
+            name with its file's.
         max_calls: The most prompts that this agent may ask.
         **options: The other fields of `GameSpec`, such as `max_segments` and `holdout`.
 
@@ -77,6 +81,13 @@ class TextAgent:
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
             raise InputError("examples must be a number, or a list of (meaning, utterance) pairs")
         self.examples = [(str(meaning), str(utterance)) for meaning, utterance in pairs]
+        world = world_of(self.language)
+        if isinstance(world, Tuples) and self.language.has_teacher and not world.nonce:
+            warnings.warn(
+                f"the words of {world.name} are its meanings in lower case, so a model can succeed"
+                " by copying; give the world the option nonce=true",
+                stacklevel=2,
+            )
 
     @property
     def calls(self) -> int:
@@ -118,11 +129,12 @@ def model_name(complete: Complete, must_be_unique: bool) -> str:
     own = getattr(complete, "name", None)
     if isinstance(own, str):
         return own
-    name = name_of(function_reference(complete))
+    reference = function_reference(complete)
+    name = name_of(reference)
     is_vague = "<" in name or "..." in name or hasattr(complete, "__self__")
     if must_be_unique and (is_vague or getattr(complete, "__closure__", None)):
         raise InputError(f"the answers of {name} could be mixed up with others; give it a `name`")
-    return name
+    return Path(reference.removesuffix(name)).name + name  # The file's folder may move.
 
 
 def draw_examples(corpus: Corpus, count: int, rng: np.random.Generator) -> tuple[Tokens, Tokens]:

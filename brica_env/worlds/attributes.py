@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import fixed_numbers, fixed_shuffle
 from ..drawing.palette import FAINT, PALETTE, RULE, WHITE
 from ..drawing.scene import Scene
-from ..errors import check_choice, check_float, check_int
+from ..errors import check_bool, check_choice, check_float, check_int
 from .tuples import Tuples
 
 if TYPE_CHECKING:
@@ -32,12 +32,14 @@ class Attributes(Tuples):
         teacher: "compositional" has a word for each value, as in "a2 b5". "holistic" gives each
             object the name of another. A number does so for that share of the objects.
         max_objects: A larger space is represented by a fixed random sample of this many.
+        nonce: Whether the teacher has made-up words, which a language model cannot just copy.
     """
 
     attributes: int = 2
     values: int = 10
     teacher: str | float = "compositional"
     max_objects: int = 20_000
+    nonce: bool = False
 
     name = "attributes"
 
@@ -45,6 +47,7 @@ class Attributes(Tuples):
         is_named = isinstance(self.teacher, str)
         vars(self).update(
             attributes=check_int("attributes", self.attributes, 1, len(ascii_uppercase)),
+            nonce=check_bool("nonce", self.nonce),
             values=check_int("values", self.values, 2, 2000),
             max_objects=check_int("max_objects", self.max_objects, 10, 10**6),
             teacher=check_choice("teacher", self.teacher, TEACHERS)
@@ -70,9 +73,8 @@ class Attributes(Tuples):
         ring = ring[: round(share * len(objects))]
         named_after = np.arange(len(objects))
         named_after[ring] = np.roll(ring, 1)
-        return {
-            own: objects[other].lower() for own, other in zip(objects, named_after, strict=True)
-        }
+        names = [" ".join(map(self.words.__getitem__, text.split())) for text in objects]
+        return {own: names[other] for own, other in zip(objects, named_after, strict=True)}
 
     def _objects(self) -> np.ndarray:
         """[objects, attributes] values from 0."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..drawing.palette import INK, PALETTE, RULE, WHITE
 from ..drawing.scene import Scene
-from ..errors import InputError, check_choice, check_float, check_int
+from ..errors import InputError, check_bool, check_choice, check_float, check_int
 from .slots import COMMAND, MARKER, Weighted, merged, slot, with_drops
 from .tuples import Tuples
 
@@ -38,6 +38,7 @@ class Scenes(Tuples):
             a dict.
         marking: The chance that the teacher puts a case marker after a noun.
         marked: Which nouns can have one: "object" ("acc"), "subject" ("nom") or "both".
+        nonce: Whether the teacher has made-up words, which a language model cannot just copy.
     """
 
     verbs: int = 8
@@ -45,12 +46,14 @@ class Scenes(Tuples):
     orders: Any = "SOV OSV"
     marking: float = 2 / 3
     marked: str = "object"
+    nonce: bool = False
 
     name = "scenes"
     shares = (*(order.lower() for order in ORDERS), "marked", "other")
 
     def __post_init__(self) -> None:
         vars(self).update(
+            nonce=check_bool("nonce", self.nonce),
             verbs=check_int("verbs", self.verbs, 1, 50),
             entities=check_int("entities", self.entities, 2, 50),
             orders=" ".join(f"{order}:{weight}" for order, weight in _weights(self.orders).items()),
@@ -80,8 +83,11 @@ class Scenes(Tuples):
             for layout, chance in with_drops(sum(map(phrase, order), ()), 1 - self.marking)
         )
 
+    def _words_of(self, meaning: str) -> list[str]:
+        return [self.words.get(symbol, symbol) for symbol in meaning.split()]
+
     def describe(self, meaning: str) -> dict[str, float]:
-        words = {slot(place, COMMAND): word for place, word in enumerate(meaning.lower().split())}
+        words = {slot(place, COMMAND): word for place, word in enumerate(self._words_of(meaning))}
         words |= {slot(PARTS.index(part), MARKER): case for part, case in CASES.items()}
         return {" ".join(map(words.__getitem__, layout)): w for layout, w in self._layouts.items()}
 
@@ -93,7 +99,7 @@ class Scenes(Tuples):
         An utterance is "other" unless it has the scene's three words once each, and any marker
         straight after its noun.
         """
-        forms = Counter(map(_form, meanings, utterances))
+        forms = Counter(map(_form, map(self._words_of, meanings), utterances))
         counts = {"marked": sum(n for (_, is_marked), n in forms.items() if is_marked)}
         counts["other"] = forms["", False]
         for order in ORDERS:
@@ -156,9 +162,9 @@ def _weights(given: object) -> dict[str, float]:
     }
 
 
-def _form(meaning: str, utterance: str) -> tuple[str, bool]:
+def _form(words: Sequence[str], utterance: str) -> tuple[str, bool]:
     """An utterance's order and whether it has a marker. With no order it is ill-formed."""
-    parts = dict(zip(meaning.lower().split(), PARTS, strict=False))
+    parts = dict(zip(words, PARTS, strict=False))
     order = ""
     is_marked = False
     previous = ""

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Indices, Tokens
+from ..arrays import Indices, Tokens, fixed_shuffle
 from ..drawing.palette import FAINT, RULE, WHITE
 from ..drawing.scene import Moment, Scene
 from .base import World
@@ -20,6 +21,19 @@ class Tuples(World, ABC):
     """The Listener answers with the symbols in order. Dense reward pays for each right one."""
 
     verb = "answer"
+    nonce: bool
+
+    @cached_property
+    def words(self) -> dict[str, str]:
+        """The teacher's word for each symbol: the same in lower case, or a nonce word."""
+        if not self.nonce:
+            return {symbol: symbol.lower() for symbol in self.actions}
+        syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+        count = 2 if len(self.actions) <= len(syllables) ** 2 else 3
+        numbers = fixed_shuffle(len(syllables) ** count)[: len(self.actions)]
+        rows = np.transpose(np.unravel_index(numbers, [len(syllables)] * count))
+        spelt = ("".join(syllables[n] for n in row) for row in rows)
+        return dict(zip(self.actions, spelt, strict=True))
 
     def progress(self, targets: Tokens, walks: Tokens) -> Indices:
         width = min(targets.shape[1], walks.shape[1])
