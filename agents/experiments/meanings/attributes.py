@@ -46,7 +46,7 @@ def figure(results: pd.DataFrame) -> Figure:
     for size, colour in zip(sizes, PALETTE, strict=False):
         rows = select(kept, objects=size)
         by_topsim.scatter(rows["topsim"], rows["success"], color=colour, label=f"{size:,} objects")
-    by_topsim.set(xlabel="topographic similarity", xlim=(0, 1))
+    by_topsim.set(xlabel="topographic similarity", xlim=(0, 1), xticks=[0, 0.25, 0.5, 0.75, 1])
     percent(by_size, "success")
     percent(by_topsim, "held-out success")
     for ax in (by_size, by_topsim):
