@@ -10,7 +10,7 @@ from .arrays import equal_rows, lengths, spread, widen
 from .envs.pair_vector import vector_env
 from .errors import InputError
 from .io.usercode import describe_error
-from .languages.table import teacher_of
+from .languages.teacher import teacher_of
 from .render.scenes import scene_of
 from .worlds import World, WorldLike, find_world, is_grounded, stored_world
 

@@ -272,7 +272,11 @@ def test_the_listeners_weights_give_the_gradient_of_the_cross_entropy_over_candi
 @pytest.mark.parametrize(
     ("changes", "least"),
     # Chance is a third. With REINFORCE on both sides, pairs settle on codes with too few words.
-    [({}, 0.8), ({"estimator": "gumbel", "batch_size": 8}, 2 / 3), ({"listener_loss": "reinforce"}, 0.5)],
+    [
+        ({}, 0.8),
+        ({"estimator": "gumbel", "batch_size": 8}, 2 / 3),
+        ({"listener_loss": "reinforce"}, 0.5),
+    ],
 )
 def test_agents_learn_the_referential_game(changes, least, tmp_path):
     game = {"language": "forward", "max_segments": 1, "candidates": 3, "vocab_size": 12}

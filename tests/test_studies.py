@@ -118,6 +118,20 @@ def test_dry_run_lists_the_runs_with_overrides_and_writes_nothing(brica, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+def test_only_picks_runs_by_name_and_the_table_lists_the_rest_as_unfinished(brica, tmp_path):
+    study = ["study", "distance", "--preset", "quick", "--epochs", 1, "--jobs", 1, "--out", "r"]
+    brica(*study, "--only", "local_*-1", "long-distance_seed-0")
+    ran = {path.name for path in (tmp_path / "r/distance/runs").iterdir()}
+    assert ran == {"local_seed-1", "long-distance_seed-0"}
+    unfinished = json.loads((tmp_path / "r/distance/study.json").read_text())["unfinished"]
+    assert "local_seed-0" in unfinished
+    assert not ran & set(unfinished)
+    listed = brica(*study, "--only", "local_*", "--share", "2/2", "--dry-run")[0].splitlines()
+    assert [line.split()[0] for line in listed] == ["distance/runs/local_seed-1", "1"]
+    with pytest.raises(InputError, match="no run matches 'locl'; they have names such as local_"):
+        run_studies([find_study("distance")], tmp_path / "s", sweeper=Sweeper(only=["locl"]))
+
+
 def test_reproduce_writes_everything(brica, tmp_path):
     flags = [
         "--preset",

@@ -1,6 +1,7 @@
 """What a learner is told: selection, temperature, bottlenecks, budgets, noise and roles."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from test_training import QUIET, TINY
 
+import brica_env
 from brica_agents import Config, Run, load, train
 from brica_agents.backends.autograd import TorchBackend
 from brica_agents.config.networks import blueprint
@@ -16,9 +18,11 @@ from brica_agents.networks.decoding import add_sos_eos, unforced_inputs
 from brica_agents.runs.storage import read_tensors
 from brica_agents.training.data import EpochSampler
 from brica_agents.training.parent import ParentSampling, taught_by
+from brica_agents.training.selection import select, understood
 from brica_env import InputError
 from brica_env.arrays import lengths
 from brica_env.game.rules import Rules
+from brica_env.vocabulary import EOS
 
 SMALL = Config(language="forward", max_segments=2, epochs=50)
 
@@ -196,3 +200,42 @@ def test_without_teacher_forcing_the_decoder_is_fed_its_own_output():
     assert not torch.equal(inputs[counted], targets[:, :-1][counted])
     with pytest.raises(InputError, match="always forces"):
         train(replace(config, backend="fused"), "unused")
+
+
+def test_the_understood_selection_never_trades_the_meaning_for_brevity():
+    language = brica_env.language("free-markers", max_segments=2, drop_markers=0.5)
+    texts = ["up 1", "first up 1 second left 2", "first up 1 left 2", "second up 1 left 2"]
+    candidates = language.vocabulary.encode(texts)[None]
+    selection = partial(understood, language, language.world)
+    for meaning, said in ("UP LEFT LEFT", texts[2]), ("DOWN", texts[0]):
+        chosen = select(selection, language.meaning(meaning), candidates)
+        assert language.vocabulary.decode(chosen) == [said]
+
+
+def paid_by_the_bonus_alone(folder, **settings):
+    """The channel is cut, so the bonus is all that a Speaker can learn from."""
+    config = Config(language="forward", max_segments=1, vocab_size=9, communication_epochs=1)
+    config = replace(config, max_words=4, deletion=1, entropy_bonus=1, lr=0.003, batch_size=8)
+    config = replace(config, arch_options={"tied": False}, freeze="listener", **settings)
+    return [
+        train(replace(config, entropy=kind), folder / kind, **QUIET).load()
+        for kind in ("total", "neutral")
+    ]
+
+
+def test_a_neutral_entropy_bonus_buys_variety_and_no_words(tmp_path):
+    total, neutral = (
+        agent.speak(agent.language.meaning("UP").repeat(2000, axis=0), np.random.default_rng(0))
+        for agent in paid_by_the_bonus_alone(tmp_path, epoch_size=400)
+    )
+    # An untrained Speaker stops at each word with a chance of about a tenth, and so says 3.1.
+    assert lengths(total).mean() > 3.7 > 3.4 > lengths(neutral).mean() > 2.6
+    assert len(np.unique(neutral, axis=0)) > 900
+
+
+def test_with_gumbel_a_neutral_bonus_has_no_gradient_for_stopping(tmp_path):
+    settings = {"estimator": "gumbel", "optimiser": "sgd", "epoch_size": 8}
+    paid = paid_by_the_bonus_alone(tmp_path / "a", **settings)
+    unpaid, _ = paid_by_the_bonus_alone(tmp_path / "b", **settings, entropy_bonus=0)
+    total, neutral = ((a.network.output_bias - unpaid.network.output_bias).abs() for a in paid)
+    assert neutral[EOS] < 1e-8 < 1e-5 < min(total[EOS], neutral.max())

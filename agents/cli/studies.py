@@ -59,6 +59,8 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             "--share", type=_share, default=(1, 1), metavar="K/N", help="run the Kth of N parts"
         )
+        text = "run only those whose names match, such as 'forward_*'"
+        parser.add_argument("--only", nargs="+", default=(), metavar="PATTERN", help=text)
         parser.add_argument("--dry-run", action="store_true", help="list the runs and their cost")
         parser.add_argument(
             "--redraw", action="store_true", help="use the tables in --out; train nothing"
@@ -124,12 +126,13 @@ def _run(args: Args, names: Sequence[str]) -> int:
         given_settings(args),
         getattr(args, "file", None),
     )
-    sweeper = Sweeper(args.jobs, args.cluster, dict(args.cluster_option or ()), share=args.share)
+    options = dict(args.cluster_option or ())
+    sweeper = Sweeper(args.jobs, args.cluster, options, share=args.share, only=args.only)
     for source in plan.languages:
         if summary := brica_env.language(source).summary:
             print(summary, file=sys.stderr)
     if args.dry_run:
-        print(dry_run(studies, plan, sweeper.workers))
+        print(dry_run(studies, plan, sweeper))
         return 0
     try:
         claims = (

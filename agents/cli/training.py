@@ -11,6 +11,7 @@ import brica_env
 from ..config import Config
 from ..config.config import TOPICS
 from ..config.networks import ARCH_KEYS
+from ..config.records import COMMUNICATION_EPOCHS
 from ..reporting.progress import headline
 from .parsing import (
     Args,
@@ -24,7 +25,6 @@ from .parsing import (
 from .texts import matrices_text
 
 CHILDREN = 10
-COMMUNICATION_EPOCHS = 30
 FROM_SCRATCH = {"language": "forward", "vocab_size": 20}
 DEMO = Config(language="forward", epochs=5, generations=1)
 

@@ -146,7 +146,9 @@ class Config:
     )
     temperature: float = transmission(1.0, "of the parent's sampling; 0 is greedy", 0.0, 1000.0)
     best_of: int = transmission(1, "the parent says the best of this many samples", 1, 256)
-    selection: Code = transmission("shortest", "which sample is the best", "shortest", CODE)
+    selection: Code = transmission(
+        "shortest", "which sample is the best", "shortest", "understood", CODE
+    )
     bottleneck_share: float = transmission(
         1.0, "share of the training trajectories that a child is told about", 1e-12, 1.0
     )
@@ -181,6 +183,9 @@ class Config:
         "dense", "as in the environments, or a function (played, speaker, listener)", *REWARDS, CODE
     )
     entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
+    entropy: str = communication(
+        "total", "which entropy: neutral does not pay for a length", "total", "neutral"
+    )
     gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
     communication_lr: float | None = communication(
         None, "learning rate in communication (lr)", 1e-12, math.inf

@@ -12,6 +12,7 @@ from brica_env.game.spec import MAX_SEED, ROLE_NAMES
 
 from .networks import NetworkChoice, choice_in
 
+COMMUNICATION_EPOCHS = 30
 Code = str | Callable[..., Any]
 """A built-in name, a function, or a reference such as file.py:function."""
 
@@ -74,7 +75,7 @@ class ParentSampling:
 class CommunicationSettings:
     """A phase of learning from reward. A `reward` of None is the game's."""
 
-    epochs: int = 30
+    epochs: int = COMMUNICATION_EPOCHS
     epoch_size: int | None = None
     batch_size: int = 32
     samples: int = 6
@@ -87,6 +88,7 @@ class CommunicationSettings:
     listener_loss: str = "cross-entropy"
     freeze: str | None = None
     entropy_bonus: float = 0.01
+    entropy: str = "total"
     gumbel_temperature: float = 1.0
 
     @property

@@ -26,6 +26,7 @@ from ..reporting.progress import Meter, Row, headline
 from ..training import recipes
 from ..training.generation import Generation
 from ..training.learners import Learners, backend_for, fused_obstacle
+from ..training.overrides import for_communication
 from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
 from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
@@ -158,7 +159,7 @@ def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
     talk = settings.communication
     if not (language.has_teacher or talk.epochs or settings.recipe):
         raise InputError("this language has no teacher to learn from; give `communication_epochs`")
-    phase = talk if talk.epochs else settings.founder_learning
+    phase = for_communication(settings, {})[0] if talk.epochs else settings.founder_learning
     notes = []
     for number in sorted({0, *settings.from_generation}):
         plan = blueprint(settings.network_in(number), settings.founder_learning.roles)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from ..backends import backend_name
 from ..backends.base import TrainingBatches
 from ..config import Config
 from ..config.networks import blueprint
+from ..config.records import COMMUNICATION_EPOCHS
 from ..networks import Seq2Seq
 from ..networks.blueprints import new_network
 from ..networks.in_context import InContext
 from ..reporting.progress import duration
 from ..training.data import EpochSampler
-from ..training.generation import COMMUNICATION_EPOCHS
 from ..training.learners import fused_obstacle
 from .study import Plan, Study
+
+if TYPE_CHECKING:
+    from .sweep import Sweeper
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
 # share of a token).
@@ -94,18 +98,21 @@ def seconds(config: Config) -> float:
     return learning(0) + talking + config.generations * (learning(1) + talking)
 
 
-def dry_run(studies: Sequence[Study], plan: Plan, workers: int) -> str:
-    """Every run with its cost, and the total."""
+def dry_run(studies: Sequence[Study], plan: Plan, sweeper: "Sweeper") -> str:
+    """Each of this machine's runs with its cost, and the total."""
     costs: dict[str, Config] = {}
-    for study in studies:
-        for trial in study.planned(plan):
+    planned = [study.planned(plan) for study in studies]
+    sweeper.check_patterns([trial for trials in planned for trial in trials])
+    for study, trials in zip(studies, planned, strict=True):
+        for trial in sweeper.share_of(trials):
             for name, config in trial.search().items():
                 costs.setdefault(f"{study.name}/search/{name}", config)
             costs[f"{study.name}/runs/{trial.name}"] = trial.config
     timed = {name: seconds(config) for name, config in costs.items()}
     total = sum(timed.values())
-    width = max(map(len, timed))
-    wall = max(total / workers, *timed.values())
+    workers = sweeper.workers
+    width = max(map(len, timed), default=0)
+    wall = max([total / workers, *timed.values()])
     lines = [f"{name:<{width}}  {duration(cost):>9}" for name, cost in timed.items()]
     summary = f"roughly {total / 3600:.2f} core-hours, or {duration(wall)} with {workers} at a time"
     return "\n".join([*lines, f"{len(timed)} runs: {summary}"])

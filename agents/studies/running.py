@@ -55,6 +55,7 @@ def run_studies(
     plan = plan or Plan()
     sweeper = sweeper or Sweeper()
     planned = [study.planned(plan) for study in studies]
+    sweeper.check_patterns([trial for trials in planned for trial in trials])
     if not any(root.glob(f"*/{ABOUT}")) and not any(root.glob("*/runs/*")):
         for name in ("results.csv", "claims.json", "report.html"):
             if (root / name).exists():

@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import loky
 
-from brica_env.errors import check_choice, check_int
+from brica_env.errors import InputError, check_choice, check_int
 
 from ..reporting.progress import Meter
 from ..runs.resume import check_continues
@@ -30,6 +31,7 @@ class Sweeper:
         cluster_options: Parameters of submitit's executor.
         progress: Whether to show progress on stderr.
         share: (k, n) runs only the kth of n parts of each study, for one of n machines.
+        only: Runs only those whose names match one of these patterns, such as "forward_*".
     """
 
     jobs: int | None = None
@@ -37,6 +39,7 @@ class Sweeper:
     cluster_options: Mapping[str, Any] = field(default_factory=dict)
     progress: bool = True
     share: tuple[int, int] = (1, 1)
+    only: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
@@ -45,14 +48,26 @@ class Sweeper:
             vars(self)["cluster"] = check_choice("cluster", self.cluster, ("slurm", "local"))
         part, parts = self.share
         check_int("the share", part, 1, check_int("the number of shares", parts, 1))
+        if isinstance(self.only, str):
+            raise InputError(f"only must be a list, such as [{self.only!r}]")
 
     def share_of(self, trials: Sequence[Trial]) -> Sequence[Trial]:
         """This machine's trials. Conditions with a grid stay whole, to share their search."""
+        if self.only:
+            trials = [t for t in trials if any(fnmatchcase(t.name, p) for p in self.only)]
         part, parts = self.share
         conditions = list(dict.fromkeys(trial.condition for trial in trials))
         if len(conditions) >= parts and any(trial.grid for trial in trials):
             return [trial for trial in trials if trial.condition in conditions[part - 1 :: parts]]
         return trials[part - 1 :: parts]
+
+    def check_patterns(self, trials: Sequence[Trial]) -> None:
+        """A pattern that matches no run is a slip."""
+        for pattern in self.only:
+            if not any(fnmatchcase(trial.name, pattern) for trial in trials):
+                raise InputError(
+                    f"no run matches {pattern!r}; they have names such as {trials[0].name}"
+                )
 
     @property
     def workers(self) -> int:

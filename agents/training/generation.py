@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count, permutations
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,15 +15,16 @@ from brica_env.errors import InputError, check_choice
 from brica_env.evaluation.cautions import warn_of_another_game
 from brica_env.game.rules import Rules
 from brica_env.game.spec import ROLE_NAMES
-from brica_env.io.functions import find_function, function_reference, is_code, name_of
+from brica_env.io.functions import find_function
 
 from ..agent import NeuralAgent
 from ..config import checked_changes
 from ..config.networks import BOTH, NETWORK_KEYS, Blueprint, blueprint, with_changes
-from ..config.records import CommunicationSettings, LearningSettings, ParentSampling, Settings
+from ..config.records import CommunicationSettings, ParentSampling, Settings
 from ..config.streams import Stream
 from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
+from . import overrides
 from .evaluation import Evaluator
 from .learners import PhaseSettings, fused_obstacle
 from .parent import taught_by
@@ -32,18 +33,6 @@ from .phases.communication import PARTNER, communication_phase
 from .phases.loop import Checkpoint, Networks, Phase, States
 from .phases.names import SOLE_AGENT, phase_name
 from .phases.supervised import supervised_phase
-
-COMMUNICATION_EPOCHS = 30
-_GAME_KEYS = (
-    "reward",
-    "word_cost",
-    "substitution",
-    "deletion",
-    "zipf",
-    "candidates",
-    "distractors",
-)
-Record = TypeVar("Record", LearningSettings, ParentSampling, CommunicationSettings)
 
 
 class Store(Protocol):
@@ -159,15 +148,10 @@ class Generation:
             The figures of that epoch.
         """
         name = self._name_of(agent)
-        keys = [*_keys(LearningSettings), *_keys(ParentSampling), "bottleneck_share"]
-        changes = checked_changes(changes, [key for key in keys if key != "share"])
-        if "bottleneck_share" in changes:
-            changes["share"] = changes["bottleneck_share"]
-        settings = _changed(self.settings.learning(self.number), changes)
+        settings, sampling = overrides.for_learning(self.settings, self.number, changes)
         if settings.roles not in (BOTH, *agent.roles):
             raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
         taught = self.language.task(self._rules.spec.split_seed)
-        sampling = _changed(self.settings.parent_sampling, changes)
         has_parent = teacher is not None and not isinstance(teacher, Task)
         if isinstance(teacher, Task):
             taught = teacher
@@ -194,7 +178,7 @@ class Generation:
         Returns:
             The figures of the last epoch.
         """
-        settings, rules = self._talk(changes)
+        settings, game = overrides.for_communication(self.settings, changes)
         agents: dict[str, Performer] = {}
         names = []
         for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
@@ -206,7 +190,7 @@ class Generation:
             n == PARTNER or settings.freeze == r for n, r in zip(names, ROLE_NAMES, strict=True)
         ):
             raise InputError("both agents are frozen, so nothing would learn; let one be new")
-        return self._communicate(agents, [tuple(names)], names, settings, rules)
+        return self._communicate(agents, [tuple(names)], names, settings, game)
 
     def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: object) -> Row:
         """As `communicate`, for a population of this generation. Each update pairs two."""
@@ -214,21 +198,8 @@ class Generation:
         if len(agents) < 2 or any(member.roles != ROLE_NAMES for member in members):
             raise InputError("a population needs two or more agents that each play both roles")
         pairs = list(permutations(agents, 2))
-        return self._communicate(agents, pairs, list(agents), *self._talk(changes))
-
-    def _talk(self, changes: Mapping[str, Any]) -> tuple[CommunicationSettings, Rules]:
-        """The settings of a phase of communication, and its game."""
-        changes = checked_changes(changes, [*_keys(CommunicationSettings), *_GAME_KEYS])
-        game = {key: changes[key] for key in _GAME_KEYS if key in changes}
-        if is_code(game.get("reward")):
-            game["reward"] = "dense"
-        elif "reward" in game:
-            changes["reward"] = None
-        settings = _changed(self.settings.communication, changes)
-        if settings.reward is not None and settings.estimator == "gumbel":
-            raise InputError("Gumbel-softmax follows the Listener's loss; leave out `reward`")
-        rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
-        return replace(settings, epochs=settings.epochs or COMMUNICATION_EPOCHS), rules
+        settings, game = overrides.for_communication(self.settings, changes)
+        return self._communicate(agents, pairs, list(agents), settings, game)
 
     def _communicate(
         self,
@@ -236,12 +207,13 @@ class Generation:
         pairs: Sequence[tuple[str, ...]],
         names: Sequence[str],
         settings: CommunicationSettings,
-        rules: Rules,
+        game: Mapping[str, Any],
     ) -> Row:
+        rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
         phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
-        if rules is not self._rules:  # A loaded agent is to carry the game that it learned.
-            self.summary["game"] = {key: getattr(rules.spec, key) for key in _GAME_KEYS}
+        if game:  # A loaded agent is to carry the game that it learned.
+            self.summary["game"] = {key: getattr(rules.spec, key) for key in overrides.GAME_KEYS}
         return dict(self.summary)
 
     def _new_network(self, plan: Blueprint) -> Network:
@@ -302,7 +274,7 @@ class Generation:
         obstacle = fused_obstacle(settings)
         if self.settings.recipe and obstacle and not self.number:
             self._meter.note(f"{name}: torch backend, not fused: {obstacle}")
-        described = _described(settings, more) if self.settings.recipe else None
+        described = overrides.described(settings, more) if self.settings.recipe else None
         done = len(self._phases)
         planned = self.settings.learners(self.number) + bool(self.settings.communication.epochs)
         total = done + 2 if self.settings.recipe else planned  # A recipe's end is not known.
@@ -319,23 +291,3 @@ class Generation:
         )
         self._phases.append(phase)
         return phase
-
-
-def _keys(record: Any) -> list[str]:
-    return [field.name for field in fields(record)]
-
-
-def _changed(record: Record, changes: Mapping[str, Any]) -> Record:
-    return replace(record, **{key: changes[key] for key in _keys(record) if key in changes})
-
-
-def _described(settings: PhaseSettings, more: ParentSampling | GameSpec) -> Row:
-    """A phase's settings as JSON data, with code by its name. Its rows tell the epochs."""
-    keys = _GAME_KEYS if isinstance(more, GameSpec) else _keys(more)
-    values = {key: getattr(more, key) for key in keys}
-    values |= {key: value for key, value in vars(settings).items() if value is not None}
-    return {
-        key: name_of(function_reference(find_function(key, value))) if is_code(value) else value
-        for key, value in (dict.fromkeys(_keys(settings)) | values).items()
-        if key != "epochs"
-    }

@@ -43,6 +43,12 @@ def advantages(returns: Floats, k: int) -> Floats:
     return np.asarray((groups - others).ravel())
 
 
+def centred_by_length(values: Floats, said: Tokens) -> Floats:
+    """Each value less the mean of those whose utterances are as long, so that no length gains."""
+    _, groups, counts = np.unique(lengths(said), return_inverse=True, return_counts=True)
+    return np.asarray(values - (np.bincount(groups, values) / counts)[groups])
+
+
 def gumbel_loss(
     speaker: TorchBackend,
     listener: TorchBackend,
@@ -89,6 +95,9 @@ def gumbel_loss(
     surprisals = -log_prob(listener.network, state, targets, listener.logit_mask(language.listener))
 
     words = ((1 - chosen[..., 0].float() - through[..., 0]).cumprod(dim=1) * live).sum(dim=1)
+    if settings.entropy == "neutral":  # Only which word is said counts, and not whether one is.
+        log_probs = log_probs[..., 1:].log_softmax(dim=2)
+        live = live & ~chosen[..., 0]
     entropy = -((log_probs.exp() * log_probs).sum(dim=2) * live).sum(dim=1)
     costs = torch.tensor(played.word_costs, dtype=torch.float32, device=device)
     weights = torch.tensor(walk_weights, dtype=torch.float32, device=device)

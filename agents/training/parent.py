@@ -13,7 +13,7 @@ from brica_env.languages.base import Task
 from ..agent import NeuralAgent
 from ..config.records import ParentSampling
 from .partners import Adapter, Performer
-from .selection import Selection, find_selection, select
+from .selection import find_selection, select
 
 AGREEMENT_SAMPLES = 120
 SAMPLES_AT_ONCE = 100_000
@@ -62,7 +62,8 @@ class ParentCorpus:
         if sampling.best_of == 1:
             return samples
         candidates = samples.reshape(len(meanings) * k, sampling.best_of, role.limit)
-        chosen = select(self._selection, meanings.repeat(k, axis=0), candidates)
+        selection = find_selection(sampling.selection, parent)
+        chosen = select(selection, meanings.repeat(k, axis=0), candidates)
         return chosen.reshape(len(meanings), k, role.limit)
 
     def accepts(self, rows: Indices, utterances: Tokens) -> Floats | Mask:
@@ -79,10 +80,6 @@ class ParentCorpus:
         log_probs = [p.backend.log_probabilities(role, meanings, utterances) for p in networks]
         probs = np.exp(np.minimum(log_probs, 0)).mean(axis=0)
         return np.asarray(1 - (1 - probs) ** AGREEMENT_SAMPLES)
-
-    @cached_property
-    def _selection(self) -> Selection:
-        return find_selection(self.sampling.selection)
 
     @cached_property
     def _samples(self) -> Hashes:

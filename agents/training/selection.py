@@ -1,13 +1,18 @@
 """How a parent picks one of several samples."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from brica_env import Agent, World
 from brica_env.arrays import Tokens, lengths
 from brica_env.errors import InputError
 from brica_env.io.functions import blaming, find_function
+from brica_env.languages.base import world_of
+
+from .partners import Performer
 
 Selection = Callable[[Tokens, Tokens], Any]
 """[rows, length] trajectories and [rows, k, length] utterances to [rows, k] scores."""
@@ -18,8 +23,20 @@ def shortest(meanings: Tokens, candidates: Tokens) -> Any:
     return -lengths(candidates)
 
 
-def find_selection(selection: object) -> Selection:
-    """The function that "shortest" or a user's setting stands for."""
+def understood(listener: Agent, world: World, meanings: Tokens, candidates: Tokens) -> Any:
+    """Among those that a Listener follows, fewer words score higher. The others all score least."""
+    rows, k, width = candidates.shape
+    walks = listener.listen(candidates.reshape(rows * k, width))
+    succeeds = world.success(meanings.repeat(k, axis=0), walks).reshape(rows, k)
+    return np.where(succeeds, -lengths(candidates), -width - 1)
+
+
+def find_selection(selection: object, parent: Performer) -> Selection:
+    """The function that a setting stands for. A parent judges by itself what is understood."""
+    if selection == "understood":
+        if "listener" not in parent.roles:
+            raise InputError("`selection='understood'` needs a parent that listens too; teach both")
+        return partial(understood, parent, world_of(parent.language))
     return shortest if selection == "shortest" else find_function("selection", selection)
 
 

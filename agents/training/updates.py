@@ -14,7 +14,7 @@ from ..agent import NeuralAgent
 from ..backends.base import TrainingBatches
 from ..config.records import CommunicationSettings
 from .learners import Learner
-from .losses import advantages, gumbel_loss
+from .losses import advantages, centred_by_length, gumbel_loss
 from .partners import Performer
 
 Update = Callable[
@@ -41,6 +41,8 @@ def reinforce_update(
         role = speaker.agent.language.speaker
         # An utterance's surprisal is a sample of the entropy, so as a bonus it has its gradient.
         log_probs = speaker.agent.backend.log_probabilities(role, played.targets, played.said)
+        if settings.entropy == "neutral":
+            log_probs = centred_by_length(log_probs, played.said)
         shares = advantages(played.rewards - settings.entropy_bonus * log_probs, k) / k
         owners = np.arange(count) // k
         data = TrainingBatches(

@@ -23,7 +23,8 @@ from .paper import PAPER
 from .perturbed import PerturbedLanguage
 from .scan import SCAN, ScanLanguage
 from .spec import Spec, parse_spec
-from .table import NUMBERING, TableLanguage, teacher_of
+from .table import NUMBERING, TableLanguage
+from .teacher import teacher_of
 
 LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
 """A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""

@@ -1,6 +1,5 @@
 """A language given as a table of pairs."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,15 +18,13 @@ from ..arrays import (
     pick_per_owner,
 )
 from ..errors import InputError, check_bool, check_choice, check_float, check_int, suggest
-from ..io.references import is_users
-from ..io.usercode import describe_error
 from ..vocabulary import Vocabulary, check_symbols
 from ..worlds import World, stored_world, world_with
-from ..worlds.paths import MOVES, Paths, segment_counts
+from ..worlds.paths import Paths
 from .base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
-from .gridworld import PHRASE_SAMPLES, GridLanguage
+from .gridworld import PHRASE_SAMPLES
 from .holdout import Holdout, HoldoutLike, held_out_lines
-from .spec import ORDINALS, parse_spec
+from .readers import gridworld_readers, reads
 
 NUMBERING = 2
 """How a table's symbols get their ids. Runs of release 0.1.0 keep numbering 1, in which a symbol
@@ -109,8 +106,8 @@ class TableLanguage(Language):
             raise InputError(
                 f"{name} has the action {min(strays)!r}, which {self.world.name} lacks"
             )
-        readers = _gridworld_readers(walks, words) if isinstance(self.world, Paths) else []
-        self._reader = next((reader for reader in readers if _reads(reader, walks, texts)), None)
+        readers = gridworld_readers(walks, words) if isinstance(self.world, Paths) else []
+        self._reader = next((reader for reader in readers if reads(reader, walks, texts)), None)
         # This order of the symbols is that of an environment's actions and one-hot columns.
         order = Vocabulary(tuple(dict.fromkeys(sorted(actions) + sorted(words))))
         if numbering == 1 and not self._reader:
@@ -267,54 +264,3 @@ def _is_pair(pair: object) -> bool:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         return False
     return all(isinstance(text, str) for text in pair) and bool(pair[0].strip())
-
-
-def _gridworld_readers(walks: Sequence[str], words: set[str]) -> list[GridLanguage]:
-    """If a table is in the paper's words, grammars with those words. All have one vocabulary."""
-    segments = int(segment_counts(Vocabulary(tuple(MOVES)).encode(walks)).max())
-    steps = max([3, *(int(word) for word in words if re.fullmatch("[1-9][0-9]?", word))])
-    numbered = [f"M{n + 1}" for n in range(len(ORDINALS))]
-    markers = (numbered if words & set(numbered) else ORDINALS)[: max(5, segments)]
-    limits = {"max_segments": segments, "max_steps": steps, "marker_words": markers}
-    bases = ("forward", "long-distance") if segments <= 4 else ("forward",)
-    try:
-        specs = [parse_spec({"base": base, "min_segments": 1, **limits}) for base in bases]
-    except InputError:
-        return []
-    if not words <= {*specs[0].commands, *specs[0].quantifiers, *specs[0].marker_words}:
-        return []
-    return [GridLanguage(spec) for spec in specs]
-
-
-def _reads(reader: GridLanguage, walks: Sequence[str], texts: Sequence[str]) -> bool:
-    """Whether a grammar can tell which segment each word is about, in half of some pairs."""
-    some = slice(None, None, len(walks) // 200 + 1)
-    encode = reader.vocabulary.encode
-    return bool(reader.align(encode(walks[some]), encode(texts[some])).complete.mean() >= 0.5)
-
-
-def teacher_of(world: World, name: str, holdout: HoldoutLike | None = None) -> TableLanguage:
-    """The language in which a world describes its meanings."""
-    lines: list[tuple[str, str, float]] = []
-    is_weighted = False
-    try:
-        for meaning in world.meanings():
-            said = world.describe(meaning)
-            if isinstance(said, Mapping):
-                is_weighted = True
-                lines += [(meaning, text, weight) for text, weight in said.items() if weight]
-            else:
-                lines += [
-                    (meaning, text, 1) for text in ([said] if isinstance(said, str) else said)
-                ]
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{world.name} failed: {describe_error(error)}; mend it") from error
-    if not lines or not all(isinstance(text, str) for line in lines for text in line[:2]):
-        raise InputError(f"{world.name} must give its meanings and utterances as strings of words")
-    pairs = {"all": [line[:2] for line in lines]}
-    weights = [line[2] for line in lines] if is_weighted else None
-    teacher = TableLanguage(name, pairs, world=world, weights=weights, holdout=holdout)
-    teacher.follows_from_world = not is_users(world)
-    return teacher

@@ -25,12 +25,15 @@ MIXED = {
     "mix": [{"orders": "forward"}, {"orders": "free"}],
 }
 """The input of Lian, Bisazza and Verhoef (2021)."""
-CONTROLS = {"shortest": "none", "cost": "talk"}
+CONTROLS = {"shortest": "none", "understood": "none", "cost": "talk", "neutral-cost": "neutral"}
 LINES = {
     "none": ("no pressure", PALETTE[0], "--"),
     "shortest": ("shortest of k", PALETTE[0], "-"),
+    "understood": ("shortest understood of k", PALETTE[2], "-"),
     "talk": ("communication, no cost", PALETTE[1], "--"),
     "cost": ("communication, word cost", PALETTE[1], "-"),
+    "neutral": ("neutral bonus, no cost", PALETTE[3], "--"),
+    "neutral-cost": ("neutral bonus, word cost", PALETTE[3], "-"),
 }
 TYPES = {
     "forward_marked": "#0b3c5d",
@@ -55,8 +58,11 @@ def trials(plan: Plan) -> list[Trial]:
         "shortest": {"best_of": 4},
         "talk": talk,
         "cost": talk | {"word_cost": 0.03},
+        "understood": {"best_of": 4, "selection": "understood"},
+        "neutral": talk | {"entropy": "neutral"},
+        "neutral-cost": talk | {"entropy": "neutral", "word_cost": 0.03},
     }
-    seeds = plan.pick(2, 3, 5)
+    seeds = plan.pick(2, 5, 5)
     return [
         trial
         for pressure, settings in pressures.items()
@@ -118,7 +124,7 @@ def _types(ax: Axes, rows: pd.DataFrame) -> None:
         shares = np.array([table[f"sampled_{kind}"].mean() for table in bars.values()])
         ax.bar(range(len(bars)), shares, bottom=below, color=colour, label=kind.replace("_", " "))
         below += shares
-    ax.set_xticks(range(len(bars)), list(bars))
+    ax.set_xticks(range(len(bars)), list(bars), rotation=45, ha="right", rotation_mode="anchor")
     ax.set_xlabel("generation 0, and the last of each condition", color=GREY)
 
 
@@ -132,7 +138,12 @@ def effect(column: str, language: str, pressure: str) -> Statistic:
 
 
 def claims(pressure: str) -> list[Claim]:
-    under = {"shortest": "Under shortest-of-k", "cost": "Under a word cost"}[pressure]
+    under = {
+        "shortest": "Under shortest-of-k",
+        "understood": "Under the shortest understood of k",
+        "cost": "Under a word cost",
+        "neutral-cost": "Under a word cost with a neutral bonus",
+    }[pressure]
     context = [
         Check(
             f"{column.replace('_', ' ')}, {language}: pressure - control",
@@ -161,5 +172,13 @@ def claims(pressure: str) -> list[Claim]:
     ]
 
 
-CLAIMS = [claim for pressure in CONTROLS for claim in claims(pressure)]
+NEUTRAL = Claim(
+    "neutral-control",
+    "With no cost, a neutral bonus adds no markers where order is fixed.",
+    [
+        Check("last marker rate", last("marker_rate", FIXED, "neutral"), above=0.95, below=1.05),
+        Check("last marker rate with the total bonus", last("marker_rate", FIXED, "talk")),
+    ],
+)
+CLAIMS = [*(claim for pressure in CONTROLS for claim in claims(pressure)), NEUTRAL]
 STUDY = Study("effort", "Effort and markers", trials, figure, CLAIMS, needs_segments=True)
