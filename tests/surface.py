@@ -26,7 +26,7 @@ MEMBERS = {
     "PretrainedScorer": "log_probabilities",
     "NeuralAgent": "speak listen describe follow log_prob choose logits sample part",
     "Run": "metrics summaries finished language game",
-    "Seq2Seq": "encode decode encode_soft attention_weights",
+    "Seq2Seq": "encode decode encode_soft attention_weights last_state",
     "World": "meanings describe statistics features success progress draw draw_text signs colours",
     "Vocabulary": "encode decode names",
     "Generation": "parent elder new_agent copy_of reset learn communicate communicate_in_pairs",

@@ -7,15 +7,18 @@ from itertools import combinations, pairwise
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pygame
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import brica_env
-from brica_agents import Config, train
+from brica_agents import Config, new_agent, train
+from brica_agents.experiments.scan import nearest_commands, tables
 from brica_agents.reporting.tables import read_table
 from brica_agents.studies import Plan, Sweeper, find_study, run_studies
 from brica_env import InputError
@@ -222,3 +225,26 @@ def test_the_study_reports_by_length_beside_the_published_figures(tmp_path):
     assert (probed["actions"].min(), probed["actions"].max()) == (24, 48)
     assert probed["commands"].sum() == 3920
     assert "| 13.8 " in (tmp_path / "scan/tables.md").read_text()
+
+
+def test_the_nearest_commands_are_of_the_training_split_and_go_by_the_last_state():
+    agent = new_agent(Config(language="scan-jump-1", hidden=8, arch_options={"layers": 2}))
+    network, vocabulary = agent.network, agent.vocabulary
+    run, look = vocabulary.encode(["run look"])[0]
+    network.embedding.weight.data[look] = network.embedding.weight.data[run]
+    rows = pd.DataFrame(nearest_commands(agent, split_seed=3))
+    nearest = rows.query("rank == 1").set_index("command")
+    assert nearest.loc[["run", "run twice"], "neighbour"].tolist() == ["look", "look twice"]
+    assert nearest.loc["run", "cosine"] == pytest.approx(1)
+    assert "jump twice" not in set(rows["neighbour"])
+
+    def state(command):
+        source = agent.autograd.tensor(vocabulary.encode([command]))
+        return network.encoder(network.embedding(source))[0][:, -1]
+
+    neighbour, cosine = nearest.loc["jump", ["neighbour", "cosine"]]
+    expected = torch.cosine_similarity(state("jump"), state(neighbour)).item()
+    assert cosine == pytest.approx(expected, abs=1e-6)
+    about = {"run": "r", "language": "scan-jump-1", "model": "m", "kept": False, "phase": "probe"}
+    *_, means, commands = tables(rows.assign(**about, listener_accuracy=0.0)).values()
+    assert (means["run"].tolist(), commands["run"][0]) == (["1.00"], "look (1.00)")

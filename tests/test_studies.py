@@ -293,13 +293,20 @@ def test_words_stay_text_in_a_spreadsheet(tmp_path):
     assert read_table(tmp_path / "a.csv").to_dict() == table.to_dict()
 
 
-@pytest.mark.parametrize("name", ["architectures", "effort", "emergence"])
-def test_the_published_findings_follow_from_the_published_tables(name, brica, tmp_path):
-    shutil.copytree(ROOT / "results/findings" / name, tmp_path / name)
-    brica("study", name, "--redraw", "--out", tmp_path)
-    page = (ROOT / "results/findings/README.md").read_text("utf-8").replace("\u2212", "-")
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *(f"findings/{name}" for name in ("architectures", "effort", "emergence")),
+        *(f"meanings/{name}" for name in ("attributes", "trade-off", "perturbations")),
+    ],
+)
+def test_the_published_findings_follow_from_the_published_tables(folder, brica, tmp_path):
+    stored = ROOT / "results" / folder
+    shutil.copytree(stored, tmp_path / stored.name)
+    brica("study", stored.name, "--redraw", "--out", tmp_path)
+    page = (stored.parent / "README.md").read_text("utf-8").replace("\u2212", "-")
     claims = json.loads((tmp_path / "claims.json").read_text())
-    assert len(claims) >= 3
+    assert len(claims) >= 2
     assert [claim["id"] for claim in claims if effect_text(claim) not in page] == []
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from torch.nn import functional
 
 from brica_env.arrays import equal_rows, lengths
 from brica_env.drawing.palette import PALETTE
@@ -15,6 +17,7 @@ from brica_env.evaluation.sets import EvalSet
 from brica_env.languages.scan import COMPOSED, PERCENTAGES
 
 from ..agent import NeuralAgent
+from ..networks import evaluating
 from ..reporting.plots import band, legend_below, panels, percent
 from ..reporting.progress import Row
 from ..reporting.tables import Tables, mean_and_range
@@ -38,6 +41,8 @@ PUBLISHED = {
     SMALL: {"scan-jump": 1.2, "scan-jump-8": 38.3, "scan-jump-16": 77.8, "scan-jump-32": 88.4},
 }
 """Exact matches in per cent, each a mean of 5 runs. The first three are approximate."""
+COMPARED = ("run", "jump", "run twice", "jump twice")
+NEIGHBOURS = 5
 
 
 def protocol(plan: Plan) -> dict[str, Any]:
@@ -73,9 +78,40 @@ def trials(plan: Plan) -> list[Trial]:
 
 
 def probe(agent: NeuralAgent, trial: Trial) -> list[Row]:
-    """On the length split, the accuracy for each number of actions."""
-    if agent.language.name != "scan-length":
+    if agent.language.name == "scan-length":
+        return accuracy_by_length(agent)
+    if agent.language.name in BY_EXAMPLES:
+        return nearest_commands(agent.listener, trial.config.split_seed)
+    return []
+
+
+def nearest_commands(listener: NeuralAgent, split_seed: int) -> list[Row]:
+    """For "run" and "jump", the training commands whose last encoder states are most alike."""
+    corpus = listener.language.task(split_seed).train  # It has a row for each line.
+    heard = corpus.sample(np.arange(len(corpus.meanings)), 1, np.random.default_rng(0))[:, 0]
+    known = sorted(set(listener.vocabulary.decode(heard)))
+    tokens = listener.vocabulary.encode([*COMPARED, *known])
+    with evaluating(listener.network):
+        states = [
+            listener.autograd.network.last_state(listener.autograd.tensor(part))
+            for part in np.array_split(tokens, 8)
+        ]
+    summaries = [state for state in states if state is not None]
+    if not summaries:
         return []
+    directions = functional.normalize(torch.cat(summaries), dim=1)
+    cosines = directions[: len(COMPARED)] @ directions[len(COMPARED) :].T
+    found = []
+    for command, row in zip(COMPARED, cosines.tolist(), strict=True):
+        others = pd.Series(row, known).drop(command, errors="ignore").nlargest(NEIGHBOURS)
+        found += [
+            {"command": command, "rank": rank, "neighbour": neighbour, "cosine": cosine}
+            for rank, (neighbour, cosine) in enumerate(others.items(), 1)
+        ]
+    return found
+
+
+def accuracy_by_length(agent: NeuralAgent) -> list[Row]:
     eval_set = EvalSet(agent.language.task().test, 1, np.random.default_rng(0))
     right = equal_rows(agent.listen(eval_set.heard), eval_set.targets)
     sizes = lengths(eval_set.targets)
@@ -110,7 +146,7 @@ def figure(results: pd.DataFrame) -> Figure:
     _series(splits, kept, LARGE, dict.fromkeys(HEADLINES, 0), "split")
     _series(shares, kept, LARGE, BY_SHARE, "random split: % of all commands in training")
     _series(jumps, kept, SMALL, BY_EXAMPLES, "jump split: composed commands in training")
-    if len(probed := select(results, phase="probe", model=LARGE)):
+    if len(probed := select(results, "scan-length", phase="probe", model=LARGE)):
         band(sizes, probed, "actions", ACCURACY, color=PALETTE[0])
     sizes.set_xlabel("length split: actions in the sequence (training has up to 22)")
     for ax in drawn.axes:
@@ -130,7 +166,7 @@ def tables(results: pd.DataFrame) -> Tables:
             rows, columns=["Split", "LSTM", "Runs", "Ours", "Published"], dtype=object
         )
     }
-    if len(probed := select(results, phase="probe", model=LARGE)):
+    if len(probed := select(results, "scan-length", phase="probe", model=LARGE)):
         by_length = [
             (
                 int(runs["actions"].max()),
@@ -142,7 +178,25 @@ def tables(results: pd.DataFrame) -> Tables:
         found["The length split, by the number of actions"] = pd.DataFrame(
             by_length, columns=["Actions", "Commands", "Ours"]
         )
+    if "cosine" in results:
+        found |= _neighbour_tables(results.dropna(subset="cosine"))
     return found
+
+
+def _neighbour_tables(rows: pd.DataFrame) -> Tables:
+    """The nearest command's cosine in every split, and the commands themselves for one run."""
+    nearest = select(rows, rank=1).groupby(["language", "model", "command"], sort=False)["cosine"]
+    means = nearest.mean().map("{:.2f}".format).unstack(sort=False).reset_index()
+    first = select(rows, run=rows["run"].iloc[0]).astype({"rank": int})
+    cells = first["neighbour"] + first["cosine"].map(" ({:.2f})".format)
+    cells.index = pd.MultiIndex.from_frame(first[["rank", "command"]])
+    return {
+        "The cosine between the encoder's last states for a command and for the nearest other"
+        " training command: the mean over runs": means,
+        f"The nearest training commands in {first['run'].iloc[0]}": (
+            cells.unstack(sort=False).reset_index()
+        ),
+    }
 
 
 def accuracy(split: str, model: str = LARGE) -> Statistic:

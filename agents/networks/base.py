@@ -39,6 +39,10 @@ class Seq2Seq(torch.nn.Module):
         """
         raise NotImplementedError(f"{type(self).__name__} defines no encode_soft(source, soft)")
 
+    def last_state(self, source: Tensor) -> Tensor | None:
+        """Optional, for comparing inputs: [batch, size], the encoder's summary of each."""
+        return None
+
     def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
         """Optional, for attention maps: [batch, steps, source time], where each step looks."""
         return None

@@ -93,6 +93,9 @@ class Recurrent(Seq2Seq):
         matrix = (self.embedding if self.output is None else self.output).weight
         return functional.linear(outputs, matrix, self.output_bias), state._replace(carried=carried)
 
+    def last_state(self, source: Tensor) -> Tensor:
+        return _parts(self.encode(source).carried)[0][-1]  # The top layer's hidden state.
+
     def attention_weights(self, source: Tensor, tokens: Tensor) -> Tensor | None:
         if self.attention == "none":
             return None
