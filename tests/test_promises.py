@@ -46,16 +46,23 @@ def test_the_public_surface_is_the_pinned_one():
     assert sorted(found - pinned) == [], "if these are meant to be public, add them to surface.txt"
 
 
-@pytest.mark.parametrize("kind", ["lineage", "corpus", "pair", "population"])
-def test_a_stored_run_loads_and_resumes(kind, brica):
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *(STORED / kind for kind in ("lineage", "corpus", "pair", "population")),
+        *(HERE / "stored/release-0.2.0" / kind for kind in ("roles", "scenes", "in-context")),
+    ],
+    ids=lambda folder: folder.name,
+)
+def test_a_stored_run_loads_and_resumes(folder, brica):
     """Each stopped in mid-run. The expected figures are those of an unbroken run."""
-    expected = EXPECTED[kind]
-    shutil.copytree(STORED / kind, "run")
+    expected = json.loads((folder.parent / "expected.json").read_text("utf-8"))[folder.name]
+    shutil.copytree(folder, "run")
     agent = brica_agents.load("run")
     assert {t: agent.describe(t) for t in expected["says"]} == expected["says"]
     assert {u: agent.follow(u) for u in expected["does"]} == expected["does"]
     assert not brica_agents.Run("run").finished
-    brica("evolve", "--resume", "--out", "run")
+    brica("evolve", "--resume", "--out", "run", *["--trust"] * (folder.name == "roles"))
     rows = brica_agents.Run("run").metrics()
     assert len(rows) == expected["epochs"]
     assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=1e-3)
