@@ -154,14 +154,17 @@ def test_weights_after_several_updates_and_a_change_of_backend(case, batch_size)
     before = flat(case.torch.network.parameters())
     other = make_backend(case.fused.network, case.language, on("torch"))
     mixed, plain = (Optimiser(b.network, 1e-3) for b in (case.fused, case.torch))
+    first = case.data(batch_size, 3, batch_size)
+    learn(case.fused, first, mixed)
+    learn(case.torch, first, plain)
+    # AMSGrad divides by the largest gradient so far, so rounding shows while that is almost zero.
+    sizeable = moment(plain, "max_exp_avg_sq") > 1e-12
     for backend, data in zip((case.fused, other, case.fused), (*lessons, lessons[0]), strict=True):
         learn(backend, data, mixed)
         learn(case.torch, data, plain)
     ours, theirs = (flat(b.network.parameters()) for b in (case.fused, case.torch))
     assert (theirs - before).abs().max() > 3e-3
     assert (ours - theirs).abs().mean() < 1e-6
-    # AMSGrad divides by the gradient's size, so rounding shows where a gradient is almost zero.
-    sizeable = moment(plain, "max_exp_avg_sq") > 1e-10
     assert (ours - theirs)[sizeable].abs().max() < 5e-5
     assert moment(mixed, "step").tolist() == moment(plain, "step").tolist()
 
