@@ -46,12 +46,12 @@ def figure(results):
         table = rows.filter(like="length_from_rank_").melt(value_name="words")
         table["rank"] = table["variable"].str.extract(r"(\d+)").astype(int)
         band(ax, table, "rank", "words", agents)
-    ax.set(xscale="log", xlabel="frequency rank, in octaves", ylabel="words", ylim=(0, None))
+    ax.set(xlabel="frequency rank", xticks=[1, 2, 4, 8, 16], ylabel="words", ylim=(0, 6.5))
     ax.legend()
     return drawn
 
 
-COLUMNS = {"length_rank_correlation": {"above": 0}, "greedy_length": {}, "train_success": {}}
+COLUMNS = {"length_rank_correlation": {"above": 0}, "length_from_rank_1": {}, "train_success": {}}
 checks = []
 for column, bounds in COLUMNS.items():
     ours, plain = (at_generation(0, column, agents=name) for name in ("lazimpa", "standard"))

@@ -298,6 +298,7 @@ def test_words_stay_text_in_a_spreadsheet(tmp_path):
     [
         *(f"findings/{name}" for name in ("architectures", "effort", "emergence")),
         *(f"meanings/{name}" for name in ("attributes", "trade-off", "perturbations")),
+        "language-models/in-context",
     ],
 )
 def test_the_published_findings_follow_from_the_published_tables(folder, brica, tmp_path):
@@ -308,6 +309,23 @@ def test_the_published_findings_follow_from_the_published_tables(folder, brica, 
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert len(claims) >= 2
     assert [claim["id"] for claim in claims if effect_text(claim) not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "example"),
+    [
+        ("iterated", "neural_iterated_learning"),
+        ("resets", "listener_resets"),
+        ("lazimpa", "lazy_and_impatient"),
+    ],
+)
+def test_the_published_recipes_follow_from_the_published_tables(name, example, brica, tmp_path):
+    shutil.copytree(ROOT / "results/recipes" / name, tmp_path / name)
+    brica("study", ROOT / f"examples/{example}.py", "--redraw", "--out", tmp_path)
+    page = (ROOT / "results/recipes/README.md").read_text("utf-8").replace("\u2212", "-")
+    (claim,) = json.loads((tmp_path / "claims.json").read_text())
+    assert claim["unfinished"] == []
+    assert f"{claim['verdict']}** | {effect_text(claim)}" in page
 
 
 @pytest.mark.parametrize(("name", "figures"), [("scan", 4), ("daxy", 3)])
