@@ -49,3 +49,17 @@ def brica(capsys, tmp_path, monkeypatch):
         return out, err
 
     return run
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """A sweep's jobs run in this process, which saves a worker's start. Their names are noted."""
+    names = []
+
+    def in_this_process(jobs, workers):
+        for job in jobs:
+            names.append(job.path.name)
+            yield [(job, job())]
+
+    monkeypatch.setattr("brica_agents.studies.sweep.in_processes", in_this_process)
+    return names

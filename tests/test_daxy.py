@@ -85,6 +85,7 @@ def test_the_probe_gives_a_perfect_translator_full_marks(archive):
     assert scores == {"BLEU": pytest.approx(100), "daxy": 0, "tired": 8}
 
 
+@pytest.mark.usefixtures("trained")
 def test_the_study(archive, brica, tmp_path):
     flags = ("--preset", "quick", "--jobs", 1, "--out", "r")
     assert "--data" in brica("study", "daxy", *flags, status=2)[1]

@@ -100,6 +100,7 @@ def test_a_loop_of_ones_own_learns(example):
         ("lazy_and_impatient", "train_success", 0.15),
     ],
 )
+@pytest.mark.usefixtures("trained")
 def test_the_recipes_learn_and_are_judged(name, column, least, brica):
     path = ROOT / "examples" / f"{name}.py"
     assert len(path.read_text().splitlines()) <= 60

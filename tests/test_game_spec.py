@@ -126,6 +126,7 @@ def test_a_setting_that_contradicts_the_run_to_start_from_is_refused(given, tmp_
     assert train(talk, tmp_path / "b", **QUIET).settings.items() >= own.items()
 
 
+@pytest.mark.usefixtures("trained")
 def test_one_role_can_have_a_grid_and_an_attention_map_but_gives_no_corpus(tmp_path, brica):
     def trials(plan):
         sizes = {"max_segments": 2, "epochs": 20, "lr": 0.02, "roles": "listener"}

@@ -78,6 +78,7 @@ def test_a_stored_language_model_loads_and_resumes(brica):
     assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=1e-3)
 
 
+@pytest.mark.usefixtures("trained")
 def test_a_stored_study_is_redrawn_and_resumed(brica, tmp_path):
     """One run has ended, and is in the tables. The other stopped after its first epoch."""
     shutil.copytree(STORED / "study", "out")

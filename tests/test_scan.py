@@ -217,6 +217,7 @@ def test_the_paper_preset_is_the_published_protocol():
     assert protocols == {(100_000, 1, "adam", 1e-3, 0.5, "listener", 0)}
 
 
+@pytest.mark.usefixtures("trained")
 def test_the_study_reports_by_length_beside_the_published_figures(tmp_path):
     plan = Plan("quick", languages=["scan-length"])
     run_studies([find_study("scan")], tmp_path, plan, Sweeper(1, progress=False))

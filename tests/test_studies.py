@@ -118,6 +118,7 @@ def test_dry_run_lists_the_runs_with_overrides_and_writes_nothing(brica, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("trained")
 def test_only_picks_runs_by_name_and_the_table_lists_the_rest_as_unfinished(brica, tmp_path):
     study = ["study", "distance", "--preset", "quick", "--epochs", 1, "--jobs", 1, "--out", "r"]
     brica(*study, "--only", "local_*-1", "long-distance_seed-0")
@@ -132,20 +133,10 @@ def test_only_picks_runs_by_name_and_the_table_lists_the_rest_as_unfinished(bric
         run_studies([find_study("distance")], tmp_path / "s", sweeper=Sweeper(only=["locl"]))
 
 
+@pytest.mark.usefixtures("trained")
 def test_reproduce_writes_everything(brica, tmp_path):
-    flags = [
-        "--preset",
-        "quick",
-        "--max-segments",
-        2,
-        "--epochs",
-        2,
-        "--generations",
-        1,
-        "--seeds",
-        0,
-    ]
-    assert "no evidence" in brica("reproduce", *flags, "--jobs", 2, "--out", "r")[0]
+    flags = "--preset quick --max-segments 2 --epochs 2 --generations 1 --seeds 0 --out r"
+    assert "no evidence" in brica("reproduce", *flags.split())[0]
     claims = json.loads((tmp_path / "r/claims.json").read_text())
     assert [(claim["id"], claim["evidence"]) for claim in claims] == [
         (n + 1, False) for n in range(13)
@@ -160,6 +151,7 @@ def test_reproduce_writes_everything(brica, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("trained")
 def test_the_architectures_study_takes_a_users_network(brica, tmp_path):
     assert "architectures" in STUDIES
     flags = ["--preset", "quick", "--epochs", 1, "--seeds", 0, "--jobs", 1, "--out", "r"]
@@ -263,6 +255,7 @@ def test_failed_runs_are_reported_and_the_rest_go_on(tmp_path):
     assert "2 of its runs did not finish" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.usefixtures("trained")
 def test_a_grid_is_chosen_on_validation(tmp_path):
     def trials(plan):
         grid = [{"hidden": 1}, {"hidden": 24}, {"hidden": 2}]

@@ -26,6 +26,7 @@ from brica_agents.studies.report import redraw
 from brica_agents.studies.results import settings_of
 from brica_env import InputError
 
+pytestmark = pytest.mark.usefixtures("trained")
 ROOT = Path(__file__).parents[1]
 TABLES = ("s/results.csv", "s/utterances.csv", "s/study.json", "s/search.csv", "results.csv")
 
@@ -37,20 +38,6 @@ def trials(plan):
 
 CHECK = Check("loss", speed("loss", "forward"), above=0)
 STUDY = Study("s", "S", trials, lambda results: panels(1, 1, 1)[0], [Claim(1, "It is.", [CHECK])])
-
-
-@pytest.fixture(autouse=True)
-def trained(monkeypatch):
-    """Jobs run in this process, and their names are noted."""
-    names = []
-
-    def in_this_process(jobs, workers):
-        for job in jobs:
-            names.append(job.path.name)
-            yield [(job, job())]
-
-    monkeypatch.setattr("brica_agents.studies.sweep.in_processes", in_this_process)
-    return names
 
 
 def sweep(out, share=(1, 1), study=STUDY, **plan):
