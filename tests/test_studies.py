@@ -279,6 +279,15 @@ def test_the_published_verdicts_follow_from_the_published_tables(brica, tmp_path
     assert out.splitlines()[-2] in (ROOT / "README.md").read_text("utf-8")
 
 
+def test_a_sweep_does_not_write_over_other_tables(brica, tmp_path):
+    shutil.copytree(ROOT / "results/findings/emergence", tmp_path / "emergence")
+    error = brica("study", "emergence", "--out", "emergence", status=2)[1]
+    assert f"one study's own folder; give {tmp_path} as --out" in error
+    (tmp_path / "emergence/study.json").unlink()
+    error = brica("study", "emergence", "--out", "emergence", status=2)[1]
+    assert "results.csv is not of a study" in error
+
+
 def test_words_stay_text_in_a_spreadsheet(tmp_path):
     table = pd.DataFrame({"greedy": ["=1+1", "'a", "-", "NA", "1"], "x": [-1.5, 0, 1, 2, 3]})
     write_table(tmp_path / "a.csv", table)

@@ -56,6 +56,8 @@ def run_studies(
     sweeper = sweeper or Sweeper()
     planned = [study.planned(plan) for study in studies]
     sweeper.check_patterns([trial for trials in planned for trial in trials])
+    if (root / ABOUT).exists():
+        raise InputError(f"{root} is one study's own folder; give {root.parent} as `out`")
     if not any(root.glob(f"*/{ABOUT}")) and not any(root.glob("*/runs/*")):
         for name in ("results.csv", "claims.json", "report.html"):
             if (root / name).exists():
