@@ -123,7 +123,8 @@ def table(args: Args) -> None:
 def _scorers(args: Args) -> dict[str, Any]:
     from ..experiments.agreement.baselines import Frequency, KneserNey
     from ..experiments.agreement.corpus import read_corpus
-    from ..experiments.agreement.scoring import PEOPLE, PEOPLE_COLUMN, find_scorer
+    from ..experiments.agreement.items import PEOPLE_COLUMN
+    from ..experiments.agreement.scoring import PEOPLE, find_scorer
     from ..pretrained.scoring import PretrainedScorer
 
     scorers: dict[str, Any] = {}

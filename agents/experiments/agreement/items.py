@@ -18,6 +18,8 @@ COLUMNS = (
     *("pattern", "constr_id", "sent_id", "correct_number", "form", "class", "type", "prefix"),
     *("n_attr", "punct", "freq", "len_context", "len_prefix", "sent"),
 )
+PEOPLE_COLUMN = "mturk_count"
+"""The number of subjects who chose each form."""
 _KEY = ("pattern", "constr_id", "sent_id", "type")
 _NEEDED = (*_KEY, "form", "class", "prefix", "n_attr")
 _TYPES = {"original": "original", "generated": "nonce", "nonce": "nonce"}
@@ -40,6 +42,8 @@ class Line(NamedTuple):
             ) from None
         if column == "freq" and value >= 1 and not value.is_integer():
             raise InputError(f"{self.where}: freq is {text!r}; write a count, with no separators")
+        if column == PEOPLE_COLUMN and (value < 0 or value == math.inf):
+            raise InputError(f"{self.where}: {column} is {text!r}; write a count of subjects")
         return None if math.isnan(value) else value
 
     def choice(self, column: str, valid: Iterable[str]) -> str:
@@ -129,7 +133,8 @@ def _lines(path: Path) -> list[Line]:
     start = lacking.index([])
     for number, _ in rows[:start]:
         warn_skipped(path, number, "a title")
-    header = [name.lower() if name.lower() in COLUMNS else name for name in rows[start][1]]
+    known = (*COLUMNS, PEOPLE_COLUMN)
+    header = [name.lower() if name.lower() in known else name for name in rows[start][1]]
     for name in header:
         if name and header.count(name) > 1:
             raise InputError(

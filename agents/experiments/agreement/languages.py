@@ -13,8 +13,9 @@ from ...pretrained.scoring import PretrainedScorer
 from ...reporting.plots import legend_below, panels, percent, save_figure
 from ...reporting.tables import Tables, markdown, write_table
 from ...runs.storage import locked
+from .items import PEOPLE_COLUMN
 from .report import WITH_PEOPLE, points
-from .scoring import PEOPLE, PEOPLE_COLUMN, TYPES, accuracies, correlations, judge, read_any
+from .scoring import PEOPLE, TYPES, accuracies, correlations, judge, read_any
 
 MODELS = ("google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base")
 TALK = {
@@ -71,7 +72,7 @@ def write_tables(folder: Path, out: Path, models: Sequence[str], device: str = "
 def _from_file(file: Path) -> list[pd.DataFrame]:
     """The published LSTM, frequency and people, where the file has them."""
     columns = read_any(file)[0].lines[0].cells
-    lstm = next((name for name in columns if name.startswith("hidden")), "")
+    lstm = next((name for name in columns if name.lower().startswith("hidden")), "")
     wanted = {PEOPLE: PEOPLE_COLUMN, "published LSTM": lstm, "frequency": "freq"}
     present = {name: column for name, column in wanted.items() if column in columns}
     return [judge(file, present)] if present else []

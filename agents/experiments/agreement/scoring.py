@@ -13,13 +13,11 @@ from brica_env.errors import InputError, check_choice
 from brica_env.io.usercode import describe_error, find_code
 
 from ...reporting.progress import Meter
-from .items import Item, read_items
+from .items import PEOPLE_COLUMN, Item, read_items
 from .triples import is_triple, read_triple
 
 TYPES = ("original", "nonce")
 PEOPLE = "people"
-PEOPLE_COLUMN = "mturk_count"
-"""The name of the scorer, and the column with the number of subjects who chose each form."""
 ITEMS_AT_ONCE = 500
 Z = float(stats.norm.ppf(0.975))
 
@@ -157,8 +155,10 @@ def accuracy(judged: pd.DataFrame) -> dict[str, Any]:
     groups = scored.groupby(["construction", "source"])["right"]
     variance = float(((groups.sum() - share * groups.size()) ** 2).sum()) / len(scored) ** 2
     n = share * (1 - share) / variance if variance > 1e-12 else groups.ngroups
-    if scored["right"].isin([0, 1]).all():  # Several subjects' answers are worth more than one.
+    if scored["right"].isin([0, 1]).all():
         n = min(n, len(scored))
+    else:  # These are shares of subjects, and the scores count their answers.
+        n = min(n, (scored["correct_score"] + scored["wrong_score"]).sum())
     middle = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     margin = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
     return {
