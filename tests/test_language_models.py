@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import gymnasium as gym
 import numpy as np
@@ -78,6 +79,16 @@ def test_the_prompt_and_its_examples_come_from_the_training_split():
         ("Sure! left 1 up 2", "left 1 up 2"),
         ('Here you are:\n\n**Words:** "Left 1, up 2."\nBye!', "left 1 up 2"),
         ("left 1\n\nMeaning: UP\nWords: up 1", "left 1"),
+        ("Sure, \u201cleft 1\u201d\u2026", "left 1"),
+        ("- _left,1_", "left 1"),
+        ("left, 1!", "left 1"),
+        ("The words for UP UP are: up 2", "up 2"),
+        ("Segments: 2\nup 2 left 1\nUp 2 left 1.", "up 2 left 1"),
+        ("up 2 left 1 (confidence: 1)", None),
+        ("up 2 left 1, confidence: 1", None),
+        ("Step 1: up 2\nStep 2: left 1", None),
+        ("1.\nup 2", None),
+        ("go left 1, up 2", None),
         ("Sure!", None),
         ("go left 1", None),
         ("Hm.\nMeaning: UP\nWords: up 1", None),
@@ -115,8 +126,13 @@ def test_no_answer_is_paid_for_twice_or_lost(tmp_path):
     assert len(ASKED) == len(set(ASKED)) == 20
     other = TextAgent(lambda _: "", **options | {"name": "other"})
     assert evaluate(other, sample_size=10)["success"] == 0
-    with pytest.raises(InputError, match="give it a `name`"):
-        TextAgent(lambda _: "", answers=options["answers"])
+
+    def closure(prompt):
+        return options["name"]
+
+    for vague in lambda _: "", partial(other.answers.to, allowed=None), cache(closure):
+        with pytest.raises(InputError, match="give it a `name`"):
+            TextAgent(vague, answers=options["answers"])
     options["answers"].write_text("damaged" * 100)
     with pytest.raises(InputError, match="cannot keep answers"):
         evaluate(TextAgent(fluent, **options), sample_size=1)
@@ -205,6 +221,9 @@ def test_a_model_by_name_on_the_command_line(brica, tiny):
     )
     assert Run("r").finished
     assert json.loads(brica("evaluate", "r", "--json")[0])["calls"] == 0
+    asking = "evaluate", "r", "--world", "maze-open", "--sample-size", 9
+    assert "0 of its 0 calls" in brica(*asking, "--max-calls", 0, status=2)[1]
+    assert "--examples is for hf:NAME" in brica(*asking, "--examples", 0, status=2)[1]
     brica("render", name, *game, "--examples", 2, "--world", "maze-open", "--out", "a.png")
     assert "calls" in brica("evaluate", "r", "--listener", name, "--examples", 1)[0]
     assert "masked model" in brica("evaluate", f"hf:{tiny('bert')}", *game, status=2)[1]
@@ -352,6 +371,22 @@ def test_people_are_scored_by_their_share_on_each_item(brica, tmp_path):
     assert ["hidden9", "original", "3", "1.0"] in [
         line.replace("|", " ").split() for line in out.splitlines()
     ]
+
+
+def test_the_people_column_in_any_letter_case_and_with_few_or_impossible_counts(tmp_path):
+    path = tmp_path / "items.tab"
+    write_with_people(path)
+    table = pd.read_csv(path, sep="\t").rename(columns=str.upper)
+
+    def overall(counts):
+        table.assign(MTURK_COUNT=counts).to_csv(path, sep="\t", index=False)
+        return agreement.score(path, {"people": "mturk_count"}).iloc[0]
+
+    found = overall([9, 1, 8, 1, 9, 1])
+    assert found["accuracy"] == pytest.approx((0.9 + 8 / 9 + 0.9) / 3)
+    assert [found["low"], found["high"]] == pytest.approx([0.736, 0.964], abs=1e-3)  # 29 answers.
+    with pytest.raises(InputError, match="line 2: mturk_count is '-3'"):
+        overall([-3, 4, 8, 1, 9, 1])
 
 
 def test_one_command_makes_the_table_of_languages(brica, tmp_path, tiny, monkeypatch):

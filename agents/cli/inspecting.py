@@ -25,6 +25,7 @@ from .parsing import (
     given_settings,
     is_language_model,
     load_agent,
+    refuse_unused_model_flags,
     require_run_or_language,
     take_maze,
 )
@@ -122,6 +123,7 @@ def _matrices(path: str, generation: int | None) -> dict[str, Any]:
 
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
+    refuse_unused_model_flags(args)
     options = take_maze(args) | {"sample_size": args.sample_size}
     is_run = not is_language_model(args.run)
     for key in ("language", "max_segments", "world_options", "perturb") if is_run else ():
@@ -153,6 +155,7 @@ def evaluate(args: Args) -> None:
 
 def render(args: Args) -> None:
     """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
+    refuse_unused_model_flags(args)
     maze = take_maze(args)
     require_run_or_language(args)
     language = None

@@ -168,8 +168,10 @@ def add_language_model(parser: Parser) -> None:
     """The flags of a language model that stands in the place of a run."""
     about = "give hf:NAME, or file.py:function from a prompt to text, in the place of a run"
     group = parser.add_argument_group("language model", about)
-    group.add_argument("--examples", type=int, default=20, metavar="N", help="default: 20")
-    group.add_argument("--unconstrained", action="store_true", help="let it write any text")
+    group.add_argument("--examples", type=int, metavar="N", help="default: 20")
+    group.add_argument(
+        "--unconstrained", action="store_true", default=None, help="let it write any text"
+    )
     group.add_argument("--answers", type=Path, metavar="FILE", help="keep its answers here")
     group.add_argument("--model-name", metavar="NAME", help="sets its answers apart in that file")
     group.add_argument("--max-calls", type=int, metavar="N", help="the most prompts to ask")
@@ -213,13 +215,28 @@ def load_agent(
             else find_function("model", path)
         )
         game = partner.game if partner else brica_env.GameSpec(given_language(args))
-        options = {"examples": args.examples, "answers": args.answers, "max_calls": args.max_calls}
-        options["name"] = args.model_name
+        options = {"answers": args.answers, "max_calls": args.max_calls, "name": args.model_name}
+        options |= {} if args.examples is None else {"examples": args.examples}
         return brica_env.TextAgent(
             complete, game.built_language, split_seed=game.split_seed, **options
         )
     machine = {"backend": args.backend or "auto", "device": args.device or "cpu"}
-    return load(path, generation, name, arch=args.arch, trust=args.trust, **machine)
+    agent = load(path, generation, name, arch=args.arch, trust=args.trust, **machine)
+    if getattr(args, "max_calls", None) is not None:
+        for model in agent.text_agents:
+            model.answers.allow(args.max_calls)
+    return agent
+
+
+def refuse_unused_model_flags(args: Args) -> None:
+    """A model in a run has its own examples and answers. Only a budget applies to it too."""
+    if not (is_language_model(args.run) or is_language_model(args.listener)):
+        for key in ("examples", "unconstrained", "answers", "model_name"):
+            if getattr(args, key) is not None:
+                raise InputError(
+                    f"--{key.replace('_', '-')} is for hf:NAME or file.py:function in the place of"
+                    " a run; leave it out"
+                )
 
 
 def require_run_or_language(args: Args) -> None:

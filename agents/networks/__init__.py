@@ -54,7 +54,10 @@ def find_architecture(arch: object) -> type[Seq2Seq]:
     if inspect.isfunction(arch):
         return in_context(arch)
     if not _is_architecture(arch):
-        raise InputError(f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq")
+        raise InputError(
+            f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq or, for a language"
+            " model, give a plain function from a prompt to text"
+        )
     assert isinstance(arch, type)
     return arch
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -131,10 +132,18 @@ def model_name(complete: Complete, must_be_unique: bool) -> str:
         return own
     reference = function_reference(complete)
     name = name_of(reference)
-    is_vague = "<" in name or "..." in name or hasattr(complete, "__self__")
-    if must_be_unique and (is_vague or getattr(complete, "__closure__", None)):
+    if must_be_unique and ("<" in name or "..." in name or _has_state(complete)):
         raise InputError(f"the answers of {name} could be mixed up with others; give it a `name`")
     return Path(reference.removesuffix(name)).name + name  # The file's folder may move.
+
+
+def _has_state(function: object) -> bool:
+    """Whether it is a method or a closure, or wraps one. Two of those can share a name."""
+    inner = (
+        function.func if isinstance(function, partial) else getattr(function, "__wrapped__", None)
+    )
+    is_own = hasattr(function, "__self__") or bool(getattr(function, "__closure__", None))
+    return is_own or (inner is not None and _has_state(inner))
 
 
 def draw_examples(corpus: Corpus, count: int, rng: np.random.Generator) -> tuple[Tokens, Tokens]:

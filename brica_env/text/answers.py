@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, check_int
 from ..io.usercode import describe_error
 
 Complete = Callable[[str], str]
@@ -53,6 +53,11 @@ class Answers:
         self._counts_stored = counts_stored
         self._known: dict[str, str] = {}
         self.calls = 0
+
+    def allow(self, calls: int) -> None:
+        """Replace the budget with this many more calls."""
+        self._max_calls = self.calls + check_int("max_calls", calls, 0)
+        self._counts_stored = False
 
     def to(self, prompts: Sequence[str], allowed: Allowed) -> list[str]:
         """A reply to each prompt. Nothing is asked unless the budget covers all that are new."""

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..arrays import Tokens
-from ..errors import InputError
 from ..metrics.inputs import coded
 from ..metrics.topography import edit_distances
 from ..vocabulary import Vocabulary
@@ -15,7 +16,8 @@ TASKS = (
     "Say the last meaning in the language of the examples. Reply with the words alone.",
     "Give the meaning of the last words, as in the examples. Reply with the meaning alone.",
 )
-_DECORATION = "\"'`*.,;!?()[]"
+_REMARK = re.compile(r"([^(]*[:!]|\W*\w+[,.])(.*\w.*)")
+"""Such as "Here it is:", "Sure!" or "Yes,", and then the rest of the line."""
 
 
 def prompt_for(role: int, examples: Sequence[tuple[str, str]], shown: str) -> str:
@@ -28,20 +30,37 @@ def prompt_for(role: int, examples: Sequence[tuple[str, str]], shown: str) -> st
 def read_reply(
     reply: str, role: int, vocabulary: Vocabulary, symbols: Sequence[int]
 ) -> Tokens | None:
-    """The first line that is the role's symbols alone, perhaps after a remark such as "Sure!".
+    """The line that is the role's symbols alone or, failing that, has them after a remark.
 
     Letter case, quotes and punctuation do not matter. Reading stops where a model goes on to make
-    up another example.
+    up another example. A reply that gives two different answers has none.
     """
-    for line in re.split(f"(?im)^\\s*{LABELS[role][0]}", reply)[0].splitlines():
-        for text in (line, re.split("[:!]", line.rstrip(_DECORATION + " "))[-1]):
-            for words in (text.split(), [word.strip(_DECORATION) for word in text.split()]):
-                if any(words):
-                    try:
-                        return vocabulary.encode([" ".join(words)], symbols)
-                    except InputError:
-                        continue
+    names = {name.casefold() for name in vocabulary.names(symbols)}
+
+    def words_of(text: str) -> tuple[str, ...]:
+        pieces = (word if word.casefold() in names else _bare(word) for word in text.split())
+        return tuple(" ".join(pieces).split())
+
+    lines = re.split(f"(?im)^\\s*{LABELS[role][0]}", reply)[0].splitlines()
+    after_remarks = [
+        match[2]
+        for match in map(_REMARK.fullmatch, lines)
+        if match and not any(word.casefold() in names for word in words_of(match[1])[:1])
+    ]
+    for texts in lines, after_remarks:
+        answers = {
+            tuple(vocabulary.encode([" ".join(words)], symbols)[0])
+            for words in map(words_of, texts)
+            if words and all(word.casefold() in names for word in words)
+        }
+        if answers:
+            return np.array([*answers], np.int32) if len(answers) == 1 else None
     return None
+
+
+def _bare(word: str) -> str:
+    """Without the punctuation around it, and with spaces for commas."""
+    return re.sub(r"^[\W_]+|[\W_]+$|,", " ", word)
 
 
 def copy_nearest(prompt: str) -> str:
