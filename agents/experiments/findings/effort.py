@@ -61,6 +61,7 @@ def trials(plan: Plan) -> list[Trial]:
         "understood": {"best_of": 4, "selection": "understood"},
         "neutral": talk | {"entropy": "neutral"},
         "neutral-cost": talk | {"entropy": "neutral", "word_cost": 0.03},
+        "no-bonus": talk | {"entropy_bonus": 0.0},
     }
     seeds = plan.pick(2, 5, 5)
     return [
@@ -178,6 +179,7 @@ NEUTRAL = Claim(
     [
         Check("last marker rate", last("marker_rate", FIXED, "neutral"), above=0.95, below=1.05),
         Check("last marker rate with the total bonus", last("marker_rate", FIXED, "talk")),
+        Check("last marker rate with no bonus", last("marker_rate", FIXED, "no-bonus")),
     ],
 )
 CLAIMS = [*(claim for pressure in CONTROLS for claim in claims(pressure)), NEUTRAL]
