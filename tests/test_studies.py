@@ -279,6 +279,16 @@ def test_the_published_verdicts_follow_from_the_published_tables(brica, tmp_path
     assert out.splitlines()[-2] in (ROOT / "README.md").read_text("utf-8")
 
 
+def test_the_verdict_at_the_papers_protocol_follows_from_its_table(brica, tmp_path):
+    stored = ROOT / "results/replication/paper"
+    shutil.copytree(stored / "distance", tmp_path / "distance")
+    brica("study", "distance", "--redraw", "--out", tmp_path)
+    (claim,) = json.loads((tmp_path / "claims.json").read_text())
+    assert (claim["verdict"], claim["unfinished"], len(claim["checks"])) == ("replicated", [], 4)
+    page = (stored / "README.md").read_text("utf-8")
+    assert [text for text in map(effect_text, claim["checks"]) if text not in page] == []
+
+
 def test_a_sweep_does_not_write_over_other_tables(brica, tmp_path):
     shutil.copytree(ROOT / "results/findings/emergence", tmp_path / "emergence")
     error = brica("study", "emergence", "--out", "emergence", status=2)[1]
