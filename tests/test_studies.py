@@ -329,7 +329,7 @@ def test_the_verdicts_at_the_papers_protocol_follow_from_the_tables(name, decide
         verdict = others.get(number, "replicated")
         assert (claim["verdict"], len(claim["checks"])) == (verdict, count)
         assert published[number] == verdict
-        assert all(re.match("free.*attention-none", run) for run in claim["unfinished"])
+        assert claim["unfinished"] == []
         assert re.search(rf"^\| {number} \|.*\| \*\*{claim['verdict']}\*\* \|", page, re.M)
         checks = [check for check in claim["checks"] if check["predicted"] or check["values"]]
         assert [text for text in map(effect_text, checks) if text not in page] == []
