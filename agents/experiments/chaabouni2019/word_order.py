@@ -29,6 +29,13 @@ DRAWN = 20
 FINE_SEEDS = range(1000, 1040)
 """With attention, iconic orders are learned within an epoch. These measure ten times in it."""
 TENTH = 7072
+FRESH_SEEDS = range(2000, 2030)
+"""Five seeds leave claims 2 and 6 open. These decide them, and train only for the window."""
+FRESH = {
+    "none": {"forward": 20, "noniconic1": 20, "noniconic2": 20, "noniconic3": 20},
+    "dot": {"free": 20, "free-markers": 16},
+}
+"""Their languages, each with the hidden size that its grid chose. All chose batches of 16."""
 SMALLEST = 0.01
 """A difference in speed of less than one point of accuracy does not matter."""
 
@@ -58,9 +65,11 @@ def trials(plan: Plan) -> list[Trial]:
             ),
         )
     ]
-    if plan.preset == "paper" and "dot" in epochs and not (plan.languages or plan.seeds):
-        fresh = replace(plan.without("epochs"), seeds=FINE_SEEDS)
-        found += fresh.trials(
+    if plan.preset != "paper" or plan.languages or plan.seeds:
+        return found
+    if "dot" in epochs:
+        fine = replace(plan.without("epochs"), seeds=FINE_SEEDS)
+        found += fine.trials(
             ICONIC,
             0,
             {"attention": "dot", "curve": "fine"},
@@ -68,6 +77,18 @@ def trials(plan: Plan) -> list[Trial]:
             epochs=10,
             patience=0,
         )
+    fresh = replace(plan.without("epochs"), seeds=FRESH_SEEDS)
+    for attention in epochs:
+        for language, hidden in FRESH.get(attention, {}).items():
+            found += fresh.trials(
+                [language],
+                0,
+                {"attention": attention, "curve": "fresh"},
+                arch_options={"attention": attention},
+                hidden=hidden,
+                batch_size=16,
+                epochs=WINDOWS[attention],
+            )
     return found
 
 
@@ -98,15 +119,17 @@ def figure(results: pd.DataFrame) -> Figure:
 
 
 def difference(column: str, attention: str, faster: str, slower: str) -> Statistic:
-    """One family's speed less another's, on the finer curve if both have one."""
+    """One family's speed less another's, on the finer curve or fresh seeds if both have them."""
+    lead = minus(speed(column, faster), speed(column, slower))
 
     def statistic(results: pd.DataFrame) -> "pd.Series[float]":
-        rows = select(results, curve="fine", attention=attention)
-        if rows.empty or not {faster, slower} <= set(ICONIC):
-            rows = by_whole_epochs(results)
-            in_window = (rows["attention"] == attention) & (rows["epoch"] <= WINDOWS[attention])
-            rows = rows[in_window | (rows["attention"] == AS_GIVEN)]
-        return minus(speed(column, faster), speed(column, slower))(rows)
+        for curve in ("fine", "fresh"):
+            rows = select(results, curve=curve, attention=attention)
+            if len(select(rows, faster)) and len(select(rows, slower)):
+                return lead(rows)
+        rows = by_whole_epochs(results)
+        in_window = (rows["attention"] == attention) & (rows["epoch"] <= WINDOWS[attention])
+        return lead(rows[in_window | (rows["attention"] == AS_GIVEN)])
 
     return statistic
 
