@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from brica_env import GameSpec, Language, Role, TextAgent
 from brica_env.arrays import Floats, Indices, Tokens, check_tokens
 from brica_env.errors import check_choice, check_rng
-from brica_env.game.candidates import nearest
+from brica_env.game.picking import nearest
 from brica_env.game.spec import ROLE_NAMES
 
-from .backends import find_device, make_backend
+from .backends import make_backend
 from .backends.autograd import TorchBackend
 from .backends.base import Backend
 from .backends.text import TextBackend
 from .config import Config
+from .config.devices import find_device
 from .config.networks import BOTH, blueprint
 from .config.records import AgentSettings, BackendSettings
 from .config.streams import Stream

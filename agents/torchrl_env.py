@@ -76,18 +76,28 @@ class TorchRLEnv(EnvBase):  # type: ignore[misc]
     def _set_seed(self, seed: int | None) -> None:
         self._next_seed = seed
 
-    def _reset(self, tensordict: TensorDictBase | None = None, **_: Any) -> TensorDictBase:
-        options = {}
+    def _reset(
+        self, tensordict: TensorDictBase | None = None, seed: int | None = None, **options: Any
+    ) -> TensorDictBase:
+        options = dict(options.get("options") or {})
         if tensordict is not None and "_reset" in tensordict:
             options["reset_mask"] = tensordict["_reset"].reshape(-1).cpu().numpy()
-        observations, infos = self.env.reset(self._next_seed, options)
+        observations, infos = self.env.reset(self._next_seed if seed is None else seed, options)
         self._next_seed = None
         return self._packed(observations, infos, np.zeros(self.env.num_envs, bool))
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = {a: tensordict[g, "action"][:, 0].cpu().numpy() for g, a in GROUPS.items()}
-        observations, rewards, terminations, _, infos = self.env.step(actions)
+        skipped = None
+        if (
+            "_step" in tensordict
+        ):  # A rollout that waits for all episodes skips those that are over.
+            skipped = ~tensordict["_step"].reshape(-1).cpu().numpy()
+        observations, rewards, terminations, _, infos = self.env.step(actions, skipped=skipped)
         packed = self._packed(observations, infos, terminations[AGENTS[0]])
+        for key in ENDINGS if skipped is not None else ():
+            if key in tensordict:
+                packed[key] |= tensordict[key] & ~tensordict["_step"].reshape(-1, 1)
         for group, agent in GROUPS.items():
             packed[group, "reward"] = rewards[agent].astype(np.float32)[:, None, None]
         return packed

@@ -1,6 +1,7 @@
 """Operations on padded token arrays: one sequence a row, zeros on the right."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,11 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
+
+
+def as_array(given: Any) -> NDArray[Any]:
+    """An array of lists, or of a tensor on any device."""
+    return np.asarray(given.detach().cpu() if hasattr(given, "cpu") else given)
 
 
 def pad(sequences: Sequence[Sequence[int]]) -> Tokens:
@@ -83,6 +89,12 @@ def row_hashes(tokens: Tokens) -> Hashes:
     factors = _scramble(np.arange(tokens.shape[-1], dtype=np.uint64))
     hashes: Hashes = np.einsum("...t,t->...", tokens, factors, dtype=np.uint64, casting="unsafe")
     return hashes
+
+
+def distinct_rows(tokens: Tokens) -> Indices:
+    """One row for each distinct sequence, in rising order. Which of several is a fixed draw."""
+    order = fixed_shuffle(len(tokens))
+    return np.sort(order[np.unique(row_hashes(tokens[order]), return_index=True)[1]])
 
 
 def fixed_numbers(tokens: Tokens, seed: int) -> Floats:

@@ -53,6 +53,7 @@ def write_demonstrations(
                 algorithm_name="expert_action",
                 description=f"Perfect play as the {role.title()} of brica-env.",
                 requirements=["brica-env"],
+                jpeg_encoding=False,
             )
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # Half a dataset would pass for a whole one.

@@ -1,17 +1,18 @@
 """A policy trained in the environments, as an `Agent`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Indices, Tokens, lengths, widen
+from .arrays import Floats, Indices, Tokens, as_array, lengths, widen
 from .errors import InputError
 from .game import step
 from .game.actions import Actions
-from .game.candidates import choose, nearest
 from .game.observations import encoder_for
+from .game.picking import choose, nearest
 from .game.rules import LISTENER, SPEAKER, Rules
 from .game.spec import ROLE_NAMES, GameOptions, GameSpec
 from .game.state import GameState
@@ -49,8 +50,7 @@ class PolicyAgent:
     ) -> None:
         self.game = GameSpec.from_options(language, options)
         # A turn on its own has no target to be paid for.
-        self._rules = Rules(self.game)
-        self._rules.dense = False
+        self._rules = Rules(replace(self.game, reward="sparse", split="train"))
         self._encoder = encoder_for(self._rules)
         self._actions = [Actions(self._rules, role, padded=True) for role in (SPEAKER, LISTENER)]
         self.perceives = self.game.is_grounded
@@ -144,7 +144,7 @@ class PolicyAgent:
         """Those of the role's own space will do, and so will those of PettingZoo's larger one."""
         space = self._actions[role]
         if space.is_whole_turn and np.ndim(actions) == 2:
-            actions = widen(np.asarray(actions), space.shape[0])
+            actions = widen(as_array(actions), space.shape[0])
         return space.checked_batch(actions, turns)
 
 

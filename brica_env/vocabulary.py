@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arrays import Tokens, pad, widen
+from .arrays import Tokens, as_array, pad, widen
 from .errors import InputError, suggest
 
 PAD, SOS, EOS = 0, 1, 2
@@ -65,7 +65,7 @@ class Vocabulary:
     def checked(self, tokens: ArrayLike) -> Tokens:
         """[rows, length] ids of this vocabulary, as an array. Anything else raises `InputError`."""
         try:
-            array = np.asarray(tokens)
+            array = as_array(tokens)
         except ValueError:
             raise InputError("the rows differ in length; pad them with 0 on the right") from None
         if array.ndim != 2 or (array.size and array.dtype.kind not in "iu"):

@@ -32,7 +32,7 @@ SPEAKER, LISTENER = "speaker_0", "listener_0"
 torch.set_num_threads(1)
 torch.manual_seed(args.seed)
 game = {"max_segments": args.max_segments, "vocab_size": 20, "whole_turns": "speaker"}
-env = brica_env.vector_env(EPISODES, **game)
+env = brica_env.vector_env(EPISODES, reward="dense", **game)
 env.reset(seed=args.seed)
 
 

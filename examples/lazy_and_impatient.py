@@ -14,17 +14,17 @@ SETTINGS |= {"zipf": 1.0, "lr": 0.005, "entropy_bonus": 0.02}
 
 def impatience(listener, heard, targets):
     """The target's mean log-probability after each word. Silence counts as one word."""
-    heard, targets = map(torch.as_tensor, (heard, targets))
+    heard, targets = (torch.as_tensor(ids).cpu() for ids in (heard, targets))
     counts = (heard != 0).sum(dim=1).clamp(min=1)
     rows, ends = (torch.arange(heard.shape[1]) < counts[:, None]).nonzero(as_tuple=True)
     prefixes = heard[rows] * (torch.arange(heard.shape[1]) <= ends[:, None])
-    log_probs = listener.log_prob("listener", prefixes, targets[rows])
+    log_probs = listener.log_prob("listener", prefixes, targets[rows]).cpu()
     return torch.zeros(len(heard)).index_add(0, rows, log_probs) / counts
 
 
 def loss(agent, batch):
     if batch.role == "listener":
-        return -impatience(agent, batch.sources, batch.targets) @ batch.weights
+        return -impatience(agent, batch.sources, batch.targets) @ batch.weights.cpu()
     return -agent.log_prob("speaker", batch.sources, batch.targets) @ batch.weights
 
 

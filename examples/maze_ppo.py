@@ -29,7 +29,7 @@ HIDDEN, LR, GAMMA, LAMBDA, CLIP, BARRIER = 128, 3e-3, 0.8, 0.5, 0.2, 0.05
 
 torch.set_num_threads(1)
 torch.manual_seed(args.seed)
-game = {"world": args.level}
+game = {"world": args.level, "reward": "dense"}  # These policies are never shown a reward.
 if args.both:
     game |= {"vocab_size": 10, "max_words": 2}
     env = brica_env.vector_env(ENVS, autoreset_mode="same_step", **game)

@@ -3,9 +3,9 @@ from itertools import product
 from types import SimpleNamespace
 
 import pytest
+from conftest import read_table
 
 from brica_agents.experiments import daxy as study
-from brica_agents.reporting.tables import read_table
 from brica_env import InputError
 from brica_env.languages.daxy import daxy_language, normalised, probe_sentences, read_sentences
 

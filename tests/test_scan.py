@@ -11,6 +11,7 @@ import pandas as pd
 import pygame
 import pytest
 import torch
+from conftest import read_table
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +20,6 @@ from PIL import Image
 import brica_env
 from brica_agents import Config, new_agent, train
 from brica_agents.experiments.scan import nearest_commands, tables
-from brica_agents.reporting.tables import read_table
 from brica_agents.studies import Plan, Sweeper, find_study, run_studies
 from brica_env import InputError
 from brica_env.drawing.scene import Moment, Scene

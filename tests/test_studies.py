@@ -9,12 +9,13 @@ from subprocess import CalledProcessError
 
 import pandas as pd
 import pytest
+from conftest import read_table
 from scipy import stats
 
 from brica_agents import Config, Run, train
 from brica_agents.config.catalogue import PAPER_STUDIES, STUDIES
 from brica_agents.networks import GRU
-from brica_agents.reporting.tables import read_table, write_table
+from brica_agents.reporting.tables import write_table
 from brica_agents.runs.storage import locked
 from brica_agents.studies import (
     Check,

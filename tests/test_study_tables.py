@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from conftest import read_table
 from test_damage import damage
 
-from brica_agents.reporting.tables import read_table
 from brica_agents.studies import (
     Check,
     Claim,

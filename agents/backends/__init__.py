@@ -1,4 +1,4 @@
-"""Choosing a backend and a device."""
+"""Choosing a backend."""
 
 import importlib.util
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import torch
 from brica_env import Language
 from brica_env.errors import InputError
 
+from ..config.devices import find_device
 from ..config.records import BackendSettings
 from ..networks import GRU, LSTM, Seq2Seq
 from ..networks.in_context import InContext
@@ -16,15 +17,6 @@ from ..networks.recurrent import ADDITIVE, Recurrent
 from .autograd import TorchBackend
 from .base import Backend
 from .text import TextBackend
-
-
-def find_device(name: str) -> torch.device:
-    """A device that can hold a tensor on this machine."""
-    try:
-        return torch.zeros(1, device=name).device if name != "meta" else torch.device("?")
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0][:80]
-        raise InputError(f"device {name!r} is not available ({cause}); use cpu") from None
 
 
 @contextmanager

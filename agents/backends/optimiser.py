@@ -61,7 +61,8 @@ class Optimiser:
         """A built-in one works on the very tensors of `state`."""
         weights = list(self._trained.values())
         if callable(self.kind):
-            takes_lr = "lr" in inspect.signature(self.kind).parameters
+            parameters = inspect.signature(self.kind).parameters.values()
+            takes_lr = any(p.name == "lr" or p.kind is p.VAR_KEYWORD for p in parameters)
             is_bound = "lr" in getattr(self.kind, "keywords", ())
             rate = {"lr": self.lr} if takes_lr and not is_bound else {}
             return _made("optimiser", self.kind, torch.optim.Optimizer, weights, **rate)
@@ -117,7 +118,7 @@ class Optimiser:
         if not self._is_users:
             return self.state
         state = self._torch.state_dict()
-        own = state if callable(self.kind) else state | {"state": {}}
+        own = state | {"state": {}} if self.state else state  # Adam's moments are saved once.
         return self.state | as_tensors([own, self._schedule and self._schedule.state_dict()])
 
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
@@ -126,7 +127,7 @@ class Optimiser:
         if not self._is_users:
             return
         own, schedule = from_tensors(tensors)
-        if callable(self.kind):
+        if not self.state:
             self._torch.load_state_dict(own)
         else:
             self._torch.param_groups[0] |= own["param_groups"][0] | {

@@ -14,15 +14,20 @@ from brica_env.errors import InputError
 _CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "counter": Counter, "dict": dict}
 
 
-def as_tensors(state: object) -> dict[str, Tensor]:
-    """Its own tensors by number, and all the rest as the bytes of some JSON."""
+def as_tensors(state: object, device: torch.device | None = None) -> dict[str, Tensor]:
+    """Its own tensors by number, and all the rest as the bytes of some JSON.
+
+    Tensors that are not on the networks' `device` are marked, so that they come back on the CPU.
+    """
     tensors: dict[str, Tensor] = {}
 
     def plain(value: Any) -> Any:
         if isinstance(value, Tensor | np.ndarray):
             key = f"tensor/{len(tensors)}"
             tensors[key] = torch.as_tensor(value)
-            return ["tensor" if isinstance(value, Tensor) else "array", key]
+            if isinstance(value, np.ndarray):
+                return ["array", key]
+            return ["tensor" if device is None or value.device == device else "cpu tensor", key]
         for name, kind in _CONTAINERS.items():
             if isinstance(value, kind):
                 items = value.items() if isinstance(value, dict) else value
@@ -38,15 +43,17 @@ def as_tensors(state: object) -> dict[str, Tensor]:
     return tensors | {"json": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
 
 
-def from_tensors(tensors: Mapping[str, Tensor]) -> Any:
-    """The inverse of `as_tensors`."""
+def from_tensors(tensors: Mapping[str, Tensor], device: torch.device | None = None) -> Any:
+    """The inverse of `as_tensors`, for networks that are now on `device`."""
 
     def revived(value: Any) -> Any:
         if not isinstance(value, list):
             return value
         name, content = value
+        if name == "tensor":
+            return tensors[content].to(device)
         if name not in _CONTAINERS:
-            return tensors[content] if name == "tensor" else tensors[content].numpy()
+            return tensors[content].numpy() if name == "array" else tensors[content]
         items = [revived(item) for item in content]
         return _CONTAINERS[name](items if name in ("list", "tuple") else dict(items))
 

@@ -25,7 +25,9 @@ class TextBackend:
             model = LanguageModel(model, network.constrained, settings.device)
         self.agent = TextAgent(model, language, examples=[])
         name = model_name(model, must_be_unique=False)
-        self.agent.answers = Answers(model, name, settings.answers, settings.max_calls, True)
+        version = model.version if isinstance(model, LanguageModel) else None
+        budget = settings.max_calls
+        self.agent.answers = Answers(model, name, settings.answers, budget, True, version)
 
     def generate(
         self, role: Role, sources: Tokens, uniforms: Uniforms | None = None, temperature: float = 1

@@ -3,10 +3,10 @@
 import json
 import sys
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from brica_env import InputError
+from brica_env.io.paths import user_path
 
 from ..experiments.agreement.config import PRESETS, ModelConfig
 from .parsing import Args, Commands, add_command, add_run_folder, add_settings, given_settings
@@ -18,7 +18,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(steps, "extract", extract)
     parser.add_argument("treebank", metavar="TREEBANK", help="a CoNLL-U file, plain or gzipped")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .tab file")
+    parser.add_argument("--out", type=user_path, required=True, metavar="FILE", help="a .tab file")
     parser.add_argument("--language", metavar="CODE", help="en mends English verbs' features")
     parser.add_argument("--vocabulary", metavar="PATH", help="keep to a run's or a list's words")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the nonce words")
@@ -32,7 +32,9 @@ def add_commands(commands: Commands) -> None:
     add_settings(parser, [field.name for field in fields(ModelConfig)[1:]], ModelConfig)
 
     parser = add_command(steps, "score", score)
-    parser.add_argument("items", type=Path, metavar="ITEMS", help="a .tab file, or a .text one")
+    parser.add_argument(
+        "items", type=user_path, metavar="ITEMS", help="a .tab file, or a .text one"
+    )
     for flag, name, text in (
         ("--run", "RUN", "a trained model"),
         ("--model", "NAME", "a causal or masked Hugging Face model, by name or folder"),
@@ -51,12 +53,16 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--ngram", action="store_true", help="a Kneser-Ney 5-gram of the corpus")
     parser.add_argument("--corpus", metavar="PATH", help="for those two (default: the first run's)")
     add_settings(parser, ["tokenise", "device"], ModelConfig)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="also save tables and a figure")
+    parser.add_argument(
+        "--out", type=user_path, metavar="DIR", help="also save tables and a figure"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     parser = add_command(steps, "table", table, "run the same command")
-    parser.add_argument("folder", type=Path, metavar="DIR", help="the authors' data/agreement")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    parser.add_argument("folder", type=user_path, metavar="DIR", help="the authors' data/agreement")
+    parser.add_argument(
+        "--out", type=user_path, required=True, metavar="DIR", help="for the results"
+    )
     text = "may be repeated (default: multilingual BERT and XLM-R)"
     parser.add_argument("--model", action="append", metavar="NAME", help=text)
     add_settings(parser, ["device"], ModelConfig)
@@ -140,7 +146,10 @@ def _scorers(args: Args) -> dict[str, Any]:
     scorers |= {name: name for name in args.column}
     if args.people:
         scorers[PEOPLE] = PEOPLE_COLUMN
-    scorers |= {code.rpartition(":")[2]: find_scorer(code) for code in args.scorer}
+    names = [code.rpartition(":")[2] for code in args.scorer]
+    for code, name in zip(args.scorer, names, strict=True):
+        is_taken = names.count(name) > 1 or name in (*scorers, "5-gram", "frequency")
+        scorers[code if is_taken else name] = find_scorer(code)
     if not (scorers or args.ngram or args.frequency):
         raise InputError(
             "nothing to score with; give --run, --model, --frequency, --ngram, --column or --scorer"
@@ -148,7 +157,7 @@ def _scorers(args: Args) -> dict[str, Any]:
     if args.ngram and corpus is None:
         raise InputError("the 5-gram needs a text to count; add --corpus PATH")
     needed = corpus is not None and (args.frequency or args.ngram)
-    text = read_corpus(Path(corpus), bool(tokenise)) if needed else None
+    text = read_corpus(user_path(corpus), bool(tokenise)) if needed else None
     if args.ngram and text:
         scorers["5-gram"] = KneserNey(text)
     if args.frequency:

@@ -2,12 +2,12 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 import brica_env
 from brica_env.errors import InputError, check_int
 from brica_env.game.spec import ROLE_NAMES
+from brica_env.io.paths import user_path
 from brica_env.languages.base import SPLITS
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.world_checks import Finding
@@ -45,8 +45,12 @@ def add_commands(commands: Commands) -> None:
     add_language_model(parser)
     add_settings(parser, ["language", "max_segments", "world_options", "perturb"])
     parser.add_argument("--sample-size", type=int, metavar="N", help="trajectories or maps to try")
+    text = "for the metrics: in a maze route, offset or colour; anywhere file.py:function"
+    parser.add_argument("--meanings", metavar="NAME", help=text)
     parser.add_argument("--errors", type=int, default=3, metavar="N", help="examples of each kind")
-    parser.add_argument("--attention", type=Path, metavar="FILE", help="also plot attention maps")
+    parser.add_argument(
+        "--attention", type=user_path, metavar="FILE", help="also plot attention maps"
+    )
     parser.add_argument("--trajectory", help="the trajectory of the attention maps")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -54,7 +58,9 @@ def add_commands(commands: Commands) -> None:
     add_run(parser, optional=True)
     _add_pairing(parser)
     _add_episode(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .gif or a .png")
+    parser.add_argument(
+        "--out", type=user_path, required=True, metavar="FILE", help="a .gif or a .png"
+    )
     parser.add_argument("--episodes", type=int, default=1, metavar="N", help="how many in a GIF")
     parser.add_argument("--utterance", help="what the Listener hears, instead of the Speaker's")
     parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
@@ -124,7 +130,7 @@ def _matrices(path: str, generation: int | None) -> dict[str, Any]:
 def evaluate(args: Args) -> None:
     """Measure a trained agent, or the Speaker of one with the Listener of another."""
     refuse_unused_model_flags(args)
-    options = take_maze(args) | {"sample_size": args.sample_size}
+    options = take_maze(args) | {"sample_size": args.sample_size, "meanings": args.meanings}
     is_run = not is_language_model(args.run)
     for key in ("language", "max_segments", "world_options", "perturb") if is_run else ():
         if getattr(args, key) is not None:

@@ -2,7 +2,6 @@
 
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from brica_env.demonstrations import write_demonstrations
 from brica_env.errors import InputError, check_int
 from brica_env.game.spec import ROLE_NAMES, GameSpec
 from brica_env.io.export import FORMATS, all_pairs, sampled_pairs, write_corpus
+from brica_env.io.paths import user_path
 from brica_env.languages.paper import PAPER
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.languages.scan import SCAN
@@ -42,7 +42,7 @@ def add_commands(commands: Commands) -> None:
     add_run(parser, optional=True)
     add_settings(parser, ["language", "split_seed", "samples", *LANGUAGE_KEYS])
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="the folder to write"
+        "--out", type=user_path, required=True, metavar="DIR", help="the folder to write"
     )
     parser.add_argument("--format", choices=FORMATS, default="tsv", help="default: tsv")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the sampling")

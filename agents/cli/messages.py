@@ -23,6 +23,7 @@ def as_flags(text: str) -> str:
 
 def _flag(setting: re.Match[str]) -> str:
     name = setting[1].replace("_options", "_option").replace("_", "-")
+    name = "model-name" if name == "name" else name
     try:
         value = ast.literal_eval(setting[2] or "True")
     except (ValueError, SyntaxError):

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import brica_env
 from brica_env.errors import InputError, suggest
 from brica_env.io.functions import find_function, is_model
+from brica_env.io.paths import user_path
 from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.worlds import is_grounded, maze
 
@@ -155,9 +156,16 @@ def take_maze(args: Args) -> dict[str, Any]:
 
 def add_run_folder(parser: Parser) -> None:
     """The flags of every command that trains one run."""
-    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    parser.add_argument(
+        "--out", type=user_path, required=True, metavar="RUN", help="the run folder"
+    )
     parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
+def add_accept_changes(parser: Parser) -> None:
+    text = "go on even though your code has changed, and keep the results so far"
+    parser.add_argument("--accept-changes", action="store_true", help=text)
 
 
 def add_trust(parser: Parser) -> None:
@@ -172,7 +180,7 @@ def add_language_model(parser: Parser) -> None:
     group.add_argument(
         "--unconstrained", action="store_true", default=None, help="let it write any text"
     )
-    group.add_argument("--answers", type=Path, metavar="FILE", help="keep its answers here")
+    group.add_argument("--answers", type=user_path, metavar="FILE", help="keep its answers here")
     group.add_argument("--model-name", metavar="NAME", help="sets its answers apart in that file")
     group.add_argument("--max-calls", type=int, metavar="N", help="the most prompts to ask")
 
@@ -182,7 +190,7 @@ def is_language_model(source: str | None) -> bool:
     return (
         source is not None
         and ":" in source
-        and not Path(source).exists()
+        and not user_path(source).exists()
         and not Path(source).drive
     )
 

@@ -3,14 +3,22 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import brica_env
 from brica_env import InputError
+from brica_env.io.paths import user_path
 
 from ..config.catalogue import PAPER_STUDIES, PRESETS, STUDIES
 from .messages import complain
-from .parsing import Args, Commands, add_command, add_settings, given_settings, key_value
+from .parsing import (
+    Args,
+    Commands,
+    add_accept_changes,
+    add_command,
+    add_settings,
+    given_settings,
+    key_value,
+)
 
 _OVERRIDES = (
     "arch",
@@ -46,9 +54,11 @@ def add_commands(commands: Commands) -> None:
             parser.add_argument(
                 "--languages", nargs="+", metavar="L", help="instead of the study's"
             )
-            parser.add_argument("--data", type=Path, dest="file", help="the file that daxy needs")
+            parser.add_argument(
+                "--data", type=user_path, dest="file", help="the file that daxy needs"
+            )
         parser.add_argument(
-            "--out", type=Path, metavar="DIR", help="the folder of runs and results"
+            "--out", type=user_path, metavar="DIR", help="the folder of runs and results"
         )
         parser.add_argument(
             "--preset", choices=PRESETS, default="standard", help="default: standard"
@@ -65,6 +75,7 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             "--redraw", action="store_true", help="use the tables in --out; train nothing"
         )
+        add_accept_changes(parser)
         parser.add_argument("--cluster", choices=("slurm", "local"), help="submit through submitit")
         text = "a submitit parameter, such as slurm_partition=cpu; may be repeated"
         parser.add_argument(
@@ -77,7 +88,9 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "merge", merge)
     parser.add_argument("sources", nargs="+", metavar="DIR", help="the --out of other sweeps")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they join")
+    parser.add_argument(
+        "--out", type=user_path, required=True, metavar="DIR", help="where they join"
+    )
     parser.add_argument(
         "--brief", action="store_true", help="of most epochs, keep only what the study draws"
     )
@@ -138,7 +151,7 @@ def _run(args: Args, names: Sequence[str]) -> int:
         claims = (
             redraw(studies, args.out)
             if args.redraw
-            else run_studies(studies, args.out, plan, sweeper)
+            else run_studies(studies, args.out, plan, sweeper, accept_changes=args.accept_changes)
         )
     except SweepError as error:
         complain(str(error))

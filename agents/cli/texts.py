@@ -40,7 +40,10 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
     if len(report["by_length"]) > 1:
         lines += ["", _table(report["by_length"], {"length": 6, "trajectories": 14})]
     if report["greedy_length"] is not None:  # Otherwise no agent spoke.
-        lines += ["", *(line(key, key) for key in _METRICS)]
+        cover = report["metrics_cover"]
+        extent = "all {meanings:,} meanings" if cover["complete"] else "a sample of {meanings:,}"
+        lines += ["", f"The language, on {extent}, against their {{reference}}".format(**cover)]
+        lines += [line(key, key) for key in _METRICS]
         lines += ["", f"{'':<24}{'greedy':>10}{'sampled':>10}"]
         for key in (key.removeprefix("greedy_") for key in report if key.startswith("greedy_")):
             lines.append(line(key, f"greedy_{key}", f"sampled_{key}"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import brica_env
+from brica_env.io.paths import user_path
 
 from ..config import Config
 from ..config.config import TOPICS
@@ -16,6 +17,7 @@ from ..reporting.progress import headline
 from .parsing import (
     Args,
     Commands,
+    add_accept_changes,
     add_command,
     add_run_folder,
     add_settings,
@@ -31,7 +33,9 @@ DEMO = Config(language="forward", epochs=5, generations=1)
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, "run the same command")
-    parser.add_argument("--out", type=Path, default=Path("runs/demo"), help="default: runs/demo")
+    parser.add_argument(
+        "--out", type=user_path, default=Path("runs/demo"), help="default: runs/demo"
+    )
     alone = [topic for topic in TOPICS if topic not in ("transmission", "communication")]
     talking = {"communication_epochs": f"--epochs if given, or {COMMUNICATION_EPOCHS}"}
     for function, topics, defaults in (
@@ -44,6 +48,7 @@ def add_commands(commands: Commands) -> None:
         )
         add_run_folder(parser)
         add_trust(parser)
+        add_accept_changes(parser)
         parser.add_argument(
             "--tensorboard", action="store_true", help="also log to RUN/tensorboard"
         )
@@ -109,7 +114,9 @@ def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
         from ..reporting.tensorboard import tensorboard_logger
 
         on_epoch = tensorboard_logger(args.out)
-    run = train(config, args.out, resume=args.resume, on_epoch=on_epoch)
+    run = train(
+        config, args.out, resume=args.resume, accept_changes=args.accept_changes, on_epoch=on_epoch
+    )
     result = {k: v for k, v in run.summaries()[-1].items() if k != "examples"}
     print(f"The run is in {run.path}, with its curves in curves.png.", file=sys.stderr)
     if args.json:

@@ -12,8 +12,8 @@ from brica_env.errors import InputError, check_choice, check_int
 from brica_env.evaluation.sets import EvalSampling
 from brica_env.game.candidates import DISTRACTORS
 from brica_env.game.frequencies import MAX_ZIPF
-from brica_env.game.rewards import CostSchedule
-from brica_env.game.spec import MAX_CANDIDATES, MAX_SEED, REWARDS, ROLE_NAMES
+from brica_env.game.rewards import REWARDS, CostSchedule
+from brica_env.game.spec import MAX_CANDIDATES, MAX_SEED, ROLE_NAMES
 from brica_env.io.functions import is_code
 from brica_env.languages import LanguageLike, mixture
 from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
@@ -46,6 +46,10 @@ from .streams import Stream
 MAX_COUNT = 10**12
 MAX_UTTERANCES_A_BATCH = 500_000
 TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
+FORMER_DEFAULTS = {"reward": "dense", "entropy": "total"}
+"""Runs that were stored with these keep them, even those that never communicated."""
+GENTLE_LR = 1e-3
+"""In communication, a higher learning rate than this can wreck a language that was taught."""
 Record = TypeVar("Record")
 
 
@@ -68,7 +72,9 @@ class Config:
     )
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
     columns: Sequence[int | str] | None = task(
-        None, "a corpus's trajectory column and then its utterances', by heading or number from 1"
+        None,
+        "a corpus's trajectory column and then its utterances', by heading or number from 1;"
+        " a+b joins columns",
     )
     header: bool | None = task(
         None, "a corpus's first row is a header; or not, and every row is a pair", False, True
@@ -180,15 +186,18 @@ class Config:
     )
     freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
     reward: Code = communication(
-        "dense", "as in the environments, or a function (played, speaker, listener)", *REWARDS, CODE
+        DefaultText("graded"),
+        "as in the environments, or a function (played, speaker, listener)",
+        *REWARDS,
+        CODE,
     )
     entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
     entropy: str = communication(
-        "total", "which entropy: neutral does not pay for a length", "total", "neutral"
+        DefaultText("neutral"), "which entropy: total pays for long utterances", "neutral", "total"
     )
     gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
     communication_lr: float | None = communication(
-        None, "learning rate in communication (lr)", 1e-12, math.inf
+        None, "learning rate in communication (lr; after a teacher, at most 0.001)", 1e-12, math.inf
     )
 
     word_cost: float | str = pressure(
@@ -228,7 +237,8 @@ class Config:
             raise InputError("give either `language` or a corpus as `data`")
         for setting in fields(self):
             needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
-            changed = getattr(self, setting.name) != setting.default
+            usual = setting.default, FORMER_DEFAULTS.get(setting.name, setting.default)
+            changed = getattr(self, setting.name) not in usual
             if needs_talk and changed and not (self.communication_epochs or self.recipe):
                 raise InputError(
                     f"{setting.name} acts when agents communicate; add `communication_epochs`"
@@ -281,8 +291,8 @@ class Config:
         """The game that the agents learn. `founding` saves building the language again."""
         shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
         options = {name: getattr(self, name) for name in (*shared, "candidates", "distractors")}
-        if is_code(self.reward):  # The function is given the dense reward.
-            options["reward"] = "dense"
+        if is_code(self.reward):  # The function is given the graded reward.
+            options["reward"] = "graded"
         return GameSpec(founding or self.founding_language(), **options)
 
     def resolve(self, founding: Language | None = None) -> Settings:
@@ -296,9 +306,10 @@ class Config:
         }
         learning = _record(LearningSettings, filled)
         budgets = [updates for updates in (self.updates, self.bottleneck_updates) if updates]
+        is_taught = language.has_teacher and (self.start is None or self.generations or self.recipe)
         talk: dict[str, Any] = {
             "epochs": self.communication_epochs,
-            "lr": self.communication_lr or self.lr,
+            "lr": self.communication_lr or (min(self.lr, GENTLE_LR) if is_taught else self.lr),
         }
         talk["reward"] = self.reward if is_code(self.reward) else None
         return Settings(

@@ -88,7 +88,7 @@ class CommunicationSettings:
     listener_loss: str = "cross-entropy"
     freeze: str | None = None
     entropy_bonus: float = 0.01
-    entropy: str = "total"
+    entropy: str = "neutral"
     gumbel_temperature: float = 1.0
 
     @property

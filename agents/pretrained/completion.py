@@ -13,7 +13,16 @@ from torch import Tensor
 from brica_env.errors import InputError, check_bool
 from brica_env.text.answers import Allowed
 
-from .loading import CAUSAL, MASKED, Pretrained, load_pretrained, plain_name, shared_start
+from ..config.devices import find_device
+from .loading import (
+    CAUSAL,
+    MASKED,
+    Pretrained,
+    load_pretrained,
+    plain_name,
+    shared_start,
+    version_of,
+)
 
 ROWS_AT_ONCE = 32
 FREE_PIECES = 48
@@ -35,10 +44,16 @@ class LanguageModel:
         self, name: str | os.PathLike[str], constrained: bool = True, device: str = "cpu"
     ) -> None:
         self._source = plain_name(name), device
+        find_device(device)
         self._is_constrained = check_bool("constrained", constrained)
         self.name = f"hf:{self._source[0]}" + ("" if constrained else " (unconstrained)")
 
-    @property
+    @cached_property
+    def version(self) -> str | None:
+        """Tells the weights in a folder from those that were there before."""
+        return version_of(self._source[0])
+
+    @cached_property
     def _loaded(self) -> Pretrained:
         loaded = load_pretrained(*self._source)
         if loaded.kind == MASKED:
@@ -53,25 +68,32 @@ class LanguageModel:
         eos = loaded.tokenizer.eos_token_id
         return ends if eos is None else [eos, *ends]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy loads the model for itself."""
+        return {key: value for key, value in vars(self).items() if key != "_loaded"}
+
     def __call__(self, prompt: str) -> str:
         return self.complete_many([prompt], None)[0]
 
     @torch.no_grad()
     def complete_many(self, prompts: Sequence[str], allowed: Allowed | None) -> list[str]:
         """Prompts of one length go together, so that no padding can change an answer."""
-        kind, model, tokenizer = self._loaded
+        kind, _, tokenizer = self._loaded
         rows = [tokenizer.encode(prompt, verbose=False) for prompt in prompts]
         words = [self._spelling(symbol) for symbol in allowed.symbols] if allowed else []
         room = allowed.most * max(map(len, words)) + 1 if allowed else 0
         is_held = self._is_constrained and allowed is not None
         room += 0 if is_held else FREE_PIECES
-        most = getattr(model.config, "max_position_embeddings", None)
-        if most and max(map(len, rows)) + room > most:
-            raise InputError(f"a prompt is too long for {self.name}; give fewer `examples`")
+        needed = max(map(len, rows)) + (room if kind == CAUSAL else 0)
+        if needed > self._loaded.longest:
+            raise InputError(
+                f"a prompt is too long for {self.name}, with {needed:,} tokens of at most"
+                f" {self._loaded.longest:,}; give fewer `examples`"
+            )
         cache = None
         shared = min(shared_start(rows), min(map(len, rows)) - 1)
         if kind == CAUSAL and shared > 0:  # The examples are read once.
-            cache = model(self._tensor([rows[0][:shared]]), use_cache=True).cache
+            cache = self._cache_after(rows[0][:shared])
         by_length = defaultdict(list)
         for place, row in enumerate(rows):
             by_length[len(row)].append(place)
@@ -88,6 +110,22 @@ class LanguageModel:
                     )
         return replies
 
+    def _cache_after(self, ids: list[int]) -> Any:
+        """The keys and values of some ids, or None for a model with a recurrent state.
+
+        Such a state cannot be repeated for a batch, so that model reads each whole prompt.
+        """
+        from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+        cache = getattr(self._loaded.model(self._tensor([ids]), use_cache=True), "cache", None)
+        if type(cache) is not DynamicCache:
+            return None
+        is_plain = {type(layer) for layer in cache.layers} <= {
+            DynamicLayer,
+            DynamicSlidingWindowLayer,
+        }
+        return cache if is_plain else None
+
     def _generate(self, rows: list[list[int]], cache: Any, room: int, rule: Any) -> Tensor:
         ids = self._tensor(rows)
         options = {}
@@ -100,7 +138,6 @@ class LanguageModel:
             max_new_tokens=room,
             do_sample=False,
             num_beams=1,
-            repetition_penalty=1.0,
             eos_token_id=self._stops,
             pad_token_id=self._stops[0],
             prefix_allowed_tokens_fn=rule,

@@ -85,6 +85,12 @@ class PretrainedScorer:
         rows = [loaded.pieces(" ".join([*prefix, form])) for form in forms]
         before = shared_start([loaded.pieces(" ".join(prefix)), *rows])
         start = shared_start(rows) if self._is_masked and len(rows) > 1 else before
+        needed = len(self._before) + max(map(len, rows)) + len(self._after)
+        if needed > loaded.longest:
+            raise InputError(
+                f"a prefix of {len(prefix):,} words needs {needed:,} tokens, and this model takes"
+                f" {loaded.longest:,}; shorten it, or leave the item out"
+            )
         if not (before or self._before):
             raise InputError("this model has no start token, so it needs a prefix; give one")
         for row in rows:

@@ -1,11 +1,11 @@
 """Where an agent looks while it speaks and while it listens."""
 
 import os
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from brica_env.errors import InputError
+from brica_env.io.paths import user_path
 
 from ..agent import NeuralAgent
 from ..networks import evaluating
@@ -22,7 +22,7 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
     """
     if not isinstance(agent, NeuralAgent):
         raise InputError(f"{agent!r:.80} is not a trained agent; give brica_agents.load(run)")
-    if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
+    if user_path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot tell the format of {out}; end its name in .png, .pdf or .svg")
     meaning = agent.language.meaning(trajectory)
     said = (agent if "speaker" in agent.roles else agent.language).speak(meaning)
@@ -48,4 +48,4 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
         ax.set_yticks(range(len(written)), map(plain, written))
         ax.set(title=role.title(), xlabel="input", ylabel="output")
     figure.colorbar(image, ax=figure.axes, shrink=0.6, label="attention")
-    save_figure(figure, [Path(out)])
+    save_figure(figure, [user_path(out)])

@@ -25,15 +25,17 @@ def duration(seconds: float) -> str:
 
 def headline(row: Mapping[str, Any]) -> str:
     """The main figures of an epoch, for people."""
+    whose = f"{' with '.join(row['agents'])}: " if "agents" in row else ""
     if row["phase"].startswith("communication"):
-        return f"success {row['train_success']:.2%} in training, {row['success']:.2%} held out"
+        held_out = "" if row["success"] is None else f", {row['success']:.2%} held out"
+        return f"{whose}success {row['train_success']:.2%} in training{held_out}"
     has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
     against = "" if has_grammar else "parent_"
     scores = {
         role: row.get(f"{against}{role.lower()}_accuracy") for role in ("Speaker", "Listener")
     }
     shown = ", ".join(f"{role} {score:.2%}" for role, score in scores.items() if score is not None)
-    return f"held-out {'agreement' if against else 'accuracy'}: {shown}"
+    return f"{whose}held-out {'agreement' if against else 'accuracy'}: {shown or 'not measured'}"
 
 
 class Meter:

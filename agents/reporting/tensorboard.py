@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
+
+from brica_env.io.paths import user_path
 
 from .progress import Row
 
@@ -19,7 +20,7 @@ def tensorboard_logger(run: str | os.PathLike[str]) -> Callable[[Row], None]:
         if generation not in writers:
             while writers:
                 writers.popitem()[1].close()
-            folder = Path(run) / "tensorboard" / f"generation-{generation:03d}"
+            folder = user_path(run) / "tensorboard" / f"generation-{generation:03d}"
             writers[generation] = SummaryWriter(str(folder), purge_step=epoch)
         for name, value in row.items():
             if name not in ("generation", "epoch") and isinstance(value, int | float):

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from brica_env.errors import InputError
 from brica_env.io.atomic import PARTIAL_SUFFIX, write_atomically
+from brica_env.io.paths import user_path
 
 from ..reporting.progress import Row
 from ..training.phases.names import SOLE_AGENT
@@ -33,7 +34,7 @@ from .storage import (
     write_tensors,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG = "config.json"
 LOG = "metrics.jsonl"
 SUMMARY = "summary.json"
@@ -50,7 +51,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"expected the path of a run folder, not {path!r:.80}")
-        self.path = Path(path)
+        self.path = user_path(path)
         if not self.exists(self.path):
             raise InputError(
                 f"{path} is not a run (no config.json); give a folder that was given as `out`"
@@ -62,15 +63,18 @@ class RunFolder:
                 f"{path} is a {stored.get('kind')} run, and this needs a {self.kind} run;"
                 " give another folder"
             )
-        # A setting that is newer than the run has the default, which is the older behaviour.
         defaults = {setting.name: setting.default for setting in fields(self.settings_class)}
         unknown = stored["settings"].keys() - defaults.keys()
         if unknown:
             raise InputError(f"{path} has the unknown setting {min(unknown)}; upgrade brica-env")
-        self.settings: Row = defaults | stored["settings"]
+        self.settings: Row = defaults | self.migrated(stored["settings"], stored["format_version"])
         for key, value in self.settings.items():
             if isinstance(defaults[key], str) and not isinstance(value, str):
                 raise InputError(f"{path} has {key}={value} in its config.json; make that text")
+
+    def migrated(self, settings: Row, version: int) -> Row:
+        """Stored settings in today's terms. One that is left out has today's default."""
+        return settings
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"
@@ -78,6 +82,7 @@ class RunFolder:
     @staticmethod
     def exists(path: Path) -> bool:
         """Whether a run has been started in a folder, even if it has lost its settings."""
+        path = user_path(path)
         return (path / CONFIG).is_file() or any(path.glob("generation-[0-9]*/*/*.safetensors"))
 
     @classmethod

@@ -1,7 +1,8 @@
 """Opening a run folder for writing: starting a run, or making sure that one can go on."""
 
 import json
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError
-from brica_env.io.functions import find_function, function_reference, is_code, name_of
+from brica_env.io.functions import CodeError, find_function, function_reference, is_code, name_of
 from brica_env.io.references import is_users, subclasses_of, without_paths
 from brica_env.languages import subclasses
 from brica_env.languages.base import world_of
@@ -23,8 +24,10 @@ from ..networks import Seq2Seq, find_architecture, fingerprint
 from ..networks import name_of as name_of_architecture
 from ..reporting.progress import Row
 from .checkpoint import restore
+from .code import code_digests, require_same_code
 from .folder import SUMMARY, under
-from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, as_stored, code_in
+from .migrations import as_stored, keeping_defaults
+from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, code_in
 from .storage import read_header, read_tensors
 
 MACHINE = ("backend", "device", "threads", "max_calls")
@@ -90,7 +93,7 @@ def language_to_learn(config: Config, out: Path) -> brica_env.Language:
 def check_continues(run: Run, config: Config, language: brica_env.Language) -> None:
     """Refuse settings under which going on would differ from an unbroken run."""
     old = run.settings
-    new = stored_settings(config, language)
+    new = stored_settings(keeping_defaults(config, old), language)
     if not is_same_language(language, run.definition, config):
         name = run.definition.get("name")
         if old.get("holdout") or new["holdout"]:
@@ -119,7 +122,7 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
         ),
     }
     run.require_same(new, may_differ)
-    _require_same_code(run, config)
+    _require_same_networks(run, config)
 
 
 def without_files(key: str, value: Any) -> Any:
@@ -139,7 +142,7 @@ def known_architectures(config: Config) -> list[str | type]:
     return [arch for arch in named if arch is not None]
 
 
-def _require_same_code(run: Run, config: Config) -> None:
+def _require_same_networks(run: Run, config: Config) -> None:
     """A user's networks must compute what they did in the last checkpoint that has them."""
     paths = [path for g in range(run.generations_started) for path in run.checkpoints(g)]
     headers = ((path, read_header(path)) for path in reversed(paths))
@@ -202,17 +205,28 @@ def _holdout_in_brief(language: brica_env.Language) -> str:
     return holdout if isinstance(holdout, str) else f"{len(holdout):,} trajectories"
 
 
+@contextmanager
 def open_run(
-    path: Path, config: Config, language: brica_env.Language, resume: bool
-) -> AbstractContextManager[Run]:
+    path: Path, config: Config, language: brica_env.Language, resume: bool, accept_changes: bool
+) -> Iterator[Run]:
     """Start a run, or with `resume` take one up, and keep other processes out meanwhile."""
     settings = stored_settings(config, language)
+    code = code_digests(config, language)
 
     def go_on(earlier: Run) -> Row:
         check_continues(earlier, config, language)
+        if earlier.generations_started and not accept_changes:
+            require_same_code(path, earlier.code, code)
         if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
             (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
         return {key: earlier.settings[key] for key in SOURCES}
 
     files = {"language.json": checked_definition(language)}
-    return Run.opened(path, settings, files, resume, go_on)
+    with Run.opened(path, settings, files, resume, go_on) as run:
+        run.store_code(run.code | code)
+        try:
+            yield run
+        except CodeError as error:  # It has to be mended, and so may change. A recipe may hold it.
+            mended = (key for key in run.code if error.setting in key or key == "recipe")
+            run.store_code({key: run.code[key] for key in run.code.keys() - mended})
+            raise

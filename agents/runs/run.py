@@ -18,13 +18,16 @@ from ..agent import NeuralAgent
 from ..config import Config
 from ..config.networks import ARCH_KEYS, BOTH, NETWORK_KEYS, NetworkChoice, choice_in
 from ..networks.blueprints import Network, new_network, read_blueprint
+from ..reporting.progress import Row
 from ..training.phases.communication import PARTNER
 from ..training.phases.names import SOLE_AGENT, agents_in
 from .checkpoint import restore
 from .folder import RunFolder
-from .storage import DamagedError, read_json
+from .migrations import as_stored, settings_of_format_1
+from .storage import DamagedError, read_json, write_json
 
 ANSWERS = "answers.sqlite"
+CODE = "code.json"
 SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
 FUNCTION_KEYS = ("optimiser", "schedule", "loss", "reward", "measure", "recipe", "selection")
@@ -47,6 +50,9 @@ class Run(RunFolder):
     kind = "game"
     settings_class = Config
 
+    def migrated(self, settings: Row, version: int) -> Row:
+        return settings_of_format_1(settings) if version == 1 else settings
+
     @cached_property
     def definition(self) -> dict[str, Any]:
         """The run's own copy of its language, as JSON data."""
@@ -54,6 +60,15 @@ class Run(RunFolder):
         if not isinstance(stored, dict):
             raise DamagedError(self.path / "language.json", "it holds no language")
         return dict(as_stored(stored))
+
+    @property
+    def code(self) -> dict[str, str]:
+        """A digest of each piece of the user's code, as it was when the run was trained."""
+        return dict(read_json(self.path / CODE)) if (self.path / CODE).exists() else {}
+
+    def store_code(self, digests: Mapping[str, str]) -> None:
+        if digests != self.code:
+            write_json(self.path / CODE, digests)
 
     @cached_property
     def language(self) -> brica_env.Language:
@@ -200,10 +215,3 @@ def code_in(key: str, value: Any) -> list[str]:
         ]
     is_users = key in CODE_KEYS and is_code(value) and not _TORCH_OWN.match(value)
     return [value] if is_users else []
-
-
-def as_stored(definition: Any) -> Any:
-    """A table that was stored without its numbering is from release 0.1.0, and keeps its ids."""
-    if isinstance(definition, dict) and "pairs" in definition:
-        return {**definition, "numbering": definition.get("numbering", 1)}
-    return definition

@@ -1,8 +1,9 @@
 """The file formats of a run folder: JSON and safetensors, written atomically. Never pickle."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import safetensors.torch
 from torch import Tensor
 
 from brica_env.errors import InputError
-from brica_env.io.atomic import write_atomically
+from brica_env.io.atomic import guarded, write_atomically
 
 LOCK = ".lock"
 _UNREADABLE = (FileNotFoundError, safetensors.SafetensorError, TypeError, KeyError, ValueError)
@@ -30,7 +31,10 @@ class DamagedError(InputError):
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other processes out of a folder. The lock ends with its process, however that ends."""
+    """Keep other processes out of a folder. The lock ends with its process, however that ends.
+
+    If the folder is removed or replaced meanwhile, the next attempt to write in it fails.
+    """
     if folder.is_file():
         raise InputError(f"{folder} is a file; give a folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,14 +46,30 @@ def locked(folder: Path) -> Iterator[None]:
             f"another process is using {folder}; wait, or choose another `out`. If none is, the"
             f" file system has no locks: remove {folder / LOCK}"
         ) from None
+    ours = (folder / LOCK).stat()
+
+    def require_ours() -> None:
+        with suppress(FileNotFoundError):
+            if os.path.samestat(ours, (folder / LOCK).stat()):
+                return
+        raise InputError(
+            f"{folder} was removed or replaced while this process was using it, so it has stopped;"
+            " start it again, with another `out` if the folder is now in use"
+        )
+
     try:
-        yield
+        with guarded(folder, require_ours):
+            yield
     finally:
         lock.release()
 
 
 def write_json(path: Path, data: object) -> None:
-    write_atomically(path, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
+    write_atomically(path, json_text(data))
+
+
+def json_text(data: object) -> str:
+    return json.dumps(data, indent=1, ensure_ascii=False) + "\n"
 
 
 def read_json(path: Path) -> Any:

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import brica_env
@@ -13,6 +12,7 @@ from brica_env import Task
 from brica_env.errors import InputError
 from brica_env.game.rules import Rules
 from brica_env.io.functions import Function, find_function
+from brica_env.io.paths import user_path
 
 from ..agent import NeuralAgent
 from ..backends import why_not_fused
@@ -29,6 +29,7 @@ from ..training.learners import Learners, backend_for, fused_obstacle
 from ..training.overrides import for_communication
 from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
+from .migrations import keeping_defaults
 from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
 from .run import ANSWERS, Run
 from .storage import read_header
@@ -39,6 +40,7 @@ def train(
     out: str | os.PathLike[str],
     *,
     resume: bool = False,
+    accept_changes: bool = False,
     progress: bool = True,
     plot: bool = True,
     on_epoch: Callable[[Row], object] | None = None,
@@ -55,6 +57,7 @@ def train(
         config: What to learn, and how.
         out: A new or empty folder.
         resume: If a run is already there, go on with it, to the very result of an unbroken one.
+        accept_changes: Go on even though your code has changed. Earlier epochs stay as they are.
         progress: Whether to show progress on stderr.
         plot: Whether to draw `curves.png` at the end.
         on_epoch: Gets each row of `metrics.jsonl` once it is saved.
@@ -78,10 +81,13 @@ def train(
     functions: dict[str, Any] = {"recipe": recipe, "measure": measure, "optimiser": optimiser}
     functions |= {"schedule": schedule, "loss": loss, "reward": reward}
     config = replace(config, **{key: f for key, f in functions.items() if f is not None})
-    config = inheriting(config, Path(out))
+    out = user_path(out)
+    config = inheriting(config, out)
+    if resume and Run.exists(out):
+        config = keeping_defaults(config, Run(out).settings)
     if max(config.from_generation, default=0) > config.generations:
         warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
-    language = language_to_learn(config, Path(out))
+    language = language_to_learn(config, out)
     settings = config.resolve(language)
     rules = Rules(settings.agent.game)
     task = language.task(config.split_seed)
@@ -96,10 +102,15 @@ def train(
     has_learners = settings.learners(0) or config.generations
     stops_early = bool(config.patience and task.valid and has_learners)
     meter = Meter(config.generations + 1, progress, whole_units=stops_early or bool(config.recipe))
-    with open_run(Path(out), config, language, resume) as run, meter:
+    with open_run(out, config, language, resume, accept_changes) as run, meter:
         vars(run)["language"] = language  # It need not be built again.
         if language.summary:
             meter.note(language.summary)
+        for split in ("valid", "test"):
+            if rules.candidates and getattr(task, split) and not rules.candidates.fit(split):
+                meter.note(
+                    f"The {split} split has too few meanings to pick among; it is not measured."
+                )
         rows = len(task.train.meanings)
         meter.note(f"{language.name}: {rows:,} training trajectories, {backend}")
         settings = settings.with_answers(run.path / ANSWERS)

@@ -2,9 +2,9 @@
 
 import importlib
 import os
-from pathlib import Path
 
 from brica_env.errors import InputError, check_choice
+from brica_env.io.paths import user_path
 from brica_env.io.usercode import import_file
 
 from ..config.catalogue import STUDIES
@@ -47,7 +47,7 @@ def find_study(name: str | os.PathLike[str]) -> Study:
         module = STUDIES[check_choice("study", name, STUDIES)]
         study = importlib.import_module(f"brica_agents.experiments.{module}").STUDY
     else:
-        study = getattr(import_file(Path(name)), "STUDY", None)
+        study = getattr(import_file(user_path(name)), "STUDY", None)
     if not isinstance(study, Study):
         raise InputError(f"{name} defines no study; end it with STUDY = Study(...)")
     return study

@@ -14,7 +14,7 @@ from brica_env.errors import InputError
 from brica_env.io.atomic import write_atomically
 
 from ..reporting.plots import save_figure
-from ..reporting.tables import markdown, read_table, write_table
+from ..reporting.tables import labelled, markdown, write_table
 from ..runs.storage import DamagedError, read_json, write_json
 from .claims import INCONCLUSIVE, NEGLIGIBLE, NOT_REPLICATED, REPLICATED
 from .study import Study
@@ -37,7 +37,7 @@ def write_report(studies: Sequence[Study], out: Path) -> list[Verdict]:
             analyses |= _stored_analysis(path.parent)
     claims = _in_order([claim for analysis in analyses.values() for claim in analysis["claims"]])
     sections = [_section(out / name) | analysis for name, analysis in analyses.items()]
-    tables = [read_table(out / name / "results.csv") for name in analyses]
+    tables = [StudyTable(out / name).frame("rows") for name in analyses]
     write_table(out / "results.csv", pd.concat(tables, ignore_index=True))
     write_json(out / "claims.json", claims)
     templates = jinja2.Environment(
@@ -65,7 +65,7 @@ def _analyse(study: Study, folder: Path) -> dict[str, Any]:
     """Draw a study's figure, judge its claims, and store what the report shows of it."""
     table = StudyTable(folder)
     table.require_whole()
-    results = read_table(folder / "results.csv")
+    results = table.frame("rows")
     about = table.about
     evidence = about["preset"] != "quick"
     figure = study.figure(results)
@@ -76,7 +76,9 @@ def _analyse(study: Study, folder: Path) -> dict[str, Any]:
         context["verdict"] = INCONCLUSIVE
     save_figure(figure, [folder / "figure.png", folder / "figure.pdf"])
     stated = study.claims(results) if callable(study.claims) else study.claims
-    summary = study.tables(results) if study.tables else {}
+    summary = (
+        {title: labelled(t) for title, t in study.tables(results).items()} if study.tables else {}
+    )
     if summary:
         notice = "" if evidence else f"{NO_EVIDENCE}\n\n"
         write_atomically(folder / "tables.md", notice + markdown(summary))
@@ -107,7 +109,7 @@ def _stored_analysis(folder: Path) -> dict[str, dict[str, Any]]:
 
 def _section(folder: Path) -> dict[str, Any]:
     """A study's settings, its picture, and what the agents of its first seed say."""
-    said = read_table(folder / "utterances.csv", ("trajectory", "greedy", "sampled")).fillna("")
+    said = StudyTable(folder).frame("utterances", ("trajectory", "greedy", "sampled")).fillna("")
     said = said[said["seed"] == said["seed"].min()]
     speech = {
         run: {

@@ -2,22 +2,22 @@
 
 import hashlib
 import json
-from dataclasses import fields
 from typing import Any
 
 from brica_env.errors import InputError
+from brica_env.io.digests import digest_of
 from brica_env.io.references import without_paths
 from brica_env.languages.registry import checked_definition
 from brica_env.worlds.paths import segment_counts
 
 from ..config import Config
+from ..runs.code import Digests, code_digests
 from ..runs.resume import MACHINE, known_architectures, stored_settings, without_files
 from ..runs.run import SOURCES, Run
 from .study import Study, Trial
-from .table import Record, StudyTable, first_difference
+from .table import DEFAULTS, Record, StudyTable, first_difference, without_defaults
 
 _LENGTHS = ("epochs", "communication_epochs", "generations")
-_DEFAULTS = {setting.name: setting.default for setting in fields(Config)}
 
 
 def settings_of(config: Config) -> Record:
@@ -26,12 +26,14 @@ def settings_of(config: Config) -> Record:
     settings = {k: without_files(k, v) for k, v in stored_settings(config, language).items()}
     settings["start"] = True if config.start else None
     settings["founders"] = [_digest(founder) for founder in settings["founders"]]
-    changed = {
-        key: value
-        for key, value in settings.items()
-        if key not in (*SOURCES, *MACHINE) and value not in (_DEFAULTS[key], [], {})
-    }
+    changed = without_defaults({k: v for k, v in settings.items() if k not in (*SOURCES, *MACHINE)})
     return {"language": _digest(checked_definition(language))} | changed
+
+
+def code_of(study: Study, trial: Trial) -> Digests:
+    """Of the user's code that a run's lines in the table depend on."""
+    code = code_digests(trial.config, trial.config.founding_language(), with_networks=True)
+    return code | ({"probe": digest_of(study.probe)} if study.probe else {})
 
 
 def _digest(definition: Record) -> str:
@@ -57,7 +59,7 @@ def has_results(table: StudyTable, trial: Trial) -> bool:
     longer = {
         key: wanted.get(key)
         for key in _LENGTHS
-        if wanted.get(key, _DEFAULTS[key]) > stored.get(key, _DEFAULTS[key])
+        if wanted.get(key, DEFAULTS[key]) > stored.get(key, DEFAULTS[key])
     }
     if Run.exists(table.folder / "runs" / trial.name):
         difference = first_difference(wanted, stored | longer)
@@ -101,4 +103,7 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         for summary in summaries
         for example in summary["examples"]
     ]
-    table.put(trial.name, {"settings": settings_of(config), "place": place}, rows, examples)
+    record: Record = {"settings": settings_of(config), "place": place}
+    if code := code_of(study, trial):
+        record["code"] = code
+    table.put(trial.name, record, rows, examples)

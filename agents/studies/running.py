@@ -2,17 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from brica_env.errors import InputError
+from brica_env.io.paths import user_path
 
+from ..config import Config
+from ..runs.code import code_digests, require_same_code
+from ..runs.migrations import communicates, keeping_defaults, settings_of_format_1
 from ..runs.resume import MACHINE
-from ..runs.run import Run
+from ..runs.run import CODE, Run
 from ..runs.storage import locked
 from .grid import at_chosen_points, record_searches, search_jobs, start_from_search
 from .report import Verdict, write_report
-from .results import collect, has_results
-from .study import Plan, Study, Trial
+from .results import code_of, collect, has_results
+from .study import Plan, Study, Trial, require_distinct_folders
 from .sweep import Sweeper, is_finished
 from .table import ABOUT, StudyTable
 from .workers import Job
@@ -32,6 +37,8 @@ def run_studies(
     out: str | os.PathLike[str],
     plan: Plan | None = None,
     sweeper: Sweeper | None = None,
+    *,
+    accept_changes: bool = False,
 ) -> list[Verdict]:
     """Train the runs that the studies' tables lack, and write the report.
 
@@ -42,6 +49,7 @@ def run_studies(
         out: The folder of the tables, the report and the runs.
         plan: The preset and your changes to it. By default it is "standard".
         sweeper: Where the runs execute. By default it is on all of this machine's cores.
+        accept_changes: Go on even though your code has changed. Earlier results stay as they are.
 
     Returns:
         The verdict on each claim of these studies, as in `claims.json`.
@@ -51,10 +59,11 @@ def run_studies(
     """
     if isinstance(studies, Study) or not all(isinstance(study, Study) for study in studies):
         raise InputError("give a list of studies, such as [find_study('distance')]")
-    root = Path(out).resolve()
+    root = user_path(out).resolve()
     plan = plan or Plan()
     sweeper = sweeper or Sweeper()
     planned = [study.planned(plan) for study in studies]
+    require_distinct_folders("studies", [study.name for study in studies])
     sweeper.check_patterns([trial for trials in planned for trial in trials])
     if (root / ABOUT).exists():
         raise InputError(f"{root} is one study's own folder; give {root.parent} as `out`")
@@ -67,6 +76,8 @@ def run_studies(
             _Sweep(study, trials, plan, root / study.name, sweeper)
             for study, trials in zip(studies, planned, strict=True)
         ]
+        for sweep in sweeps:
+            sweep.check_code(accept_changes)
         searches = {job.path: (sweep, job) for sweep in sweeps for job in sweep.search_jobs()}
         failures = sweeper.run(
             [job for _, job in searches.values()],
@@ -94,6 +105,8 @@ class _Sweep:
     ) -> None:
         self.study = study
         self.table = StudyTable(folder)
+        if self.table.about.get("former_defaults"):
+            trials = [replace(trial, config=_as_formerly(trial.config)) for trial in trials]
         self._trials = trials
         self._places = {trial.name: place for place, trial in enumerate(trials)}
         share = {trial.condition for trial in sweeper.share_of(trials)}
@@ -128,7 +141,30 @@ class _Sweep:
             "overrides": overrides,
             "curves": list(self.study.curves),
             "unfinished": about.get("unfinished", []),
-        }
+        } | {key: about[key] for key in about.keys() & {"former_defaults"}}
+
+    def check_code(self, accept_changes: bool) -> None:
+        """Refuse to add to what other code has computed, or else take that over as it is."""
+        for trial in self._trials:
+            record = self.table.records.get(trial.name, {})
+            homes = [("runs", trial.name), *(("search", name) for name in trial.search())]
+            paths = [self.table.folder / kind / name for kind, name in homes]
+            stored = [path for path in paths if (path / CODE).exists()]
+            if not (stored or record.get("code")):
+                continue
+            code = code_of(self.study, trial)
+            if Run.exists(paths[0]):  # It is probed again, and knows its own networks.
+                code = code_digests(trial.config, trial.config.founding_language())
+            for run in map(Run, stored):
+                if run.generations_started and not accept_changes:
+                    require_same_code(run.path, run.code, code)
+                run.store_code({key: code.get(key, old) for key, old in run.code.items()})
+            if not (accept_changes or Run.exists(paths[0])):
+                require_same_code(
+                    f"{trial.name} in {self.table.folder}", record.get("code", {}), code
+                )
+            elif record.get("code"):
+                record["code"] |= code
 
     def search_jobs(self) -> list[Job]:
         return [job for jobs in search_jobs(self._searched, self.table).values() for job in jobs]
@@ -171,6 +207,15 @@ class _Sweep:
         self.table.save()
 
 
+def _as_formerly(config: Config) -> Config:
+    settings = {key: getattr(config, key) for key in ("communication_epochs", "recipe", "lr")}
+    return (
+        keeping_defaults(config, settings_of_format_1(settings))
+        if communicates(settings)
+        else config
+    )
+
+
 def _in_words(settings: dict[str, object]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
@@ -188,9 +233,9 @@ def merge_studies(
     Returns:
         The number of runs in each of the merged tables, by study.
     """
-    root = Path(out)
+    root = user_path(out)
     tables = {}
-    found = {source: sorted(Path(source).glob(f"*/{ABOUT}")) for source in sources}
+    found = {source: sorted(user_path(source).glob(f"*/{ABOUT}")) for source in sources}
     for source, paths in found.items():
         if not paths:
             raise InputError(
@@ -202,6 +247,8 @@ def merge_studies(
             if name not in tables:
                 tables[name] = StudyTable(root / name)
             tables[name].take(StudyTable(path.parent), brief)
+        for table in tables.values():
+            table.require_whole()
         for table in tables.values():
             table.save()
     return {name: len(table.records) for name, table in tables.items()}

@@ -174,11 +174,7 @@ class Study:
         trials = [replace(t, config=inheriting(t.config)) for t in self.trials(plan)]
         if not trials:
             raise InputError(f"{self.name} has no runs; make its trials function return some")
-        name, count = Counter(trial.name for trial in trials).most_common(1)[0]
-        if count > 1:
-            raise InputError(
-                f"{count} runs are called {name}; give each its own name, seed or labels"
-            )
+        require_distinct_folders("runs", [trial.name for trial in trials])
         for trial in {trial.condition: trial for trial in trials}.values():
             task = trial.config.founding_language().task(trial.config.split_seed)
             some = task.test.meanings[:1]
@@ -192,3 +188,16 @@ class Study:
                     f"{name} has no validation split for the grid; use `preset='standard'`"
                 )
         return trials
+
+
+def require_distinct_folders(what: str, names: Sequence[str]) -> None:
+    """On Windows and macOS, names that differ only in letter case are one folder."""
+    folded, count = (
+        Counter(name.casefold() for name in names).most_common(1)[0] if names else ("", 0)
+    )
+    if count > 1:
+        alike = dict.fromkeys(name for name in names if name.casefold() == folded)
+        raise InputError(
+            f"{count} {what} are called {' or '.join(alike)}; give each its own name, seed or"
+            " labels, in more than letter case"
+        )

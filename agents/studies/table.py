@@ -8,22 +8,27 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from brica_env.errors import InputError
-from brica_env.io.atomic import write_atomically
+from brica_env.io.atomic import write_together
 
+from ..config import Config
 from ..reporting.progress import MEASURED
-from ..reporting.tables import csv_text, write_table
-from ..runs.storage import DamagedError, check_version, read_json, write_json
+from ..reporting.tables import csv_text, parse_table, read_cells
+from ..runs.code import changed_code
+from ..runs.migrations import communicates, settings_of_format_1
+from ..runs.storage import DamagedError, check_version, json_text, read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ABOUT = "study.json"
 FILES = {"rows": "results.csv", "utterances": "utterances.csv"}
 _SPOKEN = ("run", "language", "seed", "generation", "trajectory", "greedy", "sampled")
+DEFAULTS = {setting.name: setting.default for setting in fields(Config)}
 Cells = dict[str, str]
 """A row as it is stored, so that reading and writing it changes no digit."""
 Record = dict[str, Any]
@@ -54,6 +59,17 @@ class StudyTable:
         self._lost = 0
         if self.about and "overrides" not in self.about:
             self._take_up_release_0_1()
+        if self.about.pop("format_version", None) == 1:
+            self._take_up_format_1()
+
+    def _take_up_format_1(self) -> None:
+        """Its records leave out the defaults of their time. Its further runs keep those too."""
+        records = [*self.records.values(), *self.searches.values()]
+        talking = [r for r in records if r["settings"] and communicates(r["settings"])]
+        for record in talking:
+            record["settings"] = without_defaults(settings_of_format_1(record["settings"]))
+        if talking or self.about.get("unfinished") or any(r["settings"] is None for r in records):
+            self.about["former_defaults"] = True
 
     def _take_up_release_0_1(self) -> None:
         lists = r"(languages|seeds)=\[.*?\](, |$)|, (backend|device)=\w+|^(backend|device)=\w+"
@@ -70,6 +86,10 @@ class StudyTable:
         names = places.keys() | self._lines["rows"].keys()
         return sorted(names, key=lambda run: (places.get(run, 0), run))
 
+    @property
+    def _has_communication(self) -> bool:
+        return any(communicates(record["settings"] or {}) for record in self.records.values())
+
     def is_whole(self, run: str) -> bool:
         """Whether a run has every line that was stored for it."""
         record = self.records.get(run)
@@ -79,7 +99,7 @@ class StudyTable:
 
     def require_whole(self) -> None:
         """Refuse a table that has lost lines."""
-        advice = "restore it from a copy, or run the study again, which makes what is missing"
+        advice = "restore it from a copy, or run the study or the merge again to fill it in"
         if self._lost > 0:
             raise DamagedError(self.folder / FILES["rows"], f"{self._lost} runs are lost", advice)
         for run in self.runs:
@@ -105,13 +125,18 @@ class StudyTable:
         that the study draws as curves.
         """
         other.require_whole()
-        self.require_whole()
         for key in ("preset", "overrides"):
             if self.about and self.about[key] != other.about[key]:
                 raise InputError(
                     f"{self.folder} has {key} {self.about[key]!r} and {other.folder}"
                     f" {other.about[key]!r}; merge tables with the same settings"
                 )
+        is_former = [bool(table.about.get("former_defaults")) for table in (self, other)]
+        if is_former[0] != is_former[1] and self._has_communication and other._has_communication:
+            raise InputError(
+                f"{(self, other)[is_former[1]].folder} is from a release with other defaults for"
+                " communication; run its part of the study again"
+            )
         for ours, theirs in ((self.searches, other.searches), (self.records, other.records)):
             for name in ours.keys() & theirs.keys():
                 difference = first_difference(ours[name]["settings"], theirs[name]["settings"])
@@ -121,7 +146,13 @@ class StudyTable:
                         " merge tables with the same settings"
                     )
         self.searches = other.searches | self.searches
-        for run in other.records.keys() - self.records.keys():
+        for run in other.records.keys() & self.records.keys():
+            codes = (table.records[run].get("code", {}) for table in (self, other))
+            if changed := changed_code(*codes):
+                raise InputError(
+                    f"{run} had another {changed} in {other.folder}; merge tables of the same code"
+                )
+        for run in [run for run in other.records if not self.is_whole(run)]:
             self.records[run] = other.records[run]
             for kind, lines in self._lines.items():
                 lines[run] = other._lines[kind].get(run, [])
@@ -134,18 +165,35 @@ class StudyTable:
         self.about = other.about | self.about
         self.about["unfinished"] = [run for run in unfinished if run not in self.records]
 
+    def frame(self, kind: str, text_columns: Sequence[str] = ()) -> pd.DataFrame:
+        """The "rows" or the "utterances", for analysis."""
+        return parse_table(self._text(kind), text_columns)
+
+    def _text(self, kind: str) -> str:
+        return _as_csv([line for run in self.runs for line in self._lines[kind].get(run, ())])
+
     def save(self) -> None:
         """Write the files. `study.json` comes last, since it says which runs are whole."""
-        for kind, name in FILES.items():
-            lines = [line for run in self.runs for line in self._lines[kind].get(run, ())]
-            write_atomically(self.folder / name, _as_csv(lines))
+        contents = {self.folder / name: self._text(kind) for kind, name in FILES.items()}
         searches = dict(sorted(self.searches.items()))
         if searches:
             points = (point for search in searches.values() for point in search["points"])
-            write_table(self.folder / "search.csv", pd.DataFrame(points))
-        about = {"format_version": FORMAT_VERSION} | self.about | {"runs": len(self.records)}
+            contents[self.folder / "search.csv"] = csv_text(pd.DataFrame(points))
+        about = {"format_version": FORMAT_VERSION} | self.about
+        if not (self.folder / ABOUT).exists():  # Rows without it could never be taken up again.
+            write_json(self.folder / ABOUT, about | {"runs": 0})
         records = {run: self.records[run] for run in self.runs if run in self.records}
-        write_json(self.folder / ABOUT, about | {"records": records, "searches": searches})
+        about |= {"runs": len(self.records), "records": records, "searches": searches}
+        write_together(contents | {self.folder / ABOUT: json_text(about)})
+
+
+def without_defaults(settings: Record) -> Record:
+    """The settings that a record keeps. Over an episode, the dense reward is the default one."""
+    return {
+        key: value
+        for key, value in settings.items()
+        if value not in (DEFAULTS.get(key), [], {}) and (key, value) != ("reward", "dense")
+    }
 
 
 def first_difference(ours: Record | None, theirs: Record | None) -> str | None:
@@ -159,12 +207,10 @@ def first_difference(ours: Record | None, theirs: Record | None) -> str | None:
 
 
 def _read_lines(path: Path) -> dict[str, list[Cells]]:
-    """By run. A last line that was cut short is left out."""
-    content = path.read_bytes() if path.exists() else b""
-    text = content[: content.rfind(b"\n") + 1].decode("utf-8-sig", "replace")
+    """By run."""
     by_run = defaultdict(list)
-    for line in csv.DictReader(io.StringIO(text, newline="")):
-        if not line.get("run"):
+    for line in read_cells(path, "run") if path.exists() else ():
+        if not line["run"]:
             raise DamagedError(path, "a line names no run")
         by_run[line["run"].removeprefix("'")].append(line)
     return dict(by_run)

@@ -9,6 +9,7 @@ import numpy as np
 from brica_env import metrics
 from brica_env.arrays import Floats, Tokens, lengths, spread
 from brica_env.evaluation.sets import EVAL_UTTERANCES, features_of
+from brica_env.languages.base import Corpus
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
 from ..reporting.progress import Row
@@ -26,11 +27,14 @@ class CommunicationEvaluator:
         self._evaluator = evaluator
         self._agents = agents
         train = evaluator.task.train.meanings
-        test = evaluator.task.test.meanings
-        self._train = train[spread(len(train), EVAL_UTTERANCES)]
-        self._test = test[spread(len(test), EVAL_UTTERANCES)]
+        self._train = self._some_meanings(evaluator.task.train)
+        self._test = self._some_meanings(evaluator.task.test)
         self._attributes = features_of(evaluator.rules.language, self._train)
         self._by_rank = train[np.argsort(evaluator.rules.frequencies.ranks)[:EVAL_UTTERANCES]]
+
+    def _some_meanings(self, corpus: Corpus) -> Tokens:
+        rows = self._evaluator.rules.measured_rows(corpus)
+        return corpus.meanings[rows[spread(len(rows), EVAL_UTTERANCES)]]
 
     def __call__(self) -> Row:
         """docs/communication.md defines the figures. A population's are means over its members."""
@@ -40,7 +44,7 @@ class CommunicationEvaluator:
         row["train_success"] = float(self._understanding(self._train)[partners].mean())
         if len(rows) > 1:
             del row["sampled_success"]  # The evaluator lets an agent listen to itself.
-            row["success"] = float(self._understanding(self._test)[partners].mean())
+            row["success"] = mean_of_defined(self._understanding(self._test)[partners].tolist())
             row["convergence"] = float(self._similarity()[partners].mean())
         return self._evaluator.with_own_figures(row, list(self._agents.values()))
 
@@ -48,9 +52,10 @@ class CommunicationEvaluator:
         """For a population: who understands whom, with Speakers as rows, and who speaks alike."""
         if len(self._agents) == 1:
             return {}
+        held_out = self._understanding(self._test)
         return {
             "members": list(self._agents),
-            "understanding": self._understanding(self._test).tolist(),
+            **({} if np.isnan(held_out).any() else {"understanding": held_out.tolist()}),
             "train_understanding": self._understanding(self._train).tolist(),
             "similarity": self._similarity().tolist(),
         }
@@ -60,7 +65,8 @@ class CommunicationEvaluator:
         speeches = [agent.speak(meanings) for agent in agents]
         split = "train" if meanings is self._train else "test"
         return np.array(
-            [[self._evaluator.success(a, meanings, s, split) for a in agents] for s in speeches]
+            [[self._evaluator.success(a, meanings, s, split) for a in agents] for s in speeches],
+            float,
         )
 
     def _similarity(self) -> Floats:

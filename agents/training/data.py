@@ -17,6 +17,15 @@ UTTERANCES_AT_ONCE = 16384
 """Bounds memory, and the time for which the compiled kernel cannot notice Ctrl-C."""
 
 
+def bottleneck(rules: Rules, share: float, rng: np.random.Generator) -> Indices | None:
+    """The training rows that a child is told about, drawn by frequency, or None for all."""
+    if share == 1:
+        return None
+    rows = len(rules.corpus.meanings)
+    probs = None if rules.frequencies.uniform else rules.frequencies.probs
+    return rng.choice(rows, max(1, round(share * rows)), replace=False, p=probs)
+
+
 class EpochSampler:
     """Shuffles a corpus into batches, epoch by epoch, until a budget is spent.
 
@@ -24,7 +33,7 @@ class EpochSampler:
         corpus: What to learn from.
         rules: Gives the trajectories' frequencies, and the channel.
         settings: The sizes and the budgets.
-        bottleneck_rng: Draws the rows of a `settings.share` below 1.
+        told: The rows that pass through a bottleneck, or None for all.
 
     Attributes:
         epochs: How many epochs the budget allows.
@@ -36,17 +45,15 @@ class EpochSampler:
         corpus: Corpus,
         rules: Rules,
         settings: LearningSettings,
-        bottleneck_rng: np.random.Generator | None = None,
+        told: Indices | None = None,
     ) -> None:
         self._corpus = corpus
         self._channel = rules.channel
         self._settings = settings
         self._rows = np.arange(len(corpus.meanings))
         self._probs = None if rules.frequencies.uniform else rules.frequencies.probs
-        if settings.share < 1:
-            rng = bottleneck_rng or np.random.default_rng(0)
-            count = max(1, round(settings.share * len(self._rows)))
-            self._rows = rng.choice(self._rows, count, replace=False, p=self._probs)
+        if told is not None:
+            self._rows = told
             if self._probs is not None:
                 self._probs = self._probs[self._rows] / self._probs[self._rows].sum()
         self._size = settings.epoch_size or len(self._rows)

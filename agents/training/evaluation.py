@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from brica_env import Task
-from brica_env.arrays import Tokens, lengths, spread
+from brica_env.arrays import Indices, Tokens, lengths, spread
 from brica_env.evaluation.sets import EVAL_UTTERANCES, EvalSet, repeats_for
 from brica_env.game.rules import Rules
 from brica_env.io.functions import Function
@@ -29,6 +29,7 @@ class Evaluator:
         generation: Its number.
         taught: The language as the agent's teacher or parent speaks it.
         has_parent: Whether that is a parent, with which the agent's agreement is measured.
+        told: In a bottleneck, the training rows that the agent hears about. It validates on those.
         measure: A user's function of an agent, which returns further figures.
     """
 
@@ -41,21 +42,35 @@ class Evaluator:
         taught: Task | None = None,
         has_parent: bool = False,
         measure: Function | None = None,
+        told: Indices | None = None,
     ) -> None:
         self.rules = rules
+        self.told = told
         self._measure = measure
         self.task = rules.language.task(rules.spec.split_seed)
         self._key = seed, generation
-        self._meanings = self.task.test.meanings
+        rows = rules.measured_rows(self.task.test)
+        self._meanings = self.task.test.meanings[rows]
+        self._valid_split = "valid" if told is None else "train"
+        self._playable = {"train": True} | {
+            split: not rules.candidates or rules.candidates.fit(split)
+            for split in ("valid", "test")
+            if getattr(self.task, split)
+        }
         self._repeats = repeats_for(self.task.test, samples)
         self._sets: dict[str, EvalSet] = {}
         if rules.language.has_teacher:
-            self._sets[""] = EvalSet(self.task.test, samples, Stream.EVALUATION.rng(seed, 0))
+            self._sets[""] = EvalSet(self.task.test, samples, Stream.EVALUATION.rng(seed, 0), rows)
         rng = Stream.EVALUATION.rng(seed, generation, 1)
-        if taught and taught.valid:
-            self._sets["valid_"] = EvalSet(taught.valid, samples, rng)
+        if taught and taught.valid and told is not None:
+            heard_of = np.sort(told)[spread(len(told), len(taught.valid.meanings))]
+            self._sets["valid_"] = EvalSet(taught.train, samples, rng, heard_of)
+        elif taught and taught.valid:
+            self._sets["valid_"] = EvalSet(
+                taught.valid, samples, rng, rules.measured_rows(taught.valid)
+            )
         if taught and has_parent:
-            self._sets["parent_"] = EvalSet(taught.test, samples, rng)
+            self._sets["parent_"] = EvalSet(taught.test, samples, rng, rows)
 
     def __call__(self, agent: Performer) -> Row:
         """docs/training.md defines the figures. A role that is not taught is not measured."""
@@ -72,15 +87,12 @@ class Evaluator:
         greedy = agent.speak(self._meanings) if "speaker" in agent.roles else None
         for prefix, eval_set in self._sets.items():
             if greedy is not None:
-                said = agent.speak(eval_set.corpus.meanings) if prefix == "valid_" else greedy
+                said = agent.speak(eval_set.meanings) if prefix == "valid_" else greedy
                 row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
-            if "listener" in agent.roles:
-                row[f"{prefix}listener_accuracy"] = self._followed(
-                    agent,
-                    eval_set.targets,
-                    eval_set.heard,
-                    "valid" if prefix == "valid_" else "test",
-                )
+            split = self._valid_split if prefix == "valid_" else "test"
+            if "listener" in agent.roles and self._playable[split]:
+                followed = self._followed(agent, eval_set.targets, eval_set.heard, split)
+                row[f"{prefix}listener_accuracy"] = followed
         if "" in self._sets and isinstance(agent, NeuralAgent):
             roles = [role for role in agent.roles if not agent.part(role).text_agents]
             row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in roles}
@@ -115,8 +127,13 @@ class Evaluator:
 
     def success(
         self, listener: Performer, meanings: Tokens, said: Tokens, split: str = "test"
-    ) -> float:
-        """The share of some utterances that lead to their trajectories, through the channel."""
+    ) -> float | None:
+        """The share of some utterances that lead to their trajectories, through the channel.
+
+        It is None for a split that has fewer meanings than the referential game has candidates.
+        """
+        if not self._playable[split]:
+            return None
         rows = spread(len(meanings), EVAL_UTTERANCES)
         heard = self.rules.channel(said[rows], Stream.CHANNEL.rng(*self._key))
         return self._followed(listener, meanings[rows], heard, split)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from brica_env import Agent, GameSpec, Language, Task
+from brica_env.arrays import Indices
 from brica_env.errors import InputError, check_choice
 from brica_env.evaluation.cautions import warn_of_another_game
 from brica_env.game.rules import Rules
@@ -25,6 +26,7 @@ from ..config.streams import Stream
 from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
 from . import overrides
+from .data import bottleneck
 from .evaluation import Evaluator
 from .learners import PhaseSettings, fused_obstacle
 from .parent import taught_by
@@ -161,9 +163,13 @@ class Generation:
             taught = taught_by(parents, taught, sampling)
         if all(agent.part(role).text_agents for role in agent.roles):
             taught = replace(taught, valid=None)  # It has one epoch, and so none to choose among.
-        evaluator = self._evaluator(self._rules, taught, has_parent)
+        told = bottleneck(
+            self._rules, settings.share, Stream.BOTTLENECK.rng(self._seed, self.number)
+        )
+        evaluator = self._evaluator(self._rules, taught, has_parent, told)
         phase = self._next_phase("learning", [name], settings, sampling)
         self.summary = supervised_phase(agent, taught.train, settings, evaluator, phase, name)
+        self._say_whose(self.summary, [name])
         return dict(self.summary)
 
     def communicate(self, speaker: Agent, listener: Agent, **changes: object) -> Row:
@@ -212,9 +218,15 @@ class Generation:
         rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
         phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
+        self._say_whose(self.summary, names)
         if game:  # A loaded agent is to carry the game that it learned.
             self.summary["game"] = {key: getattr(rules.spec, key) for key in overrides.GAME_KEYS}
         return dict(self.summary)
+
+    def _say_whose(self, summary: Row, names: Sequence[str]) -> None:
+        """A recipe's last phase may have only some of its agents, so its figures name them."""
+        if self.settings.recipe and self._agents.keys() - set(names):
+            summary["agents"] = list(dict.fromkeys(names))
 
     def _new_network(self, plan: Blueprint) -> Network:
         seed = Stream.WEIGHTS.torch_seed(self._seed, self.number, self._networks_made)
@@ -251,16 +263,24 @@ class Generation:
 
     def _warn_if_it_saw_test_items(self, agent: Agent, role: str) -> None:
         if getattr(agent, "game", self._rules.spec) != self._rules.spec:
-            on_test = Rules(replace(self._rules.spec, split="test"))
+            on_test = Rules(
+                replace(self._rules.spec, split="test", candidates=None, distractors="random")
+            )
             warn_of_another_game(agent, ROLE_NAMES.index(role), on_test)
 
     def _evaluator(
-        self, rules: Rules, taught: Task | None = None, has_parent: bool = False
+        self,
+        rules: Rules,
+        taught: Task | None = None,
+        has_parent: bool = False,
+        told: Indices | None = None,
     ) -> Evaluator:
         settings = self.settings
         measure = None if settings.measure is None else find_function("measure", settings.measure)
         samples = settings.founder_learning.samples
-        return Evaluator(rules, samples, settings.seed, self.number, taught, has_parent, measure)
+        return Evaluator(
+            rules, samples, settings.seed, self.number, taught, has_parent, measure, told
+        )
 
     def _next_phase(
         self,

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from brica_env.errors import InputError
-from brica_env.io.functions import Function, blaming, find_function, is_code, name_of
+from brica_env.io.functions import CodeError, Function, blaming, find_function, is_code, name_of
 
 from ..agent import NeuralAgent
 from ..backends.autograd import TorchBackend
@@ -76,9 +76,10 @@ class Learner:
                 torch.autograd.backward(loss)
                 return torch.as_tensor(loss).detach().reshape(())
         fault = f"shape {list(loss.shape)}" if isinstance(loss, Tensor) else f"{loss!r:.40}"
-        raise InputError(
+        raise CodeError(
             f"the loss {name_of(function)} returned {'no gradient' if is_number else fault};"
-            " return one number, as a tensor with a gradient"
+            " return one number, as a tensor with a gradient",
+            "loss",
         )
 
 
@@ -118,6 +119,8 @@ class Learners:
     def __init__(self, agents: Mapping[str, NeuralAgent], settings: PhaseSettings) -> None:
         self.states: dict[str, Any] = {}
         self._by_role: dict[tuple[str, str], Learner] = {}
+        devices = (agent.autograd.device for agent in agents.values())
+        self._device = next(devices, torch.device("cpu"))
         loss = self.function("loss", settings.loss)
         schedule = (
             None if settings.schedule is None else find_function("schedule", settings.schedule)
@@ -141,7 +144,7 @@ class Learners:
         function = None if given is None else find_function(what, given)
         if hasattr(function, "state_dict"):
             function = deepcopy(function)
-            self.states[f".{what}"] = _FunctionState(function)
+            self.states[f".{what}"] = _FunctionState(function, self._device)
         return function
 
     def of(self, name: str, role: str) -> Learner:
@@ -165,9 +168,10 @@ class Learners:
 @dataclass(frozen=True)
 class _FunctionState:
     function: Any
+    device: torch.device
 
     def state_dict(self) -> dict[str, Tensor]:
-        return as_tensors(self.function.state_dict())
+        return as_tensors(self.function.state_dict(), self.device)
 
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
-        self.function.load_state_dict(from_tensors(tensors))
+        self.function.load_state_dict(from_tensors(tensors, self.device))

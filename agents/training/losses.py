@@ -43,12 +43,6 @@ def advantages(returns: Floats, k: int) -> Floats:
     return np.asarray((groups - others).ravel())
 
 
-def centred_by_length(values: Floats, said: Tokens) -> Floats:
-    """Each value less the mean of those whose utterances are as long, so that no length gains."""
-    _, groups, counts = np.unique(lengths(said), return_inverse=True, return_counts=True)
-    return np.asarray(values - (np.bincount(groups, values) / counts)[groups])
-
-
 def gumbel_loss(
     speaker: TorchBackend,
     listener: TorchBackend,

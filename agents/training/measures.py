@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from brica_env.errors import InputError
-from brica_env.io.functions import Function, blaming, name_of
+from brica_env.io.functions import CodeError, Function, blaming, name_of
 
 from ..reporting.progress import MEASURED, Row
 from .partners import Performer
@@ -13,7 +12,7 @@ _RESERVED = {
     *("generation", "epoch", "phase", "loss", "lr", "reward", "word_cost", "epochs_run", "backend"),
     *("examples", "study", "run", "language", "seed", "child_seed", "arch", "hidden", "batch_size"),
     *("trajectories", "max_segments", "kept", "members", "understanding", "similarity", MEASURED),
-    *("valid_speaker_accuracy", "valid_listener_accuracy", "game"),
+    *("valid_speaker_accuracy", "valid_listener_accuracy", "game", "agents"),
 }
 """Columns that the log, a summary or a study's table adds to a row."""
 
@@ -31,14 +30,16 @@ def _checked(measure: Function, agent: Performer, taken: set[str]) -> dict[str, 
         given = measure(agent)
     fault = f"the measure {name_of(measure)} returned"
     if not isinstance(given, Mapping):
-        raise InputError(f"{fault} {given!r:.60}; return a dict such as {{'mine': 0.5}}")
+        raise CodeError(f"{fault} {given!r:.60}; return a dict such as {{'mine': 0.5}}", "measure")
     figures = {}
     for name, value in given.items():
         if not isinstance(name, str) or not name or "," in name or name in taken:
-            raise InputError(f"{fault} the name {name!r}; give a new one, without commas")
+            raise CodeError(f"{fault} the name {name!r}; give a new one, without commas", "measure")
         number = value.item() if getattr(value, "shape", None) == () else value
         if not isinstance(number, int | float | None):
-            raise InputError(f"{fault} {value!r:.60} as {name}; return one number for each name")
+            raise CodeError(
+                f"{fault} {value!r:.60} as {name}; return one number for each name", "measure"
+            )
         figures[name] = None if number is None else float(number)
     return figures
 

@@ -42,7 +42,7 @@ def for_communication(
     changes = checked_changes(changes, [*_keys(CommunicationSettings), *GAME_KEYS])
     game = {key: changes[key] for key in GAME_KEYS if key in changes}
     if is_code(game.get("reward")):
-        game["reward"] = "dense"
+        game["reward"] = "graded"
     elif "reward" in game:
         changes["reward"] = None
     talk = _changed(settings.communication, changes)

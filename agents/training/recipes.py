@@ -4,9 +4,8 @@ import traceback
 from collections.abc import Sequence
 
 from brica_env import Task
-from brica_env.errors import InputError
 from brica_env.game.spec import ROLE_NAMES
-from brica_env.io.functions import Function, name_of
+from brica_env.io.functions import CodeError, Function, name_of
 from brica_env.io.usercode import describe_error
 
 from ..backends import seeded
@@ -63,10 +62,11 @@ def follow(recipe: Function, generation: Generation) -> Row:
         if not settings.recipe or any(frame.f_code is Phase.run.__code__ for frame, _ in frames):
             raise  # It is not the recipe's own doing.
         cause = describe_error(error).removeprefix("InputError: ")
-        raise InputError(f"the recipe {name_of(recipe)} failed: {cause}") from error
+        raise CodeError(f"the recipe {name_of(recipe)} failed: {cause}", "recipe") from error
     if generation.summary is None:
-        raise InputError(
+        raise CodeError(
             f"the recipe {name_of(recipe)} trained nothing in generation {generation.number};"
-            " call generation.learn() or generation.communicate()"
+            " call generation.learn() or generation.communicate()",
+            "recipe",
         )
     return generation.summary

@@ -13,8 +13,9 @@ from brica_env.game.exchange import Exchange
 from ..agent import NeuralAgent
 from ..backends.base import TrainingBatches
 from ..config.records import CommunicationSettings
+from .exploration import entropy_bonuses
 from .learners import Learner
-from .losses import advantages, centred_by_length, gumbel_loss
+from .losses import advantages, gumbel_loss
 from .partners import Performer
 
 Update = Callable[
@@ -39,11 +40,9 @@ def reinforce_update(
     loss = 0.0
     if speaker:
         role = speaker.agent.language.speaker
-        # An utterance's surprisal is a sample of the entropy, so as a bonus it has its gradient.
         log_probs = speaker.agent.backend.log_probabilities(role, played.targets, played.said)
-        if settings.entropy == "neutral":
-            log_probs = centred_by_length(log_probs, played.said)
-        shares = advantages(played.rewards - settings.entropy_bonus * log_probs, k) / k
+        bonuses = entropy_bonuses(log_probs, played, settings, role.limit)
+        shares = advantages(played.rewards + bonuses, k) / k
         owners = np.arange(count) // k
         data = TrainingBatches(
             played.targets[::k], played.said, owners, shares, count // k, "speaker"

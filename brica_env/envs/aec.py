@@ -6,7 +6,7 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from ..errors import InputError
-from ..game.rules import OVER, ROLE_OF, SPEAKER
+from ..game.rules import ASKED_IN, OVER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
@@ -38,7 +38,7 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
         return self.episode.observe(AGENTS.index(agent))
 
     def _publish(self, reward: float) -> None:
-        self.agent_selection: str = AGENTS[ROLE_OF[self.episode.turn] or SPEAKER]
+        self.agent_selection: str = AGENTS[ASKED_IN[self.episode.turn]]
         self.rewards = dict.fromkeys(AGENTS, reward)
         self.terminations = dict.fromkeys(AGENTS, self.episode.turn == OVER)
         self.truncations = dict.fromkeys(AGENTS, False)

@@ -12,15 +12,16 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
+from ..arrays import as_array
 from ..drawing.scene import Scene
 from ..errors import InputError, check_int
 from ..game.actions import Actions
 from ..game.episode import Episode
 from ..game.experts import Expert
 from ..game.observations import Pixels, Text, TokenIds, encoder_for
-from ..game.rules import LISTENER, SPEAKER, Rules
+from ..game.rules import LISTENER, OVER, SPEAKER, Rules
 from ..game.sampler import EpisodeSampler, Targets, chosen_episode
-from ..game.spec import GameOptions, GameSpec, LengthWeights
+from ..game.spec import ROLE_NAMES, GameOptions, GameSpec, LengthWeights
 from ..game.state import GameState
 from ..game.state_episode import StateEpisode, episode_for
 from ..game.views import Decoded, observe
@@ -77,7 +78,7 @@ class GameEnv:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
         if isinstance(observation, Mapping):
             fits = isinstance(self.encoder, Pixels)
-        elif np.asarray(observation).dtype.kind in "UO":
+        elif (observation := as_array(observation)).dtype.kind in "UO":
             fits = isinstance(self.encoder, Text)
         else:
             fits = np.shape(observation)[-1:] == self.encoder.space(SPEAKER).shape
@@ -120,7 +121,13 @@ class GameEnv:
         return state
 
     def _scene(self, state: GameState, row: int) -> Scene:
-        return seen_by(self.game.render_view, scene_at(self.rules, self._started(state), row))
+        view = self.game.render_view
+        partner = self._sampler.partner
+        # Wrappers turn such pictures into observations.
+        if not view and partner and self.render_mode == "rgb_array" and state.turn[row] != OVER:
+            view = ROLE_NAMES[1 - partner.role]
+        scene = scene_at(self.rules, self._started(state), row)
+        return scene if view in (None, "both") else seen_by(view, scene)
 
 
 class LazilySeeded:

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 
 from ..arrays import Floats, Indices, Mask
 from ..errors import InputError, check_choice, check_int
 from ..game import step
 from ..game.actions import Actions
+from ..game.observations import row_of
 from ..game.rules import OVER
 from ..game.sampler import EpisodeSampler, chosen_episode
 from ..game.state import GameState
@@ -41,12 +43,26 @@ class BatchedEnv(GameEnv):
             raise InputError("a vector environment has no window; use render_mode='rgb_array'")
         most = min(MAX_ENVS, MAX_OBSERVED // self.encoder.size)
         self.num_envs = check_int("num_envs", num_envs, 1, most)
+        self._require_memory(roles)
         self.autoreset_mode = _autoreset_mode(autoreset)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self._sampler = sampler
         self._actions = {role: Actions(self.rules, role) for role in roles}
         self._state = GameState.empty(self.rules, self.num_envs)
         self._episodes = 0
+
+    def _require_memory(self, roles: tuple[int, ...]) -> None:
+        """Refuse now what would fail in mid-step. A user holds one step while the next is made."""
+        one = GameState.empty(self.rules, 1)
+        observed = sum(_bytes_of(self.encoder.space(role)) for role in roles)
+        needed = 2 * self.num_envs * (observed + sum(part.nbytes for part in vars(one).values()))
+        try:
+            np.empty(needed, np.uint8)  # This asks for the memory, and does not touch it.
+        except MemoryError:
+            raise InputError(
+                f"{self.num_envs:,} episodes need {needed / 2**30:.1f} GiB, which is more than this"
+                " process can have; give a smaller `num_envs`, or `observation='tokens'`"
+            ) from None
 
     def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Seen:
         chosen = chosen_episode(self.rules, options)
@@ -78,20 +94,31 @@ class BatchedEnv(GameEnv):
         self._sampler.start(self._state, rows, self.np_random, chosen, costs)
         self._episodes += len(rows)
 
-    def _step(self, given: Mapping[int, Any]) -> tuple[Seen, Floats, Mask]:
+    def _step(
+        self, given: Mapping[int, Any], skipped: Mask | None = None
+    ) -> tuple[Seen, Floats, Mask]:
         """Returns what the roles see, the rewards, and which episodes have just ended."""
         state = self._started(self._state)
         actions = {r: self._actions[r].checked_batch(given[r], state.turn) for r in given}
         was_over = state.turn == OVER
+        if skipped is not None:
+            was_over &= ~skipped
         if self.autoreset_mode == AutoresetMode.DISABLED and was_over.any():
             raise InputError(
                 f"episode {was_over.argmax()} has ended, and autoreset is disabled;"
                 ' call reset(options={"reset_mask": terminations}) first'
             )
-        rewards = step.step(self.rules, state, actions, self.np_random)
+        pauses = self._sampler.partner is None
+        if skipped is not None:  # Nobody acts in an episode that is over.
+            turns = state.turn[skipped]
+            state.turn[skipped] = OVER
+        rewards = step.step(self.rules, state, actions, self.np_random, pauses)
         if self._sampler.partner:
             rewards += self._sampler.partner.play(state, self.np_random)
         ended = (state.turn == OVER) & ~was_over
+        if skipped is not None:
+            ended &= ~skipped
+            state.turn[skipped] = turns
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             return self._restart_at_once(ended), rewards, ended
         if was_over.any():
@@ -106,7 +133,7 @@ class BatchedEnv(GameEnv):
         seen = self._seen(np.zeros_like(ended))
         for role, (_, info) in seen.items():
             observations, final_info = finals[role]
-            info |= {"final_obs": observations, "_final_obs": ended.copy()}
+            info |= {"final_obs": _by_episode(observations, ended), "_final_obs": ended.copy()}
             info |= {"final_info": final_info, "_final_info": ended.copy()}
             if self.game.info == "numeric":
                 info["success"] = final_info["success"].copy()
@@ -145,6 +172,22 @@ class BatchedEnv(GameEnv):
         """A frame for each episode."""
         scenes = (partial(self._scene, self._state, row) for row in range(self.num_envs))
         return tuple(self._display.render(scene, 0) for scene in scenes)
+
+
+def _bytes_of(space: "spaces.Space[Any]") -> int:
+    if isinstance(space, spaces.Dict):
+        return sum(map(_bytes_of, space.values()))
+    return space.low.nbytes if isinstance(space, spaces.Box) else spaces.flatdim(space)
+
+
+def _by_episode(observations: Any, ended: Mask) -> Any:
+    """Last observations that can be indexed by episode. Texts and dicts go into an object array."""
+    if isinstance(observations, np.ndarray):
+        return observations
+    finals = np.full(len(ended), None, object)
+    for row in np.flatnonzero(ended).tolist():
+        finals[row] = row_of(observations, row)
+    return finals
 
 
 def _autoreset_mode(given: object) -> AutoresetMode:

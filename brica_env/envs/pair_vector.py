@@ -88,12 +88,13 @@ class CommunicationVectorEnv(LazilySeeded, BatchedEnv):  # type: ignore[override
         return _by_agent(self._reset(seed, options))
 
     def step(
-        self, actions: Mapping[str, Any]
+        self, actions: Mapping[str, Any], *, skipped: Mask | None = None
     ) -> tuple[Observations, dict[str, Floats], dict[str, Mask], dict[str, Mask], Infos]:
         """Take a step in every episode.
 
         Args:
             actions: For each agent, [num_envs] actions, or [num_envs, places] for whole turns.
+            skipped: A boolean for each episode. Those stay as they are, and earn nothing.
 
         Returns:
             Observations, rewards, terminations, truncations and infos. The agents' rewards are
@@ -101,7 +102,7 @@ class CommunicationVectorEnv(LazilySeeded, BatchedEnv):  # type: ignore[override
         """
         if not isinstance(actions, Mapping) or set(actions) != set(AGENTS):
             raise InputError(f"give a dict with the actions of {' and '.join(AGENTS)}")
-        seen, rewards, ended = self._step({r: actions[a] for r, a in enumerate(AGENTS)})
+        seen, rewards, ended = self._step({r: actions[a] for r, a in enumerate(AGENTS)}, skipped)
         observations, infos = _by_agent(seen)
         return (
             observations,

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from pettingzoo import ParallelEnv
 
 from ..errors import InputError
-from ..game.rules import OVER, ROLE_OF, SPEAKER
+from ..game.rules import ASKED_IN, OVER
 from ..game.spec import GameOptions
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
@@ -23,8 +23,13 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
+        has_won = self.episode.outcome().get("success", False)
         self._start(seed, options)
-        return self._observe(), self._infos()
+        infos = self._infos()
+        if has_won and seed is None and self.game.info == "numeric":
+            # SuperSuit resets within an episode's last step, and lays these infos over that step's.
+            infos = {agent: info | {"success": True} for agent, info in infos.items()}
+        return self._observe(), infos
 
     def step(
         self, actions: Mapping[str, Any]
@@ -33,7 +38,7 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
             raise InputError("there is no episode under way; call reset() first")
         turn = self.episode.turn
         taken = {a: self._actions[a].checked(actions[a], turn) for a in AGENTS if a in actions}
-        active = AGENTS[ROLE_OF[turn] or SPEAKER]
+        active = AGENTS[ASKED_IN[turn]]
         if active not in taken:
             raise InputError(f"it is the turn of {active}; give it an action")
         reward = self.episode.act_in_turn(taken[active])

@@ -1,6 +1,6 @@
 """The paper's evaluation, for any `Agent`: greedy, on whole sequences, in both roles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,6 +10,7 @@ from ..errors import InputError, check_int
 from ..game.partners import checked_world_options, game_of, player
 from ..game.rules import Rules
 from ..game.spec import WorldOptions
+from ..io.functions import find_function, is_code
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from ..languages.holdout import HoldoutLike
@@ -36,6 +37,7 @@ def evaluate(
     candidates: int | None = None,
     distractors: str | None = None,
     sample_size: int | None = None,
+    meanings: str | Callable[[str], Sequence[object]] | None = None,
     **world_options: Unpack[WorldOptions],
 ) -> dict[str, Any]:
     """Measure a Speaker and a Listener, each against a language and both together.
@@ -61,15 +63,19 @@ def evaluate(
         distractors: "random" or "near".
         sample_size: Measure on this many trajectories, drawn from the split by `seed`. By default
             all are used, and in a maze 1,000 maps.
+        meanings: What the metrics take for an utterance's meaning. By default it is the world's
+            "features". In a maze it is the teacher's "route", or else the goal's "offset" or
+            "colour". A function gives a row of attributes for a trajectory or a map, as text.
         **world_options: `world="maze"` or one of its levels, and the maze's options. There a role's
             accuracy is its success with the teacher as its partner.
 
     Returns:
         `speaker_accuracy`, `listener_accuracy`, `success`, their 95% `intervals`, the metrics of
-        the Speaker's utterances, `errors`, and `by_length`: the first three for each length of
-        target, which is a path's number of segments or a maze's distance to the goal. A maze adds
-        `by_round`, the success within each number of rounds. A language model adds its `calls`, and
-        the number of `unreadable` replies. A figure that is undefined is None.
+        the Speaker's language with their `metrics_cover`, `errors`, and `by_length`: the first
+        three for each length of target, which is a path's number of segments or a maze's distance
+        to the goal. A maze adds `by_round`, the success within each number of rounds. A language
+        model adds its `calls`, and the number of `unreadable` replies. A figure that is undefined
+        is None.
     """
     given = (speaker, speaker if listener is None else listener)
     players = [player(agent, role) for role, agent in enumerate(given)]
@@ -80,6 +86,8 @@ def evaluate(
     if game is None:
         raise InputError("this agent names no language; pass language=")
     rules = Rules(replace(game, holdout=holdout))
+    if is_code(meanings):
+        meanings = find_function("meanings", meanings)
     errors = check_int("errors", errors, 0)
     sampling = getattr(
         given[0], "eval_sampling", getattr(given[1], "eval_sampling", EvalSampling())
@@ -96,11 +104,13 @@ def evaluate(
     before = [(model.calls, len(model.unreadable)) for model in models]
     if rules.grounded:  # Agents of different runs meet the same maps.
         rng = np.random.default_rng(seed or 0)
-        report |= measure_in_world(rules, players[0], players[1], rng, errors, sample_size)
+        report |= measure_in_world(
+            rules, players[0], players[1], rng, errors, sample_size, meanings
+        )
     else:
         rng = np.random.default_rng(sampling.seed if seed is None else seed)
         samples = samples or sampling.samples or rules.language.samples
-        report |= measure_on_corpus(rules, players, samples, rng, errors, sample_size)
+        report |= measure_on_corpus(rules, players, samples, rng, errors, sample_size, meanings)
     if models:
         pairs = list(zip(models, before, strict=True))
         unread = dict.fromkeys(u for model, (_, old) in pairs for u in model.unreadable[old:])

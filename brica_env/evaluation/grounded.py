@@ -4,14 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import check_choice
 from ..game import step
 from ..game.players import Player, play_out
 from ..game.rules import LISTENER, SPEAKER, Rules
 from ..game.state import GameState
+from ..io.functions import Function, name_of
 from ..languages.base import Agent
 from ..worlds.grounded import Situations
 from .cautions import warn_of_short_routes
-from .scores import SCORES, Trials, score_report, speech_report
+from .scores import (
+    LANGUAGE_KEYS,
+    SCORES,
+    Cover,
+    Trials,
+    language_report,
+    own_meanings,
+    score_report,
+    speech_report,
+)
+from .sets import features_of
 
 EPISODES = 1000
 
@@ -23,6 +35,7 @@ def measure_in_world(
     rng: np.random.Generator,
     errors: int,
     sample_size: int | None,
+    reference: str | Function | None,
 ) -> dict[str, Any]:
     """An agent's own score is its success with the teacher. Every score is on the same maps."""
     assert rules.grounded
@@ -55,11 +68,22 @@ def measure_in_world(
         | {name: float((s.success & (s.round <= number)).mean()) for name, s in states.items()}
         for number in range(rules.rounds)
     ]
-    # The metrics compare the first utterance with the route that the teacher would have given.
+    # The route is what the teacher would have said in the first round.
     taught = _started(rules, situations)
     Player(rules, LISTENER).play(taught, rng)
     first_said = np.array([together.rounds_of(row)[0][1] for row in range(len(situations))])
     speech = speech_report(rules.language, taught.target, first_said, speaker is not None)
+    report |= dict.fromkeys(LANGUAGE_KEYS)
+    if speaker is not None:
+        if callable(reference):
+            name = name_of(reference)
+            meanings = own_meanings(reference, rules.grounded.write(situations))
+        else:
+            named = {"route": features_of(rules.language, taught.target)}
+            named |= rules.grounded.meanings_of(situations)
+            name = check_choice("meanings", reference or "route", named)
+            meanings = named[name]
+        report |= language_report(meanings, first_said, Cover(name, len(situations), False))
     return {"world": rules.world.name} | report | speech
 
 

@@ -1,20 +1,22 @@
 """From how each trial went to the figures of a report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import metrics
 from ..arrays import Floats, Indices, Mask, Tokens
+from ..io.functions import Function, blaming
 from ..languages.base import Language
+from ..metrics.inputs import Sequences
 from ..metrics.order import speech_record
-from .sets import features_of
 
 SCORES = ("speaker_accuracy", "listener_accuracy", "success")
 ERROR_KINDS = dict(zip(SCORES, ("speaker", "listener", "together"), strict=True))
 PAIR_METRICS = ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
+LANGUAGE_KEYS = (*PAIR_METRICS, "message_entropy", "metrics_cover")
 Z = 1.959964
 
 
@@ -26,6 +28,16 @@ class Trials(NamedTuple):
     targets: Tokens
     said: Tokens
     walked: Tokens
+
+
+class Cover(NamedTuple):
+    """What the metrics of a language were computed on."""
+
+    reference: str
+    """What was taken for an utterance's meaning."""
+    meanings: int
+    complete: bool
+    """Whether those are all the meanings of the language, from every split."""
 
 
 def score_report(
@@ -61,6 +73,15 @@ def wilson_interval(share: float, count: int) -> list[float]:
     return [min(1.0, max(0.0, (middle + side) / (count + Z**2))) for side in (-half, half)]
 
 
+def language_report(meanings: Sequences, said: Tokens, cover: Cover) -> dict[str, Any]:
+    """The metrics of a Speaker's language, and what they cover."""
+    report: dict[str, Any] = dict.fromkeys(LANGUAGE_KEYS)
+    values = {name: getattr(metrics, name)(meanings, said, eos=0) for name in PAIR_METRICS}
+    values["message_entropy"] = metrics.message_entropy(said, eos=0)
+    report |= {name: value for name, value in values.items() if not math.isnan(value)}
+    return report | {"metrics_cover": cover._asdict()}
+
+
 def speech_report(
     language: Language,
     meanings: Tokens,
@@ -68,20 +89,20 @@ def speech_report(
     by_agent: bool,
     sampled: tuple[Tokens, Tokens] | None = None,
 ) -> dict[str, float | None]:
-    """The metrics of greedy utterances, and of `sampled` (meanings, utterances).
+    """The statistics of greedy utterances, and of `sampled` (meanings, utterances).
 
     Those of the teacher's utterances are None, and so are those of samples that are not given.
     """
     greedy = speech_record(language, meanings, said)
-    report: dict[str, float | None] = dict.fromkeys([*PAIR_METRICS, "message_entropy"])
-    if by_agent:
-        meant = features_of(language, meanings)
-        values = {name: getattr(metrics, name)(meant, said, eos=0) for name in PAIR_METRICS}
-        values["message_entropy"] = metrics.message_entropy(said, eos=0)
-        report |= {name: value for name, value in values.items() if not math.isnan(value)}
     blank = dict.fromkeys(greedy)
     records = {
         "greedy": greedy if by_agent else blank,
         "sampled": speech_record(language, *sampled) if sampled else blank,
     }
-    return report | {f"{mode}_{k}": v for mode in records for k, v in records[mode].items()}
+    return {f"{mode}_{k}": v for mode in records for k, v in records[mode].items()}
+
+
+def own_meanings(function: Function, texts: Sequence[str]) -> Sequences:
+    """The attributes that a user's function gives each trajectory or map."""
+    with blaming("function in `meanings`,", function):
+        return [function(text) for text in texts]

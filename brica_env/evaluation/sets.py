@@ -36,7 +36,8 @@ class EvalSet:
         k = 1 if corpus.deterministic else repeats_for(corpus, samples)
         heard = corpus.sample(self.rows, k, rng)
         self.heard = heard.reshape(len(self.rows) * k, heard.shape[2])
-        self.targets = corpus.meanings[self.rows].repeat(k, axis=0)
+        self.meanings = corpus.meanings[self.rows]
+        self.targets = self.meanings.repeat(k, axis=0)
 
     def speaker_accuracy(self, said: Tokens) -> float:
         """The accuracy of what was said about the corpus's meanings."""

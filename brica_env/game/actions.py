@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens, widen
+from ..arrays import Indices, Tokens, as_array, widen
 from ..errors import InputError
 from .rules import END, FIRST_ACTION, REPORT, ROLE_OF, WAIT, Rules
 from .spec import ROLE_NAMES
@@ -76,7 +76,7 @@ class Actions:
         """An action for each episode's turn. A whole turn may be text, such as "up 2 left 1"."""
         rows = len(turns)
         try:
-            array = np.asarray(actions)
+            array = as_array(actions)
         except ValueError:
             raise InputError(
                 "the actions make no array; give only the actions, and pad whole turns with 0"

@@ -1,146 +1,192 @@
-"""The referential game: drawing distractors, and letting any agent pick among candidates."""
+"""Drawing the candidates of the referential game.
 
-from functools import cached_property
+A Listener that hears nothing must find every candidate equally likely to be the target. So all of
+them come from one split, and are drawn in the same way.
+"""
+
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..arrays import Indices, RowIndex, Tokens, equal_rows, pad, row_hashes, widen
+from ..arrays import Floats, Indices, RowIndex, Tokens, distinct_rows, pad, row_hashes, widen
 from ..errors import InputError
-from ..languages.base import SPLITS, Agent, Language, Task, world_of
+from ..languages.base import SPLITS, Language, Task, world_of
+from .frequencies import Frequencies
 
 DISTRACTORS = ("random", "near")
+_RESOLUTION = 2**48
+"""Probabilities become whole numbers that add up to about this, so that no sum is rounded."""
 
 
 class Candidates:
-    """Draws distractors from a group to which the target belongs.
+    """The candidates of one game. They are [episodes, count, length] ids, all different."""
 
-    Every member of a group is drawn with the others alike, so the candidates do not show which is
-    the target. A split's distractors come from itself and the splits before it.
-    """
-
-    def __init__(self, task: Task, count: int, kind: str) -> None:
+    def __init__(self, task: Task, split: str, count: int, kind: str) -> None:
         self.count = count
         self._task = task
+        self._split = split
         self._is_near = kind == "near"
-        self._pools: dict[str, _Pool] = {}
-        size = len(self._pool("train").meanings)
-        if size < count:
+        self._by_frequencies: WeakKeyDictionary[Frequencies, _Pool] = WeakKeyDictionary()
+        self._by_split: dict[str, tuple[RowIndex, _Pool]] = {}
+        self._distinct(split)
+
+    def fit(self, split: str) -> bool:
+        """Whether a split has enough meanings to play on."""
+        return len(distinct_rows(self._task.corpus(split).meanings)) >= self.count
+
+    def draw(
+        self, frequencies: Frequencies, episodes: int, rng: np.random.Generator
+    ) -> tuple[Indices, Tokens]:
+        """New episodes: each target's row in the split, and the candidates.
+
+        Frequencies decide which meanings are candidates. The target is then any of those alike.
+        """
+        pool = self.pool(frequencies)
+        rows = pool.sets_with(frequencies.draw(episodes, rng), rng)
+        targets = rows[np.arange(episodes), rng.integers(self.count, size=episodes)]
+        return targets, pool.meanings[rows]
+
+    def pool(self, frequencies: Frequencies) -> "_Pool":
+        """What `draw` draws from. Frequencies that leave too few meanings are refused."""
+        if frequencies not in self._by_frequencies:
+            meanings = self._task.corpus(self._split).meanings
+            probs = np.ones(len(meanings)) if frequencies.uniform else frequencies.probs
+            size = len(distinct_rows(meanings[probs > 0]))
+            if size < self.count:
+                raise InputError(
+                    f"only {size} meanings can come up; allow more, or give `candidates={size}`"
+                    " or fewer"
+                )
+            self._by_frequencies[frequencies] = self._new_pool(meanings, probs)
+        return self._by_frequencies[frequencies]
+
+    def around(self, targets: Tokens, rng: np.random.Generator, split: str) -> Tokens:
+        """Candidates for given targets, with distractors drawn evenly from each target's split.
+
+        That is `split`, if it has the target. The candidates hide the targets if every meaning of
+        the split is a target equally often, as in an evaluation.
+        """
+        width = self._task.language.listener.limit
+        candidates = np.zeros((len(targets), self.count, width), np.int32)
+        left = np.arange(len(targets))
+        for name in sorted(SPLITS, key=lambda name: name != split):
+            corpus = getattr(self._task, name)
+            if not len(left) or corpus is None:
+                continue
+            if name == split or len(RowIndex(corpus.meanings).find(targets[left])[0]):
+                index, pool = self._even_pool(name)
+                found, rows = index.find(targets[left])
+                candidates[left[found]] = pool.meanings[pool.sets_with(rows, rng)]
+                left = np.delete(left, found)
+        if len(left):
+            raise InputError("that target is in no split, so it has no distractors; give another")
+        return candidates
+
+    def _even_pool(self, split: str) -> tuple[RowIndex, "_Pool"]:
+        if split not in self._by_split:
+            meanings = self._distinct(split)
+            pool = self._new_pool(meanings, np.ones(len(meanings)))
+            self._by_split[split] = RowIndex(meanings), pool
+        return self._by_split[split]
+
+    def _new_pool(self, meanings: Tokens, probs: Floats) -> "_Pool":
+        return _Pool(self._task.language, meanings, probs, self.count, self._is_near)
+
+    def _distinct(self, split: str) -> Tokens:
+        meanings = self._task.corpus(split).meanings
+        meanings = meanings[distinct_rows(meanings)]
+        if len(meanings) < self.count:
             raise InputError(
-                f"{task.language.name} has {size} training meanings; give no more `candidates`"
-                " than that"
+                f"the {split} split of {self._task.language.name} has {len(meanings)} meanings, and"
+                " candidates from another would give the target away; give no more `candidates`"
+                " than that, or use a larger world"
             )
-
-    def _pool(self, split: str) -> "_Pool":
-        if split not in self._pools:
-            corpora = (getattr(self._task, name) for name in SPLITS[: SPLITS.index(split) + 1])
-            parts = [corpus.meanings for corpus in corpora if corpus]
-            self._pools[split] = _Pool(self._task.language, parts, self.count, self._is_near)
-        return self._pools[split]
-
-    def draw(self, targets: Tokens, rng: np.random.Generator, split: str) -> Tokens:
-        """[rows, count, length]: each target and its distractors, all different, in any order."""
-        pool = self._pool(split)
-        ways = rng.integers(len(pool.groups), size=len(targets))
-        # A chosen target may be outside the pool. Then it stands after all, in one group with them.
-        size = len(pool.meanings)
-        starts, sizes, own = (np.full(len(targets), n) for n in (0, size + 1, size))
-        found, rows = pool.index.find(targets)
-        starts[found], sizes[found], own[found] = pool.groups[ways[found], 1:, rows].T
-        taken = (own - starts)[:, None]
-        for nth in range(1, self.count):
-            # The rth of the places that are left lies beyond each taken one that precedes it.
-            drawn = rng.integers(sizes - nth)
-            drawn += (np.sort(taken, axis=1) - np.arange(nth) <= drawn[:, None]).sum(axis=1)
-            taken = np.column_stack([taken, drawn])
-        others = pool.meanings[pool.groups[ways[:, None], 0, starts[:, None] + taken[:, 1:]]]
-        candidates = np.concatenate([widen(targets, others.shape[2])[:, None], others], axis=1)
-        order = rng.random(taken.shape).argsort(axis=1)
-        return np.take_along_axis(candidates, order[..., None], axis=1)
+        return meanings
 
 
 class _Pool:
-    """Distinct meanings, and the ways of putting them into groups of at least `least`."""
+    """Rows of a corpus, in groups of at least `count` meanings. Candidates share a group.
 
-    def __init__(self, language: Language, parts: list[Tokens], least: int, is_near: bool) -> None:
-        self._language = language
-        self._least = least
-        self._is_near = is_near
-        every = np.concatenate([widen(part, language.listener.limit) for part in parts])
-        self.meanings: Tokens = every[np.sort(np.unique(row_hashes(every), return_index=True)[1])]
-        self.index = RowIndex(self.meanings)
+    Random distractors are grouped by length. Near ones also share as many features as they can,
+    and there are several ways of grouping them, each of which lets another feature vary.
 
-    @cached_property
-    def groups(self) -> Indices:
-        """[ways, 4, meanings], as `_grouped` gives them.
-
-        Random distractors share the target's length. Near ones share as many features as they
-        can too, and each way lets another feature vary first.
-        """
-        world = world_of(self._language)
-        lengths = world.lengths(self.meanings)[:, None]
-        if not self._is_near:
-            return self._grouped(lengths)[None]
-        codes: dict[object, int] = {}
-        rows = world.features(self._language.vocabulary.decode(self.meanings))
-        table = pad([[codes.setdefault(value, len(codes) + 1) for value in row] for row in rows])
-        turned = (np.roll(table, nth, axis=1) for nth in range(table.shape[1]))
-        return np.array([self._grouped(np.hstack([lengths, keys])) for keys in turned])
-
-    def _grouped(self, keys: Indices) -> Indices:
-        """The rows in the order of their keys, and each row's group's start, size and own place.
-
-        A group is the rows that share the most leading keys and are still enough.
-        """
-        order = np.lexsort(keys.T[::-1])
-        starts = np.zeros(len(keys), np.intp)
-        sizes = np.full(len(keys), len(keys))
-        is_first = np.arange(len(keys)) == 0
-        for column in keys[order].T:
-            is_first[1:] |= column[1:] != column[:-1]
-            group = is_first.cumsum() - 1
-            counts = np.bincount(group)[group]
-            is_enough = counts >= self._least
-            starts[is_enough] = np.flatnonzero(is_first)[group][is_enough]
-            sizes[is_enough] = counts[is_enough]
-        places = np.argsort(order)
-        return np.array([order, starts[places], sizes[places], places])
-
-
-def choose(
-    listener: Agent, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
-) -> Indices:
-    """The candidate that a Listener picks for each utterance, or -1 for none.
-
-    An agent with a `choose` method is asked. Any other listens, and the candidate that shares the
-    most places with its answer counts as its pick, unless it is silent. A language also tries its
-    other readings.
+    The rows lie on a line, by way, group and meaning, each as wide as it is likely. So a point on
+    a group's stretch of the line draws one of its rows.
     """
-    if hasattr(listener, "choose"):
-        picks = np.asarray(listener.choose(utterances.copy(), candidates.copy(), rng))
-        is_whole = picks.shape == (len(candidates),) and picks.dtype.kind in "iu"
-        if not is_whole or not np.isin(picks, range(-1, candidates.shape[1])).all():
-            raise InputError("an agent's choose() must return a candidate's place for each row")
-        return picks
-    answers = np.asarray(listener.listen(utterances.copy(), rng))
-    picks = nearest(answers, candidates)
-    if isinstance(listener, Language):
-        decode = listener.vocabulary.decode
-        for row in np.flatnonzero(~equal_rows(picked(candidates, picks), answers)):
-            readings = listener.interpret(decode(utterances[row, None])[0])
-            fits = np.isin(decode(candidates[row]), readings)
-            picks[row] = fits.argmax() if fits.any() else picks[row]
-        return picks
-    return np.where(answers.any(axis=1), picks, -1)
+
+    def __init__(
+        self, language: Language, meanings: Tokens, probs: Floats, count: int, is_near: bool
+    ) -> None:
+        self.meanings = widen(meanings, language.listener.limit)
+        self._count = count
+        rows = np.flatnonzero(probs)
+        _, firsts, meaning_of = np.unique(
+            row_hashes(meanings[rows]), return_index=True, return_inverse=True
+        )
+        ways = _keys(language, meanings[rows[firsts]], is_near)
+        group_of = np.array([_grouped(keys, count)[meaning_of] for keys in ways])
+        orders = np.array([np.lexsort((meaning_of, groups)) for groups in group_of])
+        self._rows = rows[orders].ravel()
+        self._places = np.zeros((len(ways), len(meanings)), np.intp)
+        self._places[:, rows] = orders.argsort(axis=1) + len(rows) * np.arange(len(ways))[:, None]
+        widths = np.ceil(probs / probs.sum() * _RESOLUTION).astype(np.int64)
+        self._edges = np.append(0, widths[self._rows].cumsum())
+        self._meanings = self._stretches(meaning_of[orders])
+        self._groups = self._stretches(np.take_along_axis(group_of, orders, axis=1))
+
+    def _stretches(self, labels: Indices) -> Indices:
+        """[2, places]: the start and the width of the run of equal labels that each place is in."""
+        is_first = (np.diff(labels, axis=1, prepend=-1) != 0).ravel()
+        edges = np.append(self._edges[:-1][is_first], self._edges[-1])
+        return np.array([edges[:-1], np.diff(edges)])[:, is_first.cumsum() - 1]
+
+    def sets_with(self, rows: Indices, rng: np.random.Generator) -> Indices:
+        """[len(rows), count]: each row and others of its group, in a random order."""
+        places = np.zeros((self._count, len(rows)), np.intp)
+        places[0] = self._places[rng.integers(len(self._places), size=len(rows)), rows]
+        group_start, room = self._groups[:, places[0]]
+        # A meaning that has been drawn is cut out of the line. `cuts` says where on what is left.
+        cuts, widths = np.zeros((2, self._count, len(rows)), np.int64)
+        cuts[0], widths[0] = self._meanings[:, places[0]]
+        for nth in range(1, self._count):
+            room = room - widths[nth - 1]
+            point = group_start + rng.integers(room)
+            is_before = cuts[:nth] <= point
+            skipped = (widths[:nth] * is_before).sum(axis=0)
+            places[nth] = np.searchsorted(self._edges, point + skipped, "right") - 1
+            start, widths[nth] = self._meanings[:, places[nth]]
+            cuts[nth] = start - skipped
+            cuts[:nth] -= widths[nth] * ~is_before
+        return rng.permuted(self._rows[places.T], axis=1)
 
 
-def nearest(answers: Tokens, candidates: Tokens) -> Indices:
-    """The place of the first candidate that shares the most places with each answer."""
-    width = candidates.shape[2]
-    shared = candidates == widen(answers, width)[:, None, :width]
-    return np.asarray(shared.sum(axis=2).argmax(axis=1))
+def _keys(language: Language, meanings: Tokens, is_near: bool) -> list[Indices]:
+    """For each way of grouping, [meanings, keys], with the key that matters most first."""
+    world = world_of(language)
+    lengths = world.lengths(meanings)[:, None]
+    if not is_near:
+        return [lengths]
+    codes: dict[object, int] = {}
+    rows = world.features(language.vocabulary.decode(meanings))
+    table = pad([[codes.setdefault(value, len(codes) + 1) for value in row] for row in rows])
+    return [np.hstack([lengths, np.roll(table, nth, axis=1)]) for nth in range(table.shape[1])]
 
 
-def picked(candidates: Tokens, picks: Indices) -> Tokens:
-    """[rows, length]: each row's pick, or nothing if that is no candidate's place."""
-    is_valid = (picks >= 0) & (picks < candidates.shape[1])
-    return np.asarray(candidates[np.arange(len(picks)), picks * is_valid] * is_valid[:, None])
+def _grouped(keys: Indices, least: int) -> Indices:
+    """A group for each row, of at least `least` rows that share as many leading keys as can be.
+
+    The groups do not overlap: if one row could draw another that could not draw it, a Listener
+    could tell which of them is the target.
+    """
+    order = np.lexsort(keys.T[::-1])
+    differs = np.logical_or.accumulate(np.diff(keys[order], axis=0, prepend=-1) != 0, axis=1)
+    groups = np.full(len(keys), -1)
+    for shared in reversed(differs.cumsum(axis=0).T):
+        is_free = groups < 0
+        is_enough = is_free & (np.bincount(shared, is_free)[shared] >= least)
+        groups[is_enough] = groups.max() + 1 + shared[is_enough]
+    # The few that are left join the next group in the order.
+    grouped = np.flatnonzero(groups >= 0)
+    if len(grouped):
+        groups = groups[grouped[np.searchsorted(grouped[:-1], np.arange(len(keys)))]]
+    return np.asarray(np.maximum(groups, 0)[order.argsort()])

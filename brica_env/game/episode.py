@@ -12,8 +12,7 @@ from ..errors import InputError
 from ..vocabulary import FIRST_SYMBOL
 from .observations import encoder_for
 from .one_hot import MY_TURN, SPENT, Observation, OneHot
-from .rewards import reward
-from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER
+from .rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER, SPOKEN
 from .sampler import EpisodeSampler
 from .state import GameState
 from .views import initial_view, observe
@@ -49,6 +48,10 @@ class Episode:
         self._starts = self._one_hot.starts if self._one_hot else (0, 0)
         self._names = ("",) * FIRST_SYMBOL + self.rules.language.vocabulary.symbols
         self._is_exact = self.rules.world.is_exact
+        self._reward = self.rules.reward
+        self._is_graded = self._reward.kind != "sparse"
+        self._pauses = sampler.partner is None and self.rules.is_unseen[SPEAKER]
+        self._pauses &= self.rules.spec.whole_turns not in ("speaker", "both")
         self._observations: list[Observation | None] = [None, None]
         self._steps = [0, 0]
         self._progress = 0
@@ -89,7 +92,7 @@ class Episode:
         self._batch_size = 0
 
     def _sample(self, count: int, rng: np.random.Generator, chosen: object) -> list[_Beginning]:
-        targets, said = self.sampler.sample(count, rng, chosen)
+        targets, said, _ = self.sampler.sample(count, rng, chosen)
         heard = self.rules.channel(said, rng)
         observations = self._initial_observation(heard if self._first == LISTENER else targets)
         words = _unpadded(said)
@@ -103,36 +106,40 @@ class Episode:
         return self._one_hot.encode(initial_view(self.rules, self._first, shown))
 
     def act(self, action: int) -> float:
-        """Take the active role's action, and return the reward. A masked action spends a step."""
-        role = self.turn
-        if role == OVER:
+        """Take the active role's action, and return the reward."""
+        if self.turn == OVER:
             raise InputError("there is no episode under way; call reset() first")
+        is_paused = self.turn == SPOKEN
+        role = SPEAKER if is_paused else self.turn
         output = self.rules.outputs[role]
         symbols = self.outputs[role]
         observation = self._observations[role]
         gained = 0
-        fee = 0.0
-        if FIRST_ACTION <= action < output.actions:
+        has_symbol = FIRST_ACTION <= action < output.actions and not is_paused
+        if has_symbol:
             column = action - FIRST_ACTION
             if observation is not None:
                 observation[self._starts[role] + len(symbols) * len(output.symbols) + column] = 1
             symbols.append(output.symbols[column])
-            if role == LISTENER and self.rules.dense:
+            if role == LISTENER and self._is_graded:
                 gained = self._advance()
         steps = self._steps[role] = self._steps[role] + 1
+        ends = steps == output.limit or (action == END if role == LISTENER else not has_symbol)
         if observation is not None:
             observation[SPENT] = steps / output.limit
-        if action == END or steps == output.limit:
-            if observation is not None:
+            if ends:
                 observation[MY_TURN] = 0
-            if role == SPEAKER:
+        if role == SPEAKER:
+            if ends and self._pauses and steps < output.limit:
+                self.turn = SPOKEN
+            elif ends:
                 self._end_speaking()
-            else:
-                fee = self._end_walking()
-        elif not gained:
             return 0.0
-        earned: float = reward(self.rules.dense, gained, len(self.target), self.success, fee)
-        return earned
+        if not (ends or gained):
+            return 0.0
+        fee = self._end_walking() if ends else 0.0
+        earned: float = self._reward(gained, self._progress, len(self.target), self.success, ends)
+        return earned - fee
 
     def act_in_turn(self, actions: list[int]) -> float:
         """Take the active role's actions until its turn ends, and return their reward."""

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask, Tokens
 from ..languages.base import Agent
 from . import step
-from .candidates import choose, picked
+from .picking import choose, picked
 from .rules import Rules
 from .state import GameState
 
@@ -33,6 +33,7 @@ class Exchange(NamedTuple):
 def exchange(
     rules: Rules,
     targets: Tokens,
+    candidates: Tokens,
     said: Tokens,
     listener: Agent,
     rng: np.random.Generator,
@@ -49,11 +50,9 @@ def exchange(
     heard, origins = rules.channel.trace(said, rng)
     step.say(state, rows, said, heard)
     if rules.candidates:
-        state.candidates = rules.candidates.draw(targets, rng, rules.spec.split)
-        picks = choose(listener, heard, state.candidates, rng if explores else None)
-        walked = picked(state.candidates, picks)
+        walked = picked(candidates, choose(listener, heard, candidates, rng if explores else None))
     else:
         walked = listener.listen(heard, rng if explores else None)
     rewards = step.walk(rules, state, rows, walked, rng)
     outcome = state.success, state.word_cost, rewards
-    return Exchange(targets, said, heard, origins, walked, *outcome, state.candidates)
+    return Exchange(targets, said, heard, origins, walked, *outcome, candidates)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from string import ascii_lowercase, digits
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import create_shared_memory
 
 from ..arrays import Tokens, widen
+from ..errors import InputError
 from .one_hot import OneHot
 from .rules import Rules
 from .spec import ROLE_NAMES
@@ -47,11 +49,11 @@ def encoder_for(rules: Rules) -> Encoder:
     return kinds[rules.spec.observation](rules)
 
 
-def first_of(observations: Any) -> Any:
-    """The first episode's observation, from a batch in any mode."""
+def row_of(observations: Any, row: int) -> Any:
+    """One episode's observation, from a batch in any mode."""
     if isinstance(observations, dict):
-        return {key: batch[0] for key, batch in observations.items()}
-    return observations[0]
+        return {key: batch[row] for key, batch in observations.items()}
+    return observations[row]
 
 
 class TokenIds:
@@ -94,6 +96,18 @@ class TokenIds:
         return Decoded(ids[..., TOKEN_HEADER : self._words_start], ids[..., self._words_start :])
 
 
+class TextSpace(spaces.Text):
+    """Gymnasium reads shared text only once, so its asynchronous workers must not share this."""
+
+
+@create_shared_memory.register(TextSpace)
+def _refuse_shared_memory(space: TextSpace, n: int = 1, ctx: object = None) -> NoReturn:
+    raise InputError(
+        "text cannot pass through Gymnasium's shared memory; give make_vec"
+        " vector_kwargs=dict(shared_memory=False), or leave out vectorization_mode"
+    )
+
+
 class Text:
     """Lines of a name, a colon and a value, and then any cells. A batch is a tuple of strings."""
 
@@ -114,7 +128,7 @@ class Text:
 
     def space(self, role: int) -> "spaces.Space[Any]":
         characters = {*ascii_lowercase, *digits, *":\n ", *"".join(self._symbols), *self._letters}
-        return spaces.Text(self.size, charset="".join(sorted(characters)))
+        return TextSpace(self.size, charset="".join(sorted(characters)))
 
     def encode(self, view: View) -> tuple[str, ...]:
         first, second = self.NAMES[view.role]

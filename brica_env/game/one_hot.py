@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ..arrays import Tokens
+from ..arrays import Tokens, as_array
 from .rules import FIRST_ACTION, Output, Rules
 from .views import Decoded, Surroundings, View
 
@@ -70,7 +70,7 @@ class OneHot:
 
     def decode(self, observation: Observation) -> Decoded:
         """The token ids in an observation or a batch of them."""
-        observation = np.asarray(observation)
+        observation = as_array(observation)
         return Decoded(self._moves.read(observation), self._words.read(observation))
 
 

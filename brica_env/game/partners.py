@@ -11,7 +11,7 @@ from ..errors import InputError, check_option
 from ..languages import LanguageLike
 from ..languages.base import Agent, Language
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
-from .candidates import choose
+from .picking import choose
 from .spec import ROLE_NAMES, GameSpec, WorldOptions
 
 

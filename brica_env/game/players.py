@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Floats, Indices, Tokens, widen
 from ..languages.base import Agent, Language
 from . import step
-from .candidates import choose, picked
 from .partners import in_vocabulary
+from .picking import choose, picked
 from .rules import LISTENER, OVER, REPORT, SPEAKER, Rules
 from .state import GameState
 

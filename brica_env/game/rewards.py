@@ -8,22 +8,48 @@ import numpy as np
 
 from ..errors import InputError, check_float
 
+REWARDS = ("sparse", "graded", "dense")
 
-def reward(dense: bool, progress: Any, target_length: Any, success: Any, fee: Any) -> Any:
-    """What both agents earn for a step, or for a whole walk. It takes numbers or arrays.
 
-    Sparse reward is 1 for success. Dense reward pays half along the way and half for success, so
-    only a walk that succeeds earns more than a half.
+@dataclass(frozen=True)
+class Reward:
+    """What both agents earn, before the cost of words.
 
-    Args:
-        dense: Whether the reward is dense.
-        progress: The moves that have just extended a correct prefix (see `World.progress`).
-        target_length: The number of moves in the target.
-        success: Whether the episode has just ended in success.
-        fee: The cost of the Speaker's words, which falls due on an episode's last step.
+    "sparse" is 1 for success. The other two add up to the same over an episode: a half for the
+    share of the way that was covered, and a half for success. "dense" pays for each move at once,
+    which tells a Listener where the target is and how long. "graded" settles at the end.
+
+    Attributes:
+        kind: One of those three.
+        advance: What "graded" pays at once for a right move. It is the same for every target.
     """
-    earned = 0.5 * (progress / target_length + success) if dense else 1.0 * success
-    return earned - fee
+
+    kind: str
+    advance: float = 0.0
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether a move can earn anything before the episode ends."""
+        return self.kind == "dense" or bool(self.advance)
+
+    def __call__(
+        self, gained: Any, progress: Any, target_length: Any, success: Any, over: Any
+    ) -> Any:
+        """The reward of a step, or of a whole walk. It takes numbers or arrays.
+
+        Args:
+            gained: The progress that has just been made (see `World.progress`).
+            progress: All the progress so far.
+            target_length: The number of moves in the target.
+            success: Whether the episode has just ended in success.
+            over: Whether it has just ended.
+        """
+        if self.kind == "sparse":
+            return 1.0 * success
+        if self.kind == "dense":
+            return 0.5 * (gained / target_length + success)
+        in_all = 0.5 * (progress / target_length + success)
+        return over * in_all + self.advance * (gained - over * progress)
 
 
 @dataclass(frozen=True)

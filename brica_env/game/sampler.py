@@ -73,6 +73,8 @@ class EpisodeSampler:
         frequencies = Frequencies(len(meanings), rules.spec.zipf, rules.spec.split_seed)
         kept = np.ones(len(meanings), bool) if kept is None else kept
         frequencies.reweigh(rules.world.lengths(meanings), weights, kept)
+        if rules.candidates:  # Too few are refused now, and not when an episode begins.
+            rules.candidates.pool(frequencies)
         return frequencies
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,25 +100,28 @@ class EpisodeSampler:
             if self.partner:
                 self.partner.play(state, rng)
             return
-        targets, said = self.sample(len(rows), rng, chosen)
+        targets, said, candidates = self.sample(len(rows), rng, chosen)
         step.start(rules, state, rows, targets, word_costs)
         if rules.candidates:
-            state.candidates[rows] = rules.candidates.draw(targets, rng, rules.spec.split)
+            state.candidates[rows] = candidates
         if self.partner and self.partner.role == SPEAKER:
             step.say(state, rows, said, rules.channel(said, rng))
 
     def sample(
         self, count: int, rng: np.random.Generator, chosen: Any = None
-    ) -> tuple[Tokens, Tokens]:
-        """Targets and the utterances of a partner that speaks, each as wide as its limit."""
+    ) -> tuple[Tokens, Tokens, Tokens]:
+        """Targets, the utterances of a partner that speaks, and any candidates."""
         rules = self.rules
         rows = None
         if chosen is None:
-            rows = self._frequencies.draw(count, rng)
+            rows, candidates = rules.draw(count, rng, self._frequencies)
             targets = rules.corpus.meanings.take(rows, axis=0)
         else:
             meanings = map(rules.language.meaning, _for_each(chosen, count))
             targets = np.concatenate([widen(meaning, rules.moves.limit) for meaning in meanings])
+            candidates = np.zeros((count, 0, rules.moves.limit), np.int32)
+            if rules.candidates:
+                candidates = rules.candidates.around(targets, rng, rules.spec.split)
         targets = widen(targets, rules.moves.limit)
         if self.partner is None or self.partner.role != SPEAKER:
             said = np.zeros((count, 0), np.int32)
@@ -124,7 +129,7 @@ class EpisodeSampler:
             said = self.partner.speak(targets, rng)
         else:  # By row: speaking from the meaning could leak another split's utterances.
             said = rules.corpus.sample(rows, 1, rng)[:, 0]
-        return targets, widen(said, rules.words.limit)[:, : rules.words.limit]
+        return targets, widen(said, rules.words.limit)[:, : rules.words.limit], candidates
 
     def _situations(self, count: int, rng: np.random.Generator, chosen: Any) -> Situations:
         """They are drawn ahead in growing batches, which makes resets cheap."""

@@ -18,9 +18,8 @@ from ..worlds.grounded import GroundedWorld
 from ..worlds.paths import Space
 from .candidates import DISTRACTORS
 from .frequencies import MAX_ZIPF, checked_length_weights
-from .rewards import CostSchedule
+from .rewards import REWARDS, CostSchedule
 
-REWARDS = ("sparse", "dense")
 INFOS = ("text", "numeric")
 OBSERVATIONS = ("onehot", "tokens", "text", "pixels")
 ROLE_NAMES = ("speaker", "listener")
@@ -69,7 +68,7 @@ class GameOptions(WorldOptions, total=False):
     render_view: str | None
 
 
-V1: GameOptions = {"reward": "dense", "info": "numeric", "length_weights": "even"}
+V1: GameOptions = {"reward": "graded", "info": "numeric", "length_weights": "even"}
 """The defaults of the v1 ids and of `vector_env`. `GameSpec` has those of v0."""
 
 
@@ -98,7 +97,8 @@ class GameSpec:
             needs. It cuts a partner short too.
         split: Where targets are drawn: "train", "valid" or "test".
         split_seed: The seed of the split.
-        reward: "sparse" pays 1 for success. "dense" pays half of that along the way.
+        reward: "sparse" pays 1 for success. "graded" pays half of that for coming part of the way.
+            "dense" pays that half move by move, which tells a Listener about the target.
         word_cost: Reward lost for each word, or a schedule such as "0@1000,0.05@5000".
         substitution: The chance that a word is heard as another.
         deletion: The chance that a word is not heard.
@@ -111,7 +111,8 @@ class GameSpec:
         observation: "onehot" for a vector of floats, "tokens" for padded ids, "text", or in a
             maze "pixels".
         whole_turns: "speaker", "listener" or "both": who gives a whole turn as one action.
-        render_view: "speaker" or "listener" draws only what that role can see.
+        render_view: "speaker" or "listener" draws only what that role can see, and "both" all.
+            By default, pixels for a single role show its own view until the episode has ended.
         size: The cells along a side of a maze, from 5 to 21, without its outer wall. This option
             and those below are the maze's. By default they are the level's.
         walls: "open", "rooms" or "corridors".
@@ -171,9 +172,9 @@ class GameSpec:
             checked["candidates"] = check_int("candidates", self.candidates, 2, MAX_CANDIDATES)
         elif checked["distractors"] != "random":
             raise InputError("distractors are for the referential game; add `candidates`")
-        for name, roles in ("whole_turns", (*ROLE_NAMES, "both")), ("render_view", ROLE_NAMES):
+        for name in ("whole_turns", "render_view"):
             if getattr(self, name) is not None:
-                checked[name] = check_choice(name, getattr(self, name), roles)
+                checked[name] = check_choice(name, getattr(self, name), (*ROLE_NAMES, "both"))
         limits = {"max_segments": 12, "vocab_size": MAX_SYMBOLS, "max_words": MAX_LENGTH}
         for name, most in limits.items():
             if getattr(self, name) is not None:

@@ -24,11 +24,12 @@ class GameState:
         report: [episodes, report limit]. What the Listener has said, in a two-way maze.
         candidates: [episodes, candidates, move limit]. In the referential game, what the Listener
             picks among. Its pick becomes its walk.
-        turn: [episodes]. SPEAKER, LISTENER, REPORT or OVER.
+        turn: [episodes]. SPEAKER, LISTENER, REPORT, OVER, or one of the two pauses.
         steps: [3, episodes]. The steps that have been spent in each turn of this round.
         lengths: [3, episodes]. The symbols that have been output in each.
         target_length: [episodes]. The fewest moves that the whole episode needs.
-        progress: [episodes]. How many of those dense reward has paid for.
+        progress: [episodes]. How many of those have been made.
+        words: [episodes]. The words and reports of the rounds that have ended.
         success: [episodes]. False until an episode has ended.
         word_cost: [episodes]. What one word costs.
         situation: [episodes]. A grounded world's own records, such as a map and a position.
@@ -47,6 +48,7 @@ class GameState:
     lengths: Indices
     target_length: Indices
     progress: Indices
+    words: Indices
     success: Mask
     word_cost: Floats
     situation: Situations
@@ -71,6 +73,7 @@ class GameState:
             lengths=np.zeros((3, episodes), np.intp),
             target_length=np.zeros(episodes, np.intp),
             progress=np.zeros(episodes, np.intp),
+            words=np.zeros(episodes, np.intp),
             success=np.zeros(episodes, bool),
             word_cost=np.zeros(episodes),
             situation=np.zeros(episodes, rules.grounded.dtype if rules.grounded else []),

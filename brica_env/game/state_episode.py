@@ -7,8 +7,8 @@ import numpy as np
 from ..errors import InputError
 from . import step
 from .episode import Episode
-from .observations import encoder_for, first_of
-from .rules import OVER, ROLE_OF, SPEAKER
+from .observations import encoder_for, row_of
+from .rules import ASKED_IN, OVER, SPEAKER
 from .sampler import EpisodeSampler
 from .state import GameState
 from .views import observe
@@ -48,10 +48,11 @@ class StateEpisode:
         return self.act(actions[0]) if len(actions) == 1 else self._step(np.array([actions]))
 
     def _step(self, actions: Any) -> float:
-        role = ROLE_OF[self.turn]
-        if role is None:
+        if self.turn == OVER:
             raise InputError("there is no episode under way; call reset() first")
-        return float(step.step(self._rules, self._state, {role: actions}, self._rng)[0])
+        given = {ASKED_IN[self.turn]: actions}
+        pauses = self._sampler.partner is None
+        return float(step.step(self._rules, self._state, given, self._rng, pauses)[0])
 
     def let_partner_play(self) -> float:
         assert self._sampler.partner
@@ -61,7 +62,7 @@ class StateEpisode:
         return self._state
 
     def observe(self, role: int) -> Any:
-        return first_of(self._encoder.encode(observe(self._rules, self._state, role)))
+        return row_of(self._encoder.encode(observe(self._rules, self._state, role)), 0)
 
     def outcome(self) -> dict[str, Any]:
         outcome: dict[str, Any] = {"success": bool(self._state.success[0])}

@@ -1,7 +1,11 @@
 """The rules of the game, on a batch of episodes.
 
 `start` begins episodes. A role then takes its turn one symbol at a time with `step`, or all at once
-with `report`, `say` or `walk`. Rewards come from `rewards.reward`.
+with `report`, `say` or `walk`. Rewards come from `rules.reward`.
+
+Where one program plays both roles, an agent can count the steps of the other's turn. So that count
+must follow from what the agent is told anyway. Any action but a word ends a turn of words, and a
+turn that the other role gets only part of is followed by a pause, up to its limit of steps.
 """
 
 from collections.abc import Mapping
@@ -10,9 +14,8 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens, lengths, widen
 from ..worlds.grounded import Situations
-from .candidates import picked
-from .rewards import reward
-from .rules import END, FIRST_ACTION, LISTENER, OVER, REPORT, SPEAKER, Output, Rules
+from .picking import picked
+from .rules import END, FIRST_ACTION, LISTENER, OVER, REPORT, SPEAKER, SPOKEN, WALKED, Output, Rules
 from .state import GameState
 
 
@@ -26,6 +29,7 @@ def start(
     """Begin the episodes of some rows, from their targets or a grounded world's situations."""
     state.word_cost[rows] = word_costs
     state.progress[rows] = 0
+    state.words[rows] = 0
     state.success[rows] = False
     if rules.grounded:
         state.situation[rows] = drawn
@@ -39,7 +43,11 @@ def start(
 
 
 def step(
-    rules: Rules, state: GameState, actions: Mapping[int, Indices], rng: np.random.Generator
+    rules: Rules,
+    state: GameState,
+    actions: Mapping[int, Indices],
+    rng: np.random.Generator,
+    pauses: bool = False,
 ) -> Floats:
     """In each episode, take the action of the role whose turn it is.
 
@@ -49,6 +57,7 @@ def step(
         actions: By role, [episodes] actions or, for whole turns, [episodes, places]. A role that is
             left out does not act.
         rng: For the channel and the world.
+        pauses: Whether each role sees the steps of the other's turn go by.
 
     Returns:
         [episodes] rewards, which both roles share.
@@ -57,6 +66,9 @@ def step(
     turn = state.turn.copy()
     if SPEAKER in actions:
         _, ended = _act(rules, state, SPEAKER, turn == SPEAKER, actions[SPEAKER])
+        if pauses and rules.is_unseen[SPEAKER] and actions[SPEAKER].ndim == 1:
+            state.turn[ended] = SPOKEN
+            ended = _pause(rules, state, SPEAKER, turn == SPOKEN, state.turn == SPOKEN)
         rows = np.flatnonzero(ended)
         if len(rows):
             state.heard[rows] = rules.channel(state.said.take(rows, axis=0), rng)
@@ -75,8 +87,13 @@ def step(
             is_whole_turn = actions[LISTENER].ndim == 2
             latest = slice(None) if is_whole_turn else state.lengths[LISTENER][rows] - 1
             _move(rules, state, rows, state.walk[rows, latest], rng)
-        rows = np.flatnonzero(moved | ended if rules.dense else ended)
+        rows = np.flatnonzero(moved | ended if rules.reward.is_stepwise else ended)
         rewards[rows] = _pay(rules, state, rows, ended[rows])
+        if rules.rounds > 1:
+            goes_on = state.turn == WALKED
+            if pauses and rules.is_unseen[LISTENER] and actions[LISTENER].ndim == 1:
+                goes_on = _pause(rules, state, LISTENER, turn == WALKED, goes_on)
+            _next_round(rules, state, np.flatnonzero(goes_on))
     return rewards
 
 
@@ -101,7 +118,23 @@ def walk(
     if rules.candidates:
         state.steps[LISTENER][rows] = 1
     _move(rules, state, rows, walks, rng)
-    return _pay(rules, state, rows, np.ones(len(rows), bool))
+    rewards = _pay(rules, state, rows, np.ones(len(rows), bool))
+    _next_round(rules, state, rows[state.turn[rows] == WALKED])
+    return rewards
+
+
+def _pause(rules: Rules, state: GameState, role: int, was_paused: Mask, is_paused: Mask) -> Mask:
+    """Spend a step of the pause after a role's turn. Returns where its time is up."""
+    state.steps[role] += was_paused
+    return np.asarray(is_paused & (state.steps[role] == rules.outputs[role].limit))
+
+
+def _next_round(rules: Rules, state: GameState, rows: Indices) -> None:
+    if len(rows):
+        parts = [part.take(rows, axis=0) for part in state.parts]
+        state.history[rows, state.round[rows]] = np.concatenate(parts, axis=1)
+        state.round[rows] += 1
+        _begin_round(rules, state, rows)
 
 
 def _begin_round(rules: Rules, state: GameState, rows: Indices) -> None:
@@ -138,7 +171,7 @@ def _act(
 ) -> tuple[Mask, Mask]:
     """Returns where a symbol was output, and where the turn ended.
 
-    A masked action spends a step and does nothing else.
+    A masked action ends a turn of words. In a walk it spends a step and does nothing else.
     """
     output = rules.outputs[turn]
     if actions.ndim == 2:
@@ -151,15 +184,17 @@ def _act(
     state.outputs[turn].put(places, output.tokens.take(actions.take(rows)))
     state.lengths[turn] += has_symbol
     state.steps[turn] += active
-    return has_symbol, active & ((actions == END) | (state.steps[turn] == output.limit))
+    ends = actions == END if turn == LISTENER else ~has_symbol
+    return has_symbol, active & (ends | (state.steps[turn] == output.limit))
 
 
 def _act_whole_turns(
     output: Output, state: GameState, turn: int, rows: Indices, actions: Indices
 ) -> None:
     """The same as taking each row's actions one by one, up to the first that ends the turn."""
-    before_end = np.cumsum(actions == END, axis=1) == 0
-    tokens = output.tokens[actions * (before_end & (actions < output.actions))]
+    has_symbol = (actions >= FIRST_ACTION) & (actions < output.actions)
+    before_end = np.cumsum(actions == END if turn == LISTENER else ~has_symbol, axis=1) == 0
+    tokens = output.tokens[actions * (before_end & has_symbol)]
     closed_up = np.argsort(tokens == 0, axis=1, kind="stable")
     _output(state, turn, rows, np.take_along_axis(tokens, closed_up, axis=1))
     state.steps[turn][rows] = np.minimum(before_end.sum(axis=1) + 1, output.limit)
@@ -175,19 +210,20 @@ def _output(state: GameState, turn: int, rows: Indices, tokens: Tokens) -> None:
 
 
 def _pay(rules: Rules, state: GameState, rows: Indices, ended: Mask) -> Floats:
-    """The rewards of rows whose walks have grown or ended. An ended walk closes its round."""
-    gained: Indices | int = 0
-    if rules.dense and len(rows):
-        progress = _progress(rules, state, rows)
-        gained = progress - state.progress[rows]
-        state.progress[rows] = progress
-    words = state.lengths[SPEAKER][rows] + state.lengths[REPORT][rows]
-    fees = np.where(ended, state.word_cost[rows] * words, 0.0)
+    """The rewards of rows whose walks have grown or ended. An ended walk closes its round.
+
+    Words are charged when the episode ends. Sooner, their cost would tell how many were said.
+    """
+    before = progress = state.progress[rows]
+    if rules.reward.kind != "sparse" and len(rows):
+        state.progress[rows] = progress = _progress(rules, state, rows)
     if ended.any():
         _close_round(rules, state, rows[ended])
-    rewards: Floats = reward(
-        rules.dense, gained, state.target_length[rows], state.success[rows], fees
+    over = state.turn[rows] == OVER
+    rewards: Floats = rules.reward(
+        progress - before, progress, state.target_length[rows], state.success[rows], over
     )
+    rewards -= over * state.word_cost[rows] * state.words[rows]
     return rewards
 
 
@@ -205,10 +241,5 @@ def _close_round(rules: Rules, state: GameState, rows: Indices) -> None:
     else:
         success = rules.world.success(state.target.take(rows, 0), state.walk.take(rows, 0))
     state.success[rows] = success
-    state.turn[rows] = OVER
-    if rules.rounds > 1:
-        rows = rows[~success & (state.round[rows] + 1 < rules.rounds)]
-        parts = [part.take(rows, axis=0) for part in state.parts]
-        state.history[rows, state.round[rows]] = np.concatenate(parts, axis=1)
-        state.round[rows] += 1
-        _begin_round(rules, state, rows)
+    state.words[rows] += state.lengths[SPEAKER][rows] + state.lengths[REPORT][rows]
+    state.turn[rows] = np.where(success | (state.round[rows] + 1 == rules.rounds), OVER, WALKED)

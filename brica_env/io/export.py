@@ -11,7 +11,7 @@ from ..errors import InputError, check_int
 from ..languages.base import SPLITS, Corpus, Language, Task
 from ..languages.pairs import SILENCE
 from ..languages.table import TableCorpus
-from .atomic import atomic_file
+from .atomic import atomic_files
 
 UTTERANCES_AT_ONCE = 50_000
 Pairs = Iterator[list[tuple[str, str]]]
@@ -51,15 +51,13 @@ def write_corpus(
         if path.exists():
             raise InputError(f"{path} already exists; remove it, or choose another `out`")
     _warn_of_misreadings(task.language, form)
-    counts = {}
-    for path, corpus in corpora.items():
-        if corpus is not None:
-            counts[path] = 0
-            with atomic_file(path) as file:
-                for pairs in pairs_of(corpus):
-                    lines = (line(walk, text or SILENCE) for walk, text in pairs)
-                    file.write("".join(lines).encode())
-                    counts[path] += len(pairs)
+    counts = {path: 0 for path, corpus in corpora.items() if corpus is not None}
+    with atomic_files(*counts) as files:  # A training file alone would be read as a whole corpus.
+        for path, file in zip(counts, files, strict=True):
+            for pairs in pairs_of(corpora[path]):
+                lines = (line(walk, text or SILENCE) for walk, text in pairs)
+                file.write("".join(lines).encode())
+                counts[path] += len(pairs)
     return counts
 
 

@@ -19,6 +19,18 @@ Function = Callable[..., Any]
 _REFERENCE = re.compile(r"(.+?):([\w<>]+)(\(.*\))?", re.S)
 
 
+class CodeError(InputError):
+    """A user's function has failed.
+
+    Attributes:
+        setting: The one that names it, such as "loss".
+    """
+
+    def __init__(self, message: str, setting: str = "") -> None:
+        super().__init__(message)
+        self.setting = setting
+
+
 def is_code(setting: object) -> bool:
     """Whether a setting is a function or a class, or names one."""
     return callable(setting) or (
@@ -87,4 +99,4 @@ def blaming(what: str, function: Function) -> Iterator[None]:
         yield
     except Exception as error:
         cause = str(error) if isinstance(error, InputError) else describe_error(error)
-        raise InputError(f"the {what} {name_of(function)} failed: {cause}; mend it") from error
+        raise CodeError(f"the {what} {name_of(function)} failed: {cause}; mend it", what) from error

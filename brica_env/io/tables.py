@@ -34,17 +34,20 @@ def read_rows(
     """Cut a file's lines at the separator that most of them have, with CSV quoting.
 
     Empty rows and empty first columns are dropped. Markdown's rule line is skipped with a warning,
-    and with `comments`, so is a line that starts with # where most lines do not. `wanted` tells
-    the user what to give if the file is no table.
+    and with `comments`, so are lines that start with #, unless most lines do and all of those have
+    cells. `wanted` tells the user what to give if the file is no table.
     """
     if lines and _JSON.match(lines[0][1]):
         raise InputError(f"{path} is JSON; give {wanted}")
-    sample = [text.strip() for _, text in lines[:1000]]
+    hashed = {number: text for number, text in lines if text.lstrip('" ').startswith("#")}
+    plain = [text for number, text in lines if number not in hashed] or list(hashed.values())
+    sample = [text.strip() for text in plain[:1000]]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in text for text in sample))
-    hashed = {number for number, text in lines if text.lstrip('" ').startswith("#")}
+    have_cells = all(separator in text.strip(f" {separator}") for text in hashed.values())
+    has_comments = comments and (2 * len(hashed) < len(lines) or not have_cells)
     rows = []
     for number, text in lines:
-        if comments and number in hashed and 2 * len(hashed) < len(lines):
+        if has_comments and number in hashed:
             warn_skipped(path, number, "a comment")
         elif _MARKDOWN_RULE.fullmatch(text):
             warn_skipped(path, number, "Markdown's rule line")

@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 
 from ..errors import InputError, suggest
+from .paths import user_path
 
 _FILE_MODULE = "_brica_file_"
 
@@ -56,7 +57,7 @@ def reference_to(code: Any) -> str:
 def find_code(reference: str, kind: str, fits: Callable[[Any], bool]) -> Any:
     """What `module:name` or `file.py:name` stands for. `fits` picks out things of that kind."""
     where, _, name = reference.rpartition(":")
-    module = import_file(Path(where)) if where.endswith(".py") else import_module(where)
+    module = import_file(user_path(where)) if where.endswith(".py") else import_module(where)
     if not hasattr(module, name):
         others = [key for key, value in vars(module).items() if fits(value)]
         advice = suggest(name, others) if others else f"define a {kind} in it"

@@ -13,9 +13,9 @@ from ..vocabulary import Vocabulary
 from ..worlds import World, world_with
 
 SPLITS = ("train", "valid", "test")
-MAX_LENGTH = 256
+MAX_LENGTH = 2048
 """The most symbols in an utterance or a trajectory."""
-MAX_SYMBOLS = 100_000
+MAX_SYMBOLS = 250_000
 """The most distinct words and actions."""
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import InputError, check_bool, check_choice
+from ..io.paths import user_path
 from ..worlds import World
 from .base import SPLITS
 from .holdout import HoldoutLike
@@ -43,14 +44,14 @@ def read_corpus(
         world: What the trajectories mean. By default it is the built-in one with their actions.
         holdout: For a single file, the trajectories that are for testing only.
     """
-    if not isinstance(data, str | os.PathLike) or not Path(data).exists():
+    if not isinstance(data, str | os.PathLike) or not user_path(data).exists():
         raise InputError(f"{data} does not exist; give a file of pairs, or a folder of them")
     if not isinstance(columns, list | tuple):
         raise InputError(f"columns must be a list, such as [2, 1], not {columns!r}")
     for name, flag in (("header", header), ("repeats", repeats)):
         if flag is not None:
             check_bool(name, flag)
-    path = Path(data)
+    path = user_path(data)
     if splits:
         files = _given_files(path, splits)
     else:
@@ -95,7 +96,10 @@ def _given_files(folder: Path, splits: object) -> dict[str, Path]:
         raise InputError(
             "splits names files in a folder, as in `splits={'train': 'a.tsv', 'test': 'b.tsv'}`"
         )
-    return {check_choice("split", key, SPLITS): folder / str(name) for key, name in splits.items()}
+    return {
+        check_choice("split", key, SPLITS): folder / user_path(str(name))
+        for key, name in splits.items()
+    }
 
 
 def _found_files(folder: Path) -> dict[str, Path]:

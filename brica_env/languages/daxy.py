@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..arrays import fixed_shuffle
 from ..errors import InputError
+from ..io.paths import user_path
 from ..io.tables import Row, read_rows, row_of, warn_skipped
 from ..io.text import Numbered, check_size, decoded_lines, numbered_lines
 from .table import TableLanguage
@@ -58,7 +59,7 @@ def normalised(sentence: str) -> str:
 
 def read_sentences(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
     """The (French, English) pairs of a Tatoeba file that are short and have one of `OPENINGS`."""
-    rows = _rows(Path(path))
+    rows = _rows(user_path(path))
     lacking = []
     for english, french in ((0, 1), (1, 0)):  # The words that the probe needs show which is which.
         pairs = _short_pairs((row.cells[french], row.cells[english]) for row in rows)

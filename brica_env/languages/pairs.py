@@ -11,18 +11,22 @@ from ..errors import InputError, check_choice
 from ..io.tables import Row, read_rows, row_of, warn_skipped
 from ..io.text import numbered_lines
 from ..worlds.paths import MOVES
+from .attribute_columns import JOINER, joined, require_attributes
 from .base import MAX_LENGTH
 
 SILENCE = "<silence>"
 """Stands for an utterance without words, which a blank cell could not be told from."""
 Pair = tuple[str, str]
-Columns = Sequence[int | str]
-"""The trajectory's column and then the utterances', each by its heading or its number from 1."""
+Columns = Sequence[int | str | Sequence[int | str]]
+"""The trajectory's column and then the utterances', each by its heading or its number from 1.
+The trajectory may span several, as in "shape+angle"."""
 
 _SCAN = re.compile(r"\s*IN:(.*?)\bOUT:(.*)", re.IGNORECASE)
 _TRAJECTORY = {"trajectory", "trajectories", "meaning", "action", "actions", "path"}
 _UTTERANCE = {"utterance", "utterances", "instruction", "command", "commands"}
 _UTTERANCE |= {"message", "sentence"}
+_NAMES = _UTTERANCE | {"word", "words", "label", "name", "signal"}
+"""Beside no trajectory, a column of one of these names what all the others describe."""
 _HEADINGS = _TRAJECTORY | _UTTERANCE | {"input", "output", "source", "target", "src", "tgt", "v1"}
 _WANTED = "a trajectory, a tab and an utterance on each line"
 
@@ -62,18 +66,56 @@ def _read_table(
     path: Path, rows: list[Row], texts: dict[int, str], columns: Columns, header: bool | None
 ) -> PairFile:
     headings = [row for row in rows[:10] if _is_header(row, columns) and header is not False]
+    if not (headings or columns or header is False):
+        headings = _attribute_header(rows)
     rows = _below_titles(path, rows, headings[0] if headings else None)
+    names: list[str] = []
+    span = 1
     if headings or header:
         top, *rows = rows
-        places = _places(columns, top.filled) if columns else _named_places(path, top)
-        _refuse_extra_cells(path, top, rows, places)
-        layout = _layout(places, top.filled)
+        names = top.filled
+    if columns:
+        parts = _parts(columns[0], names)
+        places = _places([*parts, *columns[1:]], names)
+        span = len(parts)
+        if not 0 < span < len(places):
+            raise InputError(
+                "give the meaning's columns and then the utterance's, as in `columns=['1+2', 3]`"
+            )
+    elif names and _attribute_header([top, *rows]):
+        (said,) = _headings(top, _NAMES)
+        places = [*(n for n, name in enumerate(names) if name and n != said), said]
+        span = len(places) - 1
+        require_attributes(path, rows, places[:span], names)
     else:
-        places = _places(columns, []) if columns else _unnamed_places(path, rows, texts)
-        layout = _layout(places, [])
+        places = _named_places(path, top) if names else _unnamed_places(path, rows, texts)
+    if names:
+        _refuse_extra_cells(path, top, rows, places)
+    layout = _layout(places, names, span)
+    if span > 1:
+        rows = joined(path, rows, places[:span], names)
+        places = [places[0], *places[span:]]
     if header is not False:
         _refuse_strays(path, rows, places, at_top=not (headings or header))
     return PairFile(_pairs(path, rows, places), layout, False)
+
+
+def _attribute_header(rows: list[Row]) -> list[Row]:
+    """The first row of cells, if it heads a column of names and several of attributes."""
+    top, *below = [row for row in rows if len(row.filled) > 1] or [Row(0, [])]
+    named = _headings(top, _NAMES)
+    if len(named) != 1 or sum(map(bool, top.cells)) < 3 or _headings(top, _TRAJECTORY):
+        return []
+    (place,) = named
+    return [] if any(_cell(row, place) == top.cells[place] for row in below) else [top]
+
+
+def _parts(column: int | str | Sequence[int | str], names: list[str]) -> list[int | str]:
+    """The columns that a trajectory spans."""
+    if not isinstance(column, int | str):
+        return list(column)
+    is_heading = str(column).lower() in map(str.lower, names)
+    return [column] if is_heading else list(map(str.strip, str(column).split(JOINER)))
 
 
 def _below_titles(path: Path, rows: list[Row], header: Row | None) -> list[Row]:
@@ -97,7 +139,8 @@ def _headings(row: Row, names: set[str]) -> dict[int, str]:
 
 
 def _is_header(row: Row, columns: Columns = ()) -> bool:
-    named = {str(column).lower() for column in columns if not str(column).isdecimal()}
+    given = [*_parts(columns[0], row.cells), *columns[1:]] if columns else []
+    named = {str(column).lower() for column in given if not str(column).isdecimal()}
     if named:
         return bool(named & {cell.lower() for cell in row.cells})
     return bool(_headings(row, _TRAJECTORY) and _headings(row, _UTTERANCE))
@@ -221,12 +264,13 @@ def _pairs(path: Path, rows: list[Row], places: list[int]) -> list[Pair]:
     return pairs
 
 
-def _layout(places: list[int], names: list[str]) -> str:
+def _layout(places: list[int], names: list[str], span: int = 1) -> str:
     if max(places) < len(names):
         labels = [repr(names[place]) for place in places]
     else:
         labels = [f"column {place + 1}" for place in places]
         names = []
+    labels[:span] = [" with ".join(labels[:span])]
     shown = ", ".join(labels[1:]) if len(labels) < 6 else f"{labels[1]} to {labels[-1]}"
     ignored = [repr(name) for place, name in enumerate(names) if name and place not in places]
     text = f"trajectories from {labels[0]} and utterances from {shown}"

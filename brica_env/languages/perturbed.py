@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens, fixed_shuffle, lengths
+from ..arrays import Floats, Indices, Mask, Tokens, equal_rows, fixed_shuffle, lengths, spread
 from ..errors import InputError, check_choice
 from ..worlds.scenes import CASES, Scenes
 from .base import Alignment, Corpus, Language, Task, world_of
@@ -17,6 +17,11 @@ from .subclasses import definition_of
 
 KINDS = {"reverse": 0, "shuffle": 0, "local": 3, "hop": 4}
 """Each one's default number: none, the seed, the window, and the words that a marker hops over."""
+_TRIED = 1000
+
+
+class UnchangedError(InputError):
+    """A perturbation would leave a language as it is."""
 
 
 class Perturbation:
@@ -33,9 +38,24 @@ class Perturbation:
                 f"cannot read perturb {text!r}; give reverse, shuffle:SEED, local:WINDOW from 2,"
                 " or hop:WORDS from 1"
             )
+        self._markers = _markers_of(source, word) if self.kind == "hop" else []
+        said = _some_utterances(source)
+        if self.kind == "shuffle" and not number:  # A short shuffle can be the order that it was.
+            self.number = next((n for n in range(100) if self._shuffles_most(said, n)), 0)
         self.text = self.kind if self.kind == "reverse" else f"{self.kind}:{self.number}"
         self.text += f":{word}" if word else ""
-        self._markers = _markers_of(source, word) if self.kind == "hop" else []
+        if equal_rows(self(said), said).all():
+            raise UnchangedError(
+                f"{self.text} moves no word of {source.name}; choose another `perturb`, or a"
+                " language with longer utterances"
+            )
+
+    @staticmethod
+    def _shuffles_most(said: Tokens, seed: int) -> bool:
+        counts = lengths(said)
+        counts = counts[counts > 1]
+        same = [n for n in np.unique(counts) if (np.diff(fixed_shuffle(n, seed, n)) > 0).all()]
+        return bool(2 * np.isin(counts, same).sum() < len(counts))
 
     def origins(self, said: Tokens, undo: bool = False) -> Indices:
         """[rows, length]: for each place of the result, the place of `said` that fills it."""
@@ -73,6 +93,12 @@ class Perturbation:
         gaps = (words_so_far + direction * hop) % (words + 1)
         keys = np.select([is_marker, is_word], [2 * gaps + 1, 2 * words_so_far], 4 * said.shape[1])
         return np.argsort(keys, axis=1, kind="stable")
+
+
+def _some_utterances(language: Language) -> Tokens:
+    corpus = language.task().train
+    said = corpus.sample(spread(len(corpus.meanings), _TRIED), 8, np.random.default_rng(0))
+    return said.reshape(-1, said.shape[2])
 
 
 def _derangement(count: int) -> Indices:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from ..errors import InputError, check_choice
+from ..io.paths import user_path
 from ..io.references import imported_subclass, instance_of, is_users, references
 from ..io.text import read_text
 from ..worlds import World, WorldLike, find_world, option_names
@@ -102,13 +103,13 @@ def _found(source: LanguageLike, settings: dict[str, Any]) -> Language:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"{source!r} is not a language; give a name such as 'forward'")
     if isinstance(source, str):
-        if _REFERENCE.fullmatch(source) and not Path(source).exists():
+        if _REFERENCE.fullmatch(source) and not user_path(source).exists():
             return _changed(instance_of(imported_subclass(Language, source)), settings)  # type: ignore[type-abstract]
-        if option_names(source) and not Path(source).exists():  # A world, for its teacher's.
+        if option_names(source) and not user_path(source).exists():  # A world, for its teacher's.
             return _defined({"world": source}, settings)
         if source.strip().lower() in language_names() or not _is_path(source):
             return _defined({"base": _built_in(source)}, settings)
-    path = Path(source)
+    path = user_path(source)
     if path.name.lower().endswith((".toml", ".toml.gz", ".toml.txt")):
         return _from_toml(path, settings)
     return _defined({"data": path}, settings)
@@ -153,7 +154,7 @@ def _built_in(name: str) -> str:
 
 
 def _is_path(text: str) -> bool:
-    return any(mark in text for mark in "./\\") or (0 < len(text) < 200 and Path(text).is_dir())
+    return any(mark in text for mark in "./\\~") or (0 < len(text) < 200 and Path(text).is_dir())
 
 
 def _without(data: Mapping[str, Any], *keys: str) -> dict[str, Any]:
@@ -167,7 +168,7 @@ def _from_toml(path: Path, settings: dict[str, Any]) -> Language:
         if not definition:
             raise InputError('no settings; write at least one, such as orders = "forward"')
         if isinstance(definition.get("data"), str):
-            definition["data"] = path.parent / definition["data"]
+            definition["data"] = path.parent / user_path(definition["data"])
         name = re.sub(r"(?i)\.toml(\.\w+)?$", "", path.name)
         return _defined({"name": name} | definition, settings)
     except tomllib.TOMLDecodeError as error:

@@ -97,7 +97,10 @@ class TableLanguage(Language):
         walks, texts = zip(*(pair for part in self.pairs.values() for pair in part), strict=True)
         actions, words = ({s for text in side for s in text.split()} for side in (walks, texts))
         if not words or len(actions | words) > MAX_SYMBOLS:
-            raise InputError(f"{name} has {len(words):,} distinct words; give 1 to {MAX_SYMBOLS:,}")
+            raise InputError(
+                f"{name} has {len(words):,} distinct words and {len(actions):,} actions;"
+                f" give at least one word, and at most {MAX_SYMBOLS:,} of the two together"
+            )
         check_symbols(name, actions | words)
         self.world = world or world_with(actions)
         self._world_is_given = world is not None

@@ -1,21 +1,28 @@
-"""What the metrics accept, and how they say that a value is undefined."""
+"""What the metrics accept, and how they say that a value is undefined.
+
+Input is converted once, here. What could be read in two ways is refused, with the fix.
+"""
 
 import math
+import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Indices, Tokens, pad, row_hashes
-from ..errors import InputError, check_choice
-from ..languages.base import Language
-from ..vocabulary import EOS, FIRST_SYMBOL, PAD, SOS, Vocabulary
-from ..worlds.paths import MOVES, Paths
+from ..errors import InputError
+from ..vocabulary import EOS, SOS
 
 Sequences = Iterable[Any]
-"""A 2-D array or tensor, or a list of lists of symbols, or a list of strings of words."""
+"""A 2-D array, tensor or DataFrame, a list of lists of symbols, or a list of strings of words."""
+Rows = list[list[Any]]
+AUTO = "auto"
+"""As `eos`, it lets the zeros that pad an array be recognised."""
+_PRINTED_LIST = re.compile(r"\s*(\w*\()?[\[(].*[\])]\s*", re.S)
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -27,82 +34,164 @@ def undefined(metric: str, why: str) -> float:
     return math.nan
 
 
-def as_rows(sequences: Sequences, eos: object = None) -> list[list[Any]]:
-    """Plain lists, each cut before its first `eos`."""
-    if isinstance(sequences, str) or not isinstance(sequences, Iterable):
-        raise InputError(f"expected a list of sequences, not {sequences!r}")
-    rows = []
-    if hasattr(sequences, "tolist"):
-        sequences = sequences.tolist()
-    for row in sequences:
-        row = row.tolist() if hasattr(row, "tolist") else row
-        symbols = (
-            row.split() if isinstance(row, str) else row if isinstance(row, Iterable) else [row]
+def as_rows(sequences: Sequences, what: str, by_word: bool = False) -> Rows:
+    """Plain lists of symbols, without the empty cells that pad them.
+
+    Args:
+        sequences: As a user gave them.
+        what: Their name in an error.
+        by_word: Whether the metric looks inside a row, so that its parts must be certain.
+    """
+    given: Any = sequences
+    if isinstance(given, str | bytes | Mapping | Set) or not isinstance(given, Iterable):
+        raise InputError(
+            f"the {what} are a {type(given).__name__}; give a list with a row for each"
         )
-        rows.append(list(symbols if eos is None else takewhile(lambda s: s != eos, symbols)))
-    return rows
+    if hasattr(given, "columns") and hasattr(given, "to_numpy"):  # A DataFrame.
+        table = given.to_numpy()
+        given = table[:, 0] if table.shape[1] == 1 else table
+    if type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind in "iu":
+        return list(given.tolist())
+    items = list(_plain(given))
+    texts = [item for item in items if isinstance(item, str)]
+    if any(_PRINTED_LIST.fullmatch(t) for t in texts[:1]) and all(map(_is_printed_list, texts)):
+        raise InputError(
+            f"the {what} are lists as text, such as {texts[0]!r:.40}; read each with"
+            " ast.literal_eval, or give its symbols with spaces between them"
+        )
+    is_unspaced = all(len(text.split()) < 2 for text in texts)
+    label = next((text for text in texts if len(text.strip()) > 1), None)
+    if by_word and is_unspaced and label:
+        raise InputError(
+            f"the {what} have no spaces, so {label!r} could be one word or several letters; give"
+            f" [list(text) for text in {what}] for letters, or [text.split() for text in {what}]"
+        )
+    return [_symbols(item, what, number) for number, item in enumerate(items)]
 
 
-def coded(rows: list[list[Any]]) -> Tokens:
+def _plain(value: Any) -> Any:
+    """An array, a tensor or one of their numbers, as Python's own types."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_printed_list(text: str) -> bool:
+    return bool(_PRINTED_LIST.fullmatch(text)) and not re.search(r"\s[\])]\s*$", text)
+
+
+def _is_empty(cell: object) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell
+
+
+def _symbols(item: Any, what: str, number: int) -> list[Any]:
+    item = _plain(item)
+    if isinstance(item, str):
+        return item.split()
+    if isinstance(item, Mapping | Set):
+        raise InputError(
+            f"row {number} of the {what} is a {type(item).__name__}; give its values as a list, in"
+            " the same order in every row"
+        )
+    symbols = list(map(_plain, item)) if isinstance(item, Iterable) else [item]
+    if any(isinstance(symbol, list | dict | set) for symbol in symbols):
+        raise InputError(
+            f"row {number} of the {what} holds lists; give symbols, such as the argmax of each"
+        )
+    while symbols and _is_empty(symbols[-1]):
+        symbols.pop()
+    if any(map(_is_empty, symbols)):
+        raise InputError(
+            f"row {number} of the {what} has an empty cell before its end; fill it in, or leave the"
+            " row out"
+        )
+    return symbols
+
+
+def as_messages(messages: Sequences, eos: object, by_word: bool = False) -> Rows:
+    """Rows of symbols, each cut before its first `eos`."""
+    rows = as_rows(messages, "messages", by_word)
+    if isinstance(eos, str) and eos == AUTO:
+        return unpadded(rows)
+    ends = () if eos is None else (_plain(eos), str(_plain(eos)))
+    return (
+        [list(takewhile(lambda symbol: symbol not in ends, row)) for row in rows] if ends else rows
+    )
+
+
+def padding_of(rows: Rows) -> int | None:
+    """The 0 or negative number that some equally long rows end in, if nothing else follows one."""
+    if len(set(map(len, rows))) != 1:
+        return None
+    table: NDArray[Any] = np.array(rows)
+    if table.ndim != 2 or not table.size or table.dtype.kind not in "iuf":
+        return None
+    if (lowest := table.min()) > 0 or (table % 1).any():
+        return None
+    is_lowest = table == lowest
+    return None if (is_lowest[:, :-1] & ~is_lowest[:, 1:]).any() else int(lowest)
+
+
+def unpadded(rows: Rows) -> Rows:
+    """Rows without their padding, if they have any."""
+    padding = padding_of(rows)
+    return rows if padding is None else [[s for s in row if s != padding] for row in rows]
+
+
+def require_certain_padding(messages: Sequences, eos: object) -> None:
+    """For metrics to which length matters: refuse zeros that may as well be a symbol.
+
+    That is so if they are in the last place alone, among the ids 1 and 2, which are no words here.
+    """
+    rows = as_rows(messages, "messages") if isinstance(eos, str) and eos == AUTO else []
+    if padding_of(rows) == 0:
+        table: NDArray[Any] = np.array(rows)
+        if table[:, :-1].all() and table[:, -1].any() and np.isin(table, (SOS, EOS)).any():
+            raise InputError(
+                "some messages end in 0, which could be padding or a symbol; give eos=0 for"
+                " padding, or eos=None for a symbol"
+            )
+
+
+def coded(rows: Rows) -> Tokens:
     """Any symbols as ids from 1, padded with 0."""
     ids: dict[Any, int] = {}
-    try:
-        return pad([[ids.setdefault(symbol, len(ids) + 1) for symbol in row] for row in rows])
-    except TypeError:
+    return pad([[ids.setdefault(symbol, len(ids) + 1) for symbol in row] for row in rows])
+
+
+def require_discrete(rows: Rows, what: str, advice: str) -> None:
+    """Refuse measurements, each of which would count as a symbol of its own."""
+    fractions: dict[int, set[float]] = {}
+    for row in rows:
+        for place, value in enumerate(row):
+            if isinstance(value, float) and not value.is_integer():
+                fractions.setdefault(place, set()).add(value)
+    for values in fractions.values():
+        if 2 * len(values) > len(rows):
+            raise InputError(f"the {what} hold measurements, such as {min(values):.3g}; {advice}")
+
+
+def without_one_hot(rows: Rows, what: str) -> Rows:
+    """If each row is one-hot vectors end to end, the place of the 1 in each vector."""
+    if len(set(map(len, rows))) != 1 or any(value not in (0, 1) for row in rows for value in row):
+        return rows
+    ones = np.array(rows, np.intp, ndmin=2).cumsum(axis=1)
+    if len(rows) < 2 or not ones.size or np.ptp(ones[:, -1]):  # These are attributes of two values.
+        return rows
+    is_shared = ones.min(axis=0) == ones.max(axis=0)
+    if not np.isin(np.arange(1, ones[0, -1] + 1), ones[0, is_shared]).all():
         raise InputError(
-            "a sequence holds lists; give symbols, such as the argmax of each"
-        ) from None
+            f"the {what} look one-hot, but not as vectors end to end; give the value of each"
+            " attribute, as the argmax does"
+        )
+    return list(np.nonzero(rows)[1].reshape(len(rows), -1).tolist())
 
 
-def paired(
-    meanings: Sequences, messages: Sequences, eos: object
-) -> tuple[list[list[Any]], list[list[Any]]]:
-    """Meanings, and messages cut at `eos`, of which there must be equally many."""
-    sides = as_rows(meanings), as_rows(messages, eos)
-    if len(sides[0]) != len(sides[1]):
-        raise InputError(f"got {len(sides[0])} meanings and {len(sides[1])} messages; give pairs")
-    return sides
+def require_pairs(meanings: Rows, messages: Rows) -> None:
+    if len(meanings) != len(messages):
+        raise InputError(f"got {len(meanings)} meanings and {len(messages)} messages; give pairs")
 
 
 def labels(tokens: Tokens) -> Indices:
     """A number for each distinct row."""
     return np.unique(row_hashes(tokens), return_inverse=True)[1]
-
-
-def as_tokens(sequences: Sequences, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Tokens:
-    """Strings, lists of words or rows of ids, as a padded array. `ids` has those of the role."""
-    rows = as_rows(sequences)
-    if any(isinstance(symbol, str) for row in rows for symbol in row[:1]):
-        return vocabulary.encode([" ".join(row) for row in rows], ids.values())
-    ended = (takewhile(lambda symbol: symbol not in (PAD, EOS), row) for row in rows)
-    return vocabulary.checked(pad([[symbol for symbol in row if symbol != SOS] for row in ended]))
-
-
-def attributes(
-    trajectories: Sequences, max_segments: int | None = None, language: Language | None = None
-) -> Tokens:
-    """Code trajectories as attributes: direction 1, steps 1, direction 2, steps 2, and so on.
-
-    Args:
-        trajectories: Strings, or padded action ids.
-        max_segments: Pads the result to this many segments.
-        language: Whose ids they are. Without it, 3 to 6 stand for LEFT, RIGHT, UP and DOWN, as in
-            every language of the gridworld, apart from corpora in runs of release 0.1.0.
-
-    Returns:
-        [rows, 2 * segments]. Directions are 1 to 4, and an absent segment has 0 in both places.
-
-    Examples:
-        >>> attributes(["LEFT UP UP", "DOWN"]).tolist()
-        [[1, 1, 3, 2], [4, 1, 0, 0]]
-    """
-    vocabulary = Vocabulary(tuple(MOVES)) if language is None else language.vocabulary
-    by_id = dict(enumerate(vocabulary.symbols, FIRST_SYMBOL))
-    rows = as_rows(trajectories, PAD)
-    names = ([check_choice("action", by_id.get(s, s), MOVES) for s in row] for row in rows)
-    table = pad(Paths().features([" ".join(row) for row in names]))
-    if max_segments is None:
-        return table
-    if table.shape[1] > 2 * max_segments:
-        raise InputError(f"a trajectory has {table.shape[1] // 2} segments; raise max_segments")
-    return np.pad(table, ((0, 0), (0, 2 * max_segments - table.shape[1])))

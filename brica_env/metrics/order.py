@@ -12,7 +12,8 @@ from ..worlds import World
 from ..worlds.paths import segment_counts
 from ..worlds.slots import COMMAND, QUANTIFIER, kind_of, segment_of
 from .information import entropy_of_counts
-from .inputs import Sequences, as_tokens, undefined
+from .inputs import Sequences, undefined
+from .trajectories import as_tokens
 
 
 def _places(slots: Tokens, kind: int) -> Indices:

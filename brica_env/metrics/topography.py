@@ -1,36 +1,47 @@
 """Topographic similarity: do similar meanings get similar messages?"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 
 from ..arrays import Floats, Indices, Tokens, lengths
 from ..errors import InputError, check_choice, check_int
-from .inputs import Sequences, coded, paired, undefined
+from ..vocabulary import EOS, SOS
+from .inputs import (
+    AUTO,
+    Rows,
+    Sequences,
+    as_messages,
+    as_rows,
+    coded,
+    require_certain_padding,
+    require_discrete,
+    require_pairs,
+    undefined,
+    unpadded,
+)
 
 Distance = str | Callable[[list[Any], list[Any]], float]
 _PAIRS_AT_ONCE = 20_000
 
 
+def _spelt(tokens: Tokens) -> NDArray[Any]:
+    """Each row as a string with a character for each id, which RapidFuzz compares fastest."""
+    return np.array(["".join(map(chr, filter(None, row))) for row in tokens.tolist()], object)
+
+
+def _levenshtein(a: NDArray[Any], b: NDArray[Any]) -> Floats:
+    return np.asarray(process.cpdist(a.tolist(), b.tolist(), scorer=Levenshtein.distance), float)
+
+
 def edit_distances(a: Tokens, b: Tokens) -> Floats:
     """The Levenshtein distance between each pair of rows."""
-    a_lengths = lengths(a)
-    b_lengths = lengths(b)
-    # A row of the usual table, for every pair at once.
-    costs = np.arange(b.shape[1] + 1, dtype=np.int32)[:, None].repeat(len(b), axis=1)
-    distances = b_lengths.astype(float)
-    others = np.ascontiguousarray(b.T)
-    for i in range(a.shape[1]):
-        costs[1:] = np.minimum(costs[1:] + 1, costs[:-1] + (others != a[:, i]))
-        costs[0] = i + 1
-        for j in range(b.shape[1]):
-            np.minimum(costs[j + 1], costs[j] + 1, out=costs[j + 1])
-        done = np.flatnonzero(a_lengths == i + 1)
-        distances[done] = costs[b_lengths[done], done]
-    return distances
+    return _levenshtein(_spelt(a), _spelt(b))
 
 
 def relative_edit_distances(a: Tokens, b: Tokens) -> Floats:
@@ -44,34 +55,47 @@ def _cosine(a: Floats, b: Floats) -> Floats:
     return np.asarray((1 - cosines).round(12))
 
 
-_SYMBOLIC: dict[str, Callable[[Tokens, Tokens], Floats]] = {
+def _edit(a: NDArray[Any], b: NDArray[Any]) -> Floats:
+    mean_lengths = np.array([len(x) + len(y) for x, y in zip(a, b, strict=True)]) / 2
+    return np.asarray(_levenshtein(a, b) / np.maximum(mean_lengths, 0.5))
+
+
+_MEASURES: dict[str, Callable[[Any, Any], Floats]] = {
     "hamming": lambda a, b: (a != b).sum(axis=1),
-    "edit": lambda a, b: edit_distances(a, b) / np.maximum((lengths(a) + lengths(b)) / 2, 0.5),
-    "levenshtein": edit_distances,
-}
-_NUMERIC: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "edit": _edit,
+    "levenshtein": _levenshtein,
     "euclidean": lambda a, b: np.linalg.norm(a - b, axis=1),
     "cosine": _cosine,
 }
+_BY_EDITS = ("edit", "levenshtein")
+_NUMERIC = ("euclidean", "cosine")
 
 
 def _distances(
-    rows: list[list[Any]], distance: Distance, first: Indices, second: Indices
+    rows: Rows, what: str, distance: Distance, first: Indices, second: Indices
 ) -> Floats:
     if callable(distance):
         return np.array(
             [distance(rows[i], rows[j]) for i, j in zip(first, second, strict=True)], float
         )
-    name = check_choice("distance", distance, [*_SYMBOLIC, *_NUMERIC])
-    try:
-        table: Any = coded(rows) if name in _SYMBOLIC else np.array(rows, float)
-    except ValueError:
-        raise InputError(
-            f"the {name} distance needs numbers, equally many a row; use edit"
-        ) from None
-    measure = _SYMBOLIC.get(name) or _NUMERIC[name]
+    table: NDArray[Any]
+    if distance in _NUMERIC:
+        try:
+            table = np.array(rows, float)
+        except ValueError:
+            raise InputError(
+                f"the {distance} distance needs numbers, equally many a row; use edit"
+            ) from None
+    else:
+        require_discrete(rows, what, f'give {what[:-1]}_distance="euclidean" or "cosine"')
+        table = _spelt(coded(rows)) if distance in _BY_EDITS else coded(rows)
+    measure = _MEASURES[distance]
     parts = (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(first), _PAIRS_AT_ONCE))
     return np.concatenate([measure(table[first[part]], table[second[part]]) for part in parts])
+
+
+def _checked(distance: Distance) -> Distance:
+    return distance if callable(distance) else check_choice("distance", distance, _MEASURES)
 
 
 def _ranks(values: Floats) -> Floats:
@@ -89,7 +113,7 @@ def rank_correlation(a: NDArray[Any], b: NDArray[Any]) -> float:
 def topsim(
     meanings: Sequences,
     messages: Sequences,
-    eos: object = None,
+    eos: object = AUTO,
     *,
     meaning_distance: Distance = "hamming",
     message_distance: Distance = "edit",
@@ -99,9 +123,10 @@ def topsim(
     """Spearman's correlation between the distances of meanings and those of their messages.
 
     Args:
-        meanings: A row of attributes for each item: an array, a tensor, lists or strings.
+        meanings: A row of attributes for each item: an array, a table, lists or strings.
         messages: A row of symbols for each item, in any of those forms.
-        eos: This symbol and all after it are dropped from a message. Give 0 for padded arrays.
+        eos: This symbol and all after it are dropped from a message. By default that is the 0
+            which pads an array, if nothing else ever follows one. None keeps every symbol.
         meaning_distance: "hamming", "edit" (Levenshtein over the mean of the two lengths),
             "levenshtein", "euclidean", "cosine", or a function of two lists.
         message_distance: The same for messages.
@@ -115,7 +140,18 @@ def topsim(
         >>> topsim([[0, 0], [0, 1], [1, 0], [1, 1]], ["a x", "a y", "b x", "b y"])
         1.0
     """
-    meant, said = paired(meanings, messages, eos)
+    meaning_distance = _checked(meaning_distance)
+    message_distance = _checked(message_distance)
+    messages = list(messages) if isinstance(messages, Iterator) else messages
+    if message_distance in _BY_EDITS:
+        require_certain_padding(messages, eos)
+    if message_distance in _NUMERIC and isinstance(eos, str) and eos == AUTO:
+        eos = None
+    meant = as_rows(meanings, "meanings", by_word=meaning_distance in _BY_EDITS)
+    if meaning_distance in _BY_EDITS and not any(SOS in row or EOS in row for row in meant):
+        meant = unpadded(meant)  # These are token ids, and not attributes.
+    said = as_messages(messages, eos, by_word=not callable(message_distance))
+    require_pairs(meant, said)
     count = len(meant)
     if count < 3:
         return undefined("topsim", "it needs at least three meanings")
@@ -130,7 +166,7 @@ def topsim(
         ("meanings", meant, meaning_distance),
         ("messages", said, message_distance),
     ):
-        distances = _distances(rows, distance, first, second)
+        distances = _distances(rows, what, distance, first, second)
         if np.isnan(distances).any():
             return undefined("topsim", f"some {what} have no distance, as with a vector of zeros")
         if distances.min() == distances.max():

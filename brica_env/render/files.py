@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Unpack
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..game.sampler import EpisodeSampler
 from ..game.spec import WorldOptions
 from ..game.state import GameState
 from ..io.atomic import atomic_file
+from ..io.paths import user_path
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from .quantise import Palette
@@ -85,7 +85,7 @@ def render_episodes(
         those are the last round's, and `rounds` has a record of each.
         As a cell's last value, or through `display`, a notebook shows them inline.
     """
-    suffix = ".gif" if out is None else Path(out).suffix.lower()
+    suffix = ".gif" if out is None else user_path(out).suffix.lower()
     if suffix not in (".gif", ".png"):
         raise InputError(f"cannot tell the format of {out}; end its name in .gif or .png")
     if check_int("episodes", episodes, 1, 20) > 1 and suffix == ".png":
@@ -113,7 +113,7 @@ def render_episodes(
     else:
         scenes = _single_rounds(rules, *players, episodes, rng, trajectory, utterance)
     if out is not None:
-        with atomic_file(Path(out)) as file:
+        with atomic_file(user_path(out)) as file:
             (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
     return scenes
 
@@ -131,7 +131,7 @@ def _single_rounds(
         readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
         trajectory = readings[0] if readings else None
     sampler = EpisodeSampler(rules, speaker if utterance is None else None)
-    targets, said = sampler.sample(episodes, rng, trajectory)
+    targets, said, candidates = sampler.sample(episodes, rng, trajectory)
     if utterance is not None:
         said = rules.language.vocabulary.encode([utterance] * episodes, rules.words.symbols)
         if trajectory is None:
@@ -145,7 +145,7 @@ def _single_rounds(
     state = GameState.empty(rules, episodes)
     rows = np.arange(episodes)
     step.start(rules, state, rows, targets)
-    state.candidates = rules.candidates.draw(targets, rng, rules.spec.split)
+    state.candidates = candidates
     step.say(state, rows, said[:, : rules.words.limit], heard[:, : rules.words.limit])
     listener.play(state, rng)
     return Episodes(scene_at(rules, state, row) for row in rows.tolist())

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..arrays import Tokens
 from ..drawing.scene import Scene
-from ..game.rules import LISTENER, OVER, REPORT, Rules
+from ..game.rules import LISTENER, OVER, REPORT, WALKED, Rules
 from ..game.state import GameState
 from ..languages.base import Language, world_of
 from ..worlds.slots import segment_of
@@ -49,7 +49,7 @@ def scene_at(rules: Rules, state: GameState, row: int) -> Scene:
     scenes: list[Scene] = []
     for number, (target, said, walk, heard, report) in enumerate(rounds, 1):
         is_last = number == len(rounds)
-        spoken = turn in (LISTENER, OVER) or not is_last
+        spoken = turn in (LISTENER, WALKED, OVER) or not is_last
         scene = scene_of(
             rules.language, target, said, walk, heard, spoken, is_last and turn == OVER
         )

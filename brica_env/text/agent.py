@@ -13,6 +13,7 @@ from ..arrays import Tokens
 from ..errors import InputError, check_int
 from ..game.rules import LISTENER, SPEAKER
 from ..game.spec import GameOptions, GameSpec
+from ..io.digests import digest_of
 from ..io.functions import function_reference, name_of
 from ..languages import LanguageLike
 from ..languages.base import Corpus, world_of
@@ -36,7 +37,7 @@ class TextAgent:
         seed: Of that draw.
         answers: A file in which the replies are kept, so that no prompt is paid for twice.
         name: Sets this model's replies apart in that file. By default it is the function's
-            name with its file's.
+            name with its file's, and a function that has changed under that name is refused.
         max_calls: The most prompts that this agent may ask.
         **options: The other fields of `GameSpec`, such as `max_segments` and `holdout`.
 
@@ -69,8 +70,9 @@ class TextAgent:
         self.vocabulary = self.language.vocabulary
         if max_calls is not None:
             max_calls = check_int("max_calls", max_calls, 0)
+        version = None if name or answers is None else model_version(complete)
         name = name or model_name(complete, must_be_unique=answers is not None)
-        self.answers = Answers(complete, name, answers, max_calls)
+        self.answers = Answers(complete, name, answers, max_calls, version=version)
         self.unreadable: list[tuple[str, str]] = []
         if isinstance(examples, Sequence):
             pairs = examples
@@ -135,6 +137,13 @@ def model_name(complete: Complete, must_be_unique: bool) -> str:
     if must_be_unique and ("<" in name or "..." in name or _has_state(complete)):
         raise InputError(f"the answers of {name} could be mixed up with others; give it a `name`")
     return Path(reference.removesuffix(name)).name + name  # The file's folder may move.
+
+
+def model_version(complete: Complete) -> str | None:
+    """What tells a model from others of its name. One that names itself can have a `version`."""
+    if isinstance(getattr(complete, "name", None), str):
+        return getattr(complete, "version", None)
+    return digest_of(complete)
 
 
 def _has_state(function: object) -> bool:

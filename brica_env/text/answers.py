@@ -5,11 +5,13 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError, check_int
+from ..io.functions import CodeError
+from ..io.paths import user_path
 from ..io.usercode import describe_error
 
 Complete = Callable[[str], str]
@@ -33,6 +35,7 @@ class Answers:
         file: An SQLite file, to which each answer is added as soon as it comes.
         max_calls: The most prompts to ask.
         counts_stored: Whether the file's earlier answers count towards that.
+        version: Tells this model from others of its name. The file serves one version a name.
 
     Attributes:
         calls: How many prompts this object has asked.
@@ -45,12 +48,14 @@ class Answers:
         file: str | os.PathLike[str] | None = None,
         max_calls: int | None = None,
         counts_stored: bool = False,
+        version: str | None = None,
     ) -> None:
         self._complete = complete
         self._name = name
-        self._file = None if file is None else Path(file).resolve()
+        self._file = None if file is None else user_path(file).resolve()
         self._max_calls = max_calls
         self._counts_stored = counts_stored
+        self._version = version
         self._known: dict[str, str] = {}
         self.calls = 0
 
@@ -87,8 +92,10 @@ class Answers:
         except (InputError, ImportError):
             raise
         except Exception as error:
-            raise InputError(
-                f"{self._name} failed: {describe_error(error)}; its earlier answers are kept"
+            self._forget_version()
+            raise CodeError(
+                f"{self._name} failed: {describe_error(error)}; its earlier answers are kept",
+                "arch",
             ) from error
         if len(replies) != len(prompts) or not all(isinstance(r, str | None) for r in replies):
             raise InputError(
@@ -102,16 +109,38 @@ class Answers:
         if self._file is None or not keys:
             return self.calls
         with self._database(self._file) as database:
+            self._require_same_version(database)
             for key in keys:
                 self._known.update(database.execute("SELECT * FROM answers WHERE key = ?", [key]))
             stored: int = database.execute("SELECT count(*) FROM answers").fetchone()[0]
         return stored if self._counts_stored else self.calls
+
+    def _require_same_version(self, database: sqlite3.Connection) -> None:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'models'").fetchone():
+            return
+        query = "SELECT version FROM models WHERE name = ?"
+        (stored,) = database.execute(query, [self._name]).fetchone() or [self._version]
+        if self._version not in (stored, None):
+            raise InputError(
+                f"{self._file} has the answers of another {self._name}, whose code, variables or"
+                f" weights differ; give this one a `name` of its own or, if it is the same model,"
+                f" that very name"
+            )
+
+    def _forget_version(self) -> None:
+        """A function that has failed may be mended, and keep its answers."""
+        if self._file is not None:
+            with self._database(self._file) as database:
+                database.execute("DELETE FROM models WHERE name = ?", [self._name])
 
     def _keep(self, answers: dict[str, str]) -> None:
         self._known |= answers
         if self._file is not None:
             with self._database(self._file) as database:
                 database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", answers.items())
+                if self._version is not None:
+                    row = self._name, self._version
+                    database.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", row)
 
     @staticmethod
     @contextmanager
@@ -123,6 +152,8 @@ class Answers:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, reply TEXT)"
                 )
+                with suppress(sqlite3.OperationalError):  # An older file may be read-only.
+                    database.execute("CREATE TABLE models (name TEXT PRIMARY KEY, version TEXT)")
                 yield database
         except sqlite3.Error as error:
             raise InputError(

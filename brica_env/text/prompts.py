@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..arrays import Tokens
 from ..metrics.inputs import coded
 from ..metrics.topography import edit_distances
@@ -18,6 +16,7 @@ TASKS = (
 )
 _REMARK = re.compile(r"([^(]*[:!]|\W*\w+[,.])(.*\w.*)")
 """Such as "Here it is:", "Sure!" or "Yes,", and then the rest of the line."""
+_LIST_ITEM = re.compile(r"\s*(?:[-*+\u2022]|\d+[.)]|(?i:step) \d+[.:])\s+(.*)")
 
 
 def prompt_for(role: int, examples: Sequence[tuple[str, str]], shown: str) -> str:
@@ -41,20 +40,29 @@ def read_reply(
         pieces = (word if word.casefold() in names else _bare(word) for word in text.split())
         return tuple(" ".join(pieces).split())
 
+    def is_readable(words: tuple[str, ...]) -> bool:
+        return bool(words) and all(word.casefold() in names for word in words)
+
     lines = re.split(f"(?im)^\\s*{LABELS[role][0]}", reply)[0].splitlines()
+    items = [match[1] for match in map(_LIST_ITEM.fullmatch, lines) if match]
+    if len(items) > 1:  # A symbol an item is one answer. Longer items may be parts or alternatives.
+        is_one_answer = all(len(words_of(item)) == 1 for item in items)
+        lines = [line for line in lines if not _LIST_ITEM.fullmatch(line)] + [" ".join(items)]
+        if not is_one_answer and any(is_readable(words_of(item)) for item in items):
+            return None
+    lines = [match[1] if (match := _LIST_ITEM.fullmatch(line)) else line for line in lines]
     after_remarks = [
         match[2]
         for match in map(_REMARK.fullmatch, lines)
         if match and not any(word.casefold() in names for word in words_of(match[1])[:1])
     ]
     for texts in lines, after_remarks:
-        answers = {
-            tuple(vocabulary.encode([" ".join(words)], symbols)[0])
-            for words in map(words_of, texts)
-            if words and all(word.casefold() in names for word in words)
-        }
-        if answers:
-            return np.array([*answers], np.int32) if len(answers) == 1 else None
+        found = [" ".join(words) for words in map(words_of, texts) if is_readable(words)]
+        if found:
+            answers = vocabulary.encode(found, symbols)
+            # A long answer may be given twice. A single symbol on several lines may be a sequence.
+            is_certain = (answers == answers[0]).all() and (len(found) == 1 or answers.shape[1] > 1)
+            return answers[:1] if is_certain else None
     return None
 
 

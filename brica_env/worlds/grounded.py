@@ -57,6 +57,14 @@ class GroundedWorld(World, ABC):
         """The one situation that a user has written down."""
 
     @abstractmethod
+    def write(self, situations: Situations) -> list[str]:
+        """Each situation as the text that `parse` reads."""
+
+    @abstractmethod
+    def meanings_of(self, situations: Situations) -> dict[str, list[list[object]]]:
+        """What a first utterance may be about: by name, a row of attributes for each situation."""
+
+    @abstractmethod
     def move(
         self, situations: Situations, rows: Indices, actions: Tokens, rng: np.random.Generator
     ) -> None:

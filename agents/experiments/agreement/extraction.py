@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from brica_env.errors import InputError, check_int
+from brica_env.io.paths import user_path
 from brica_env.io.text import numbered_lines
 
 from .constructions import Arc, find_constructions
@@ -40,14 +41,14 @@ def extract(
     Returns:
         For each construction, its counts and an example.
     """
-    if Path(out).exists():
+    if user_path(out).exists():
         raise InputError(f"{out} already exists; remove it, or choose another `out`")
     rng = np.random.default_rng(check_int("seed", seed, 0))
     english = (language or "").strip().lower() in ("en", "eng", "english")
-    sentences = read_treebank(Path(treebank), english)
+    sentences = read_treebank(user_path(treebank), english)
     counts: Mapping[str, int] = Counter(word.form for sentence in sentences for word in sentence)
     if vocabulary is not None:
-        counts = _vocabulary(Path(vocabulary), counts)
+        counts = _vocabulary(user_path(vocabulary), counts)
     constructions, reason = find_constructions(sentences)
     if not constructions:
         advice = "correct its slips, or give a larger treebank" + (
@@ -93,7 +94,7 @@ def extract(
                 *lost
             )
         )
-    write_items(Path(out), rows)
+    write_items(user_path(out), rows)
     return report
 
 

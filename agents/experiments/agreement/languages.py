@@ -1,14 +1,15 @@
 """One table for the authors' four languages: pretrained models beside the published figures."""
 
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
 from brica_env.errors import InputError
 from brica_env.io.atomic import write_atomically
 
-from ...pretrained.loading import plain_name
+from ...pretrained.loading import plain_name, version_of
 from ...pretrained.scoring import PretrainedScorer
 from ...reporting.plots import legend_below, panels, percent, save_figure
 from ...reporting.tables import Tables, markdown, write_table
@@ -48,10 +49,10 @@ def write_tables(folder: Path, out: Path, models: Sequence[str], device: str = "
     files = find_files(folder)
     with locked(out):
         parts = {language: _from_file(file) for language, file in files.items()}
-        for model in map(plain_name, models):
+        for model, label in _labels(list(map(plain_name, models))).items():
             for language, file in files.items():
-                saved = out / "scores" / f"{language}_{model.strip('./').replace('/', '_')}.json"
-                parts[language].append(_from_model(file, model, device, saved))
+                saved = out / "scores" / f"{language}_{_file_name(model)}.json"
+                parts[language].append(_from_model(file, model, device, saved).assign(scorer=label))
         judged = {language: pd.concat(tables) for language, tables in parts.items()}
         scores = pd.concat(
             {language: accuracies(rows) for language, rows in judged.items()}, names=["language"]
@@ -69,6 +70,20 @@ def write_tables(folder: Path, out: Path, models: Sequence[str], device: str = "
     return tables
 
 
+def _labels(models: Sequence[str]) -> dict[str, str]:
+    """The last part of each model's name or, if two would share that, all of it."""
+    short = {model: PureWindowsPath(model).name for model in models}
+    return short if len(set(short.values())) == len(short) else {model: model for model in models}
+
+
+def _file_name(model: str) -> str:
+    """Legal on any system. A folder's scores are kept by what it holds."""
+    version = version_of(model)
+    if version is None:
+        return re.sub(r"[^\w.-]", "_", model)
+    return re.sub(r"[^\w.-]", "_", PureWindowsPath(model).name)[:100] + f"_{version}"
+
+
 def _from_file(file: Path) -> list[pd.DataFrame]:
     """The published LSTM, frequency and people, where the file has them."""
     columns = read_any(file)[0].lines[0].cells
@@ -84,7 +99,7 @@ def _from_model(file: Path, model: str, device: str, saved: Path) -> pd.DataFram
         stored = pd.read_json(saved, dtype=False, convert_dates=False, precise_float=True)
         if stored[_KEYS].to_numpy().tolist() == items:
             return stored
-    judged = judge(file, {Path(model).name: PretrainedScorer(model, device)}, progress=True)
+    judged = judge(file, {model: PretrainedScorer(model, device)}, progress=True)
     saved.parent.mkdir(exist_ok=True)
     write_atomically(saved, judged.to_json(orient="records", double_precision=15))
     return judged

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from brica_env.errors import InputError
 
-from ...backends import find_device
+from ...config.devices import find_device
 from ...runs.checkpoint import restore
 from ...runs.folder import RunFolder
 from ...runs.storage import read_json

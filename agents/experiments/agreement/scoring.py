@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from brica_env.errors import InputError, check_choice
+from brica_env.io.paths import user_path
 from brica_env.io.usercode import describe_error, find_code
 
 from ...reporting.progress import Meter
@@ -108,6 +109,8 @@ def _all_scores(name: str, scorer: Scorer | str, items: list[Item]) -> Iterator[
         try:
             answers = many(questions) if many else [scorer.log_probabilities(*questions[0])]
             scores = [[_number(correct), _number(wrong)] for correct, wrong in answers]
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
         except Exception as error:
             raise InputError(
                 f"{name} failed on {items[start].lines[0].where}{' or after' if many else ''}:"
@@ -190,4 +193,4 @@ def score(items: str | os.PathLike[str], scorers: Mapping[str, Scorer | str]) ->
     Returns:
         A row for each scorer, type of item and group, with `accuracy` and its interval.
     """
-    return accuracies(judge(Path(items), scorers))
+    return accuracies(judge(user_path(items), scorers))

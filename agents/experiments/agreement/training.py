@@ -15,9 +15,11 @@ from torch.nn import functional
 from brica_env.arrays import Tokens
 from brica_env.drawing.palette import PALETTE
 from brica_env.errors import InputError
+from brica_env.io.paths import user_path
 
-from ...backends import find_device, seeded
+from ...backends import seeded
 from ...backends.optimiser import Optimiser
+from ...config.devices import find_device
 from ...config.records import BackendSettings
 from ...config.streams import Stream
 from ...networks import check_weights
@@ -59,13 +61,13 @@ def train(
         raise InputError("there is no text to learn from; give a corpus")
     device = find_device(config.device)
     backend = BackendSettings(device=config.device, threads=config.threads)
-    text = read_corpus(Path(config.corpus), config.tokenise, config.vocab_size)
+    text = read_corpus(user_path(config.corpus), config.tokenise, config.vocab_size)
     if len(text.train) < 2 * config.batch_size:
         raise InputError(f"{config.corpus} has too little text for a batch; lower `batch_size`")
     check_weights(lambda: WordLSTM(len(text.vocabulary), config))
     with seeded(Stream.WEIGHTS.torch_seed(config.seed, 0), backend):
         network = WordLSTM(len(text.vocabulary), config).to(device)
-    settings = vars(config) | {"corpus": str(Path(config.corpus).resolve())}
+    settings = vars(config) | {"corpus": str(user_path(config.corpus).resolve())}
     about = {"sha256": text.digest(), "tokens": len(text.train), "vocabulary": text.vocabulary}
 
     def go_on(earlier: ModelRun) -> Row:
@@ -83,7 +85,7 @@ def train(
         return {}
 
     with (
-        ModelRun.opened(Path(out), settings, {"corpus.json": about}, resume, go_on) as run,
+        ModelRun.opened(user_path(out), settings, {"corpus.json": about}, resume, go_on) as run,
         Meter(1, progress) as meter,
     ):
         meter.note(f"{len(text.train):,} training tokens, {len(text.vocabulary):,} words")

@@ -49,7 +49,7 @@ class _Draft:
         """For the first word of each multiword token, its last word and its form."""
 
     def sentence(self) -> Sentence:
-        """Multiword tokens become one word, with the tags of their first part."""
+        """Multiword tokens become one word, with the tags and the head of their main part."""
         firsts: list[int] = []
         places: list[int] = []
         for nth, (where, word) in enumerate(self.words):
@@ -60,11 +60,19 @@ class _Draft:
             places.append(len(firsts) - 1)
         merged = []
         for place, first in enumerate(firsts):
-            word = self.words[first][1]
-            last, form = self.tokens.get(first, (first, word.form))
-            heads = (-1 if w.head < 0 else places[w.head] for _, w in self.words[first : last + 1])
-            merged.append(word._replace(form=form, head=next((h for h in heads if h != place), -1)))
+            last, form = self.tokens.get(first, (first, self.words[first][1].form))
+            parts = range(first, min(last + 1, len(self.words)))
+            word = self.words[min(parts, key=self._depth) if last > first else first][1]
+            head = -1 if word.head < 0 or places[word.head] == place else places[word.head]
+            merged.append(word._replace(form=form, head=head))
         return merged
+
+    def _depth(self, place: int) -> int:
+        """The steps from a word to the root. An article is further from it than its noun."""
+        depth = 0
+        while (place := self.words[place][1].head) >= 0 and depth < len(self.words):
+            depth += 1
+        return depth
 
 
 def read_treebank(path: Path, english: bool = False) -> list[Sentence]:

@@ -25,15 +25,14 @@ MIXED = {
     "mix": [{"orders": "forward"}, {"orders": "free"}],
 }
 """The input of Lian, Bisazza and Verhoef (2021)."""
-CONTROLS = {"shortest": "none", "understood": "none", "cost": "talk", "neutral-cost": "neutral"}
+CONTROLS = {"shortest": "none", "understood": "none", "cost": "talk"}
 LINES = {
     "none": ("no pressure", PALETTE[0], "--"),
     "shortest": ("shortest of k", PALETTE[0], "-"),
     "understood": ("shortest understood of k", PALETTE[2], "-"),
     "talk": ("communication, no cost", PALETTE[1], "--"),
     "cost": ("communication, word cost", PALETTE[1], "-"),
-    "neutral": ("neutral bonus, no cost", PALETTE[3], "--"),
-    "neutral-cost": ("neutral bonus, word cost", PALETTE[3], "-"),
+    "total": ("no cost, total entropy bonus", PALETTE[3], "--"),
 }
 TYPES = {
     "forward_marked": "#0b3c5d",
@@ -59,16 +58,18 @@ def trials(plan: Plan) -> list[Trial]:
         "talk": talk,
         "cost": talk | {"word_cost": 0.03},
         "understood": {"best_of": 4, "selection": "understood"},
-        "neutral": talk | {"entropy": "neutral"},
-        "neutral-cost": talk | {"entropy": "neutral", "word_cost": 0.03},
-        "no-bonus": talk | {"entropy_bonus": 0.0},
+        "total": talk | {"entropy": "total"},
     }
     seeds = plan.pick(2, 5, 5)
     return [
         trial
         for pressure, settings in pressures.items()
         for trial in plan.trials(
-            [FIXED, FREE, MIXED], seeds, {"pressure": pressure}, **sizes, **settings
+            [FIXED] if pressure == "total" else [FIXED, FREE, MIXED],
+            seeds,
+            {"pressure": pressure},
+            **sizes,
+            **settings,
         )
     ]
 
@@ -143,7 +144,6 @@ def claims(pressure: str) -> list[Claim]:
         "shortest": "Under shortest-of-k",
         "understood": "Under the shortest understood of k",
         "cost": "Under a word cost",
-        "neutral-cost": "Under a word cost with a neutral bonus",
     }[pressure]
     context = [
         Check(
@@ -175,11 +175,10 @@ def claims(pressure: str) -> list[Claim]:
 
 NEUTRAL = Claim(
     "neutral-control",
-    "With no cost, a neutral bonus adds no markers where order is fixed.",
+    "With no cost, communication adds no markers where order is fixed.",
     [
-        Check("last marker rate", last("marker_rate", FIXED, "neutral"), above=0.95, below=1.05),
-        Check("last marker rate with the total bonus", last("marker_rate", FIXED, "talk")),
-        Check("last marker rate with no bonus", last("marker_rate", FIXED, "no-bonus")),
+        Check("last marker rate", last("marker_rate", FIXED, "talk"), above=0.95, below=1.05),
+        Check("last marker rate with the total bonus", last("marker_rate", FIXED, "total")),
     ],
 )
 CLAIMS = [*(claim for pressure in CONTROLS for claim in claims(pressure)), NEUTRAL]

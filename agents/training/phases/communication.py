@@ -6,11 +6,11 @@ from copy import deepcopy
 import numpy as np
 import torch
 
-from brica_env.errors import InputError
+from brica_env.arrays import as_array
 from brica_env.game.exchange import Exchange, exchange
 from brica_env.game.rules import Rules
 from brica_env.game.spec import ROLE_NAMES
-from brica_env.io.functions import Function, blaming, name_of
+from brica_env.io.functions import CodeError, Function, blaming, name_of
 
 from ...agent import NeuralAgent
 from ...config.records import CommunicationSettings
@@ -97,27 +97,26 @@ def _play(
 ) -> Exchange:
     """A batch of targets, with `settings.samples` episodes on each."""
     k = settings.samples
-    meanings = rules.corpus.meanings[rules.frequencies.draw(settings.batch_size, rng)]
+    rows, candidates = rules.draw(settings.batch_size, rng)
+    meanings = rules.corpus.meanings[rows]
     said = speaker.outputs(rules.language.speaker, meanings, k, rng)
     episodes_played = updates_done * settings.batch_size * k
     said = said.reshape(-1, said.shape[2])
-    return exchange(
-        rules, meanings.repeat(k, axis=0), said, listener, rng, episodes_played, explores
-    )
+    shown = meanings.repeat(k, axis=0), candidates.repeat(k, axis=0)
+    return exchange(rules, *shown, said, listener, rng, episodes_played, explores)
 
 
 def _rewarded(reward: Function, played: Exchange, *players: Performer) -> Exchange:
     """The episodes with a user's rewards."""
     with blaming("reward", reward), torch.no_grad():
         given = reward(deepcopy(played), *players)
-        rewards = np.asarray(given.cpu() if isinstance(given, torch.Tensor) else given).astype(
-            float
-        )
+        rewards = as_array(given).astype(float)
     if rewards.shape != played.rewards.shape or not np.isfinite(rewards).all():
         is_misshapen = rewards.shape != played.rewards.shape
         fault = f"shape {list(rewards.shape)}" if is_misshapen else "a value that is not finite"
-        raise InputError(
+        raise CodeError(
             f"the reward {name_of(reward)} returned {fault}; return a number for each of the"
-            f" {len(played.rewards)} episodes"
+            f" {len(played.rewards)} episodes",
+            "reward",
         )
     return played._replace(rewards=rewards)

@@ -40,8 +40,7 @@ def supervised_phase(
     Returns:
         The best epoch's row, with examples of the agent's speech.
     """
-    bottleneck_rng = Stream.BOTTLENECK.rng(phase.seed, phase.generation)
-    sampler = EpochSampler(corpus, evaluator.rules, settings, bottleneck_rng)
+    sampler = EpochSampler(corpus, evaluator.rules, settings, evaluator.told)
     if sampler.cut_short:
         warnings.warn(
             f"{settings.epochs} epochs end before the budget; raise `epochs`", stacklevel=1

@@ -13,6 +13,7 @@ class Geometry:
 
     Attributes:
         side: The cells in a row, with the outer wall.
+        space: The routes that one utterance can hold.
         strides: By token id, what a move adds to a cell's number. Padding adds 0.
         inner: The cells within the outer wall.
         windows: [cells, view * view]. The cells that are seen from each.
@@ -20,7 +21,7 @@ class Geometry:
 
     def __init__(self, size: int, view: int, space: Space) -> None:
         self.side = size + 2
-        self._space = space
+        self.space = space
         self._rows, self._columns = np.divmod(np.arange(self.side**2), self.side)
         right, up = np.array(list(MOVES.values())).T
         self.strides = np.concatenate([np.zeros(FIRST_SYMBOL, np.intp), right - up * self.side])
@@ -52,13 +53,13 @@ class Geometry:
             maps: [routes]. The map of each route.
             cells: [routes]. Where each begins.
         """
-        directions, steps = np.zeros((2, self._space.max_segments, len(maps)), np.int32)
+        directions, steps = np.zeros((2, self.space.max_segments, len(maps)), np.int32)
         each = np.arange(len(MOVES))[:, None]
         ends = cells.copy()
         going = np.arange(len(maps))
         previous = np.full(len(maps), -1)
         left = distances[maps, cells]
-        for segment in range(self._space.max_segments):
+        for segment in range(self.space.max_segments):
             nearer = distances[maps, self._rays.take(cells, axis=2)] == left - self._reach
             nearer[0] &= each != previous
             for step in range(1, len(nearer)):

@@ -16,39 +16,20 @@ EXTRA_DOORS = {"rooms": 0.5, "corridors": 0.15}
 """The chance of a door that is not needed, and so makes a loop."""
 
 
-def sample_maps(
-    count: int,
-    size: int,
-    style: str,
-    objects: int,
-    split: str,
-    seed: int,
-    rng: np.random.Generator,
-) -> tuple[Mask, Indices]:
-    """Maps of one split: [count, cells] walls, and the [count, objects] cells of the objects.
+def in_split(walls: Mask, objects: Indices, split: str, seed: int) -> Mask:
+    """Whether each map, of [maps, cells] walls and [maps, objects] cells, belongs to a split.
 
-    A hash of the walls and of the objects' cells decides a map's split. So no map is in two, not
-    even in other colours or with another goal.
+    A hash of the walls and of the objects' cells decides that. So no map is in two splits, not even
+    in other colours or with another goal.
     """
+    plans = walls.astype(np.int32)
+    np.put_along_axis(plans, objects, 2, axis=1)
+    number = fixed_numbers(plans, seed)
     low, high = SHARES[split]
-    parts = []
-    missing = count
-    while missing > 0:
-        walls = _walls(int(1.1 * missing / (high - low)) + 4, size, style, rng)
-        keys = rng.random(walls.shape, np.float32) + walls
-        places = np.argpartition(keys, objects - 1, axis=1)[:, :objects]
-        places = rng.permuted(np.sort(places, axis=1), axis=1)
-        plans = walls.astype(np.int32)
-        np.put_along_axis(plans, places, 2, axis=1)
-        number = fixed_numbers(plans, seed)
-        kept = np.flatnonzero((low <= number) & (number < high))[:missing]
-        parts.append((walls[kept], places[kept]))
-        missing -= len(kept)
-    all_walls, all_places = map(np.concatenate, zip(*parts, strict=True))
-    return all_walls, all_places
+    return (low <= number) & (number < high)
 
 
-def _walls(count: int, size: int, style: str, rng: np.random.Generator) -> Mask:
+def draw_walls(count: int, size: int, style: str, rng: np.random.Generator) -> Mask:
     """Every style is a lattice of rooms: a single one, a few large ones, or many of one cell."""
     rooms = {"open": 1, "rooms": max(2, (size + 1) // 5), "corridors": (size + 1) // 2}[style]
     narrowest = 2 if style == "rooms" else 1
@@ -91,18 +72,30 @@ def _doors(count: int, rooms: int, extra: float, rng: np.random.Generator) -> Ma
 def distances_to(goals: Indices, walls: Mask, side: int) -> NDArray[np.int16]:
     """[maps, cells]: the fewest moves from each cell to its map's goal, by breadth-first search.
 
-    The maps lie end to end in one array, and their outer walls keep them apart.
+    The search runs on [cells, maps / 8] arrays, in which each bit of a byte serves one map.
     """
-    unvisited = ~walls.ravel()
-    frontier = np.zeros_like(unvisited)
-    frontier[np.arange(len(goals)) * walls.shape[1] + goals] = True
-    distances = np.zeros(len(frontier), np.int16)
+    is_goal = np.zeros(walls.T.shape, bool)
+    is_goal[goals, np.arange(len(goals))] = True
+    frontier = np.packbits(is_goal, axis=1)
+    floor = np.packbits(np.ascontiguousarray(~walls.T), axis=1)
+    unvisited = floor.copy()
+    digits: list[NDArray[np.uint8]] = []  # The binary digits of the distances, the lowest first.
     inner = slice(side, -side)
+    distance = 0
     while frontier.any():
         unvisited ^= frontier
-        distances += unvisited
+        if distance >> len(digits):
+            digits.append(np.zeros_like(frontier))
+        for place, digit in enumerate(digits):
+            if distance >> place & 1:
+                digit |= frontier
         beside = frontier[side - 1 : -side - 1] | frontier[side + 1 : -side + 1]
         beside |= frontier[: -2 * side] | frontier[2 * side :]
         frontier[inner] = beside & unvisited[inner]
-    distances[unvisited | walls.ravel()] = UNREACHABLE
-    return distances.reshape(walls.shape)
+        distance += 1
+    distances = np.zeros(is_goal.shape, np.int16)
+    for digit in reversed(digits):
+        distances += distances
+        distances += np.unpackbits(digit, axis=1, count=len(goals))
+    distances += np.unpackbits(unvisited | ~floor, axis=1, count=len(goals)) * np.int16(UNREACHABLE)
+    return distances.T

@@ -15,7 +15,8 @@ from ..grounded import Cells, GroundedWorld, Situations
 from ..paths import MOVES, Paths, Space
 from . import cells
 from .geometry import Geometry
-from .maps import UNREACHABLE, WALLS, distances_to, sample_maps
+from .maps import SHARES, UNREACHABLE, WALLS, distances_to, draw_walls, in_split
+from .placing import Placed, place
 from .reports import REPORT_WORDS, locate, nearest_object
 from .writing import read_map
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from ...drawing.painter import Box, Painter, Strokes
 
 OPTIONS = ("size", "walls", "objects", "view", "slip", "rounds", "two_way")
+MAPS_AT_ONCE = 1024
+HOPELESS = 500
+"""Options are refused if fewer than one map in this many can be played."""
 
 
 class Snapshot(NamedTuple):
@@ -101,11 +105,35 @@ class Maze(GroundedWorld):
         return np.dtype(fields, align=True)
 
     def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
-        walls, objects = sample_maps(count, self.size, self.walls, self.objects, split, seed, rng)
+        low, high = SHARES[split]
+        parts = []
+        drawn = found = 0
+        while found < count:
+            if drawn > HOPELESS * (found + 1) / (high - low):
+                raise InputError(
+                    f"hardly any map has room for {self.objects} objects that the teacher can lead"
+                    " to; give fewer `objects`, more `rounds`, or a language with more segments"
+                )
+            rate = (found + 1) / drawn if drawn else high - low
+            size = min(int(1.1 * (count - found) / rate) + 4, MAPS_AT_ONCE)
+            placed = self._placed(size, rng)
+            parts.append(placed.rows(in_split(placed.walls, placed.objects, split, seed)))
+            drawn += size
+            found += len(parts[-1].starts)
+        walls, starts, objects = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
         goals = objects[np.arange(count), rng.integers(self.objects, size=count)]
         situations = self._furnished(walls, objects, goals)
-        situations["position"] = situations["trail"][:, 0] = self._starts(situations, rng)
+        situations["position"] = situations["trail"][:, 0] = starts
         return situations
+
+    def _placed(self, count: int, rng: np.random.Generator) -> Placed:
+        walls = draw_walls(count, self.size, self.walls, rng)
+        placed = place(self._geometry, walls, self.objects, self.rounds, rng)
+        if not self.two_way:
+            return placed
+        # The first report needs an object in view.
+        up, right = self._geometry.offsets(placed.starts[:, None], placed.objects)
+        return placed.rows(np.maximum(abs(up), abs(right)).min(axis=1) <= self.view // 2)
 
     def parse(self, text: str) -> Situations:
         walls, objects, goal, start = read_map(text, self.size, self.objects)
@@ -114,6 +142,15 @@ class Maze(GroundedWorld):
             raise InputError("walls shut the Listener off from the goal; open a way in the map")
         situations["position"] = situations["trail"][:, 0] = start
         return situations
+
+    def write(self, situations: Situations) -> list[str]:
+        codes = self._map(situations, with_listener=True).reshape(-1, self.size, self.size)
+        return ["\n".join(map("".join, rows)) for rows in np.array(list(cells.LETTERS))[codes]]
+
+    def meanings_of(self, situations: Situations) -> dict[str, list[list[object]]]:
+        up, right = self._geometry.offsets(situations["position"], situations["goal"])
+        kinds = situations["kinds"][np.arange(len(situations)), situations["goal"]]
+        return {"offset": np.column_stack([right, up]).tolist(), "colour": kinds[:, None].tolist()}
 
     def _furnished(self, walls: Mask, objects: Indices, goals: Indices) -> Situations:
         situations = np.zeros(len(walls), self.dtype)
@@ -124,31 +161,6 @@ class Maze(GroundedWorld):
         situations["goal"] = goals
         situations["distances"] = distances_to(goals, walls, self._geometry.side)
         return situations
-
-    def _starts(self, situations: Situations, rng: np.random.Generator) -> Indices:
-        """Cells from which the teacher's routes reach the goal within the rounds.
-
-        A cell that is too far is drawn again among the nearer ones. Next to the goal none is.
-        """
-        geometry = self._geometry
-        distances = situations["distances"]
-        allowed = (distances > 0) & (distances <= self.rounds * self.space.longest)
-        if self.two_way:  # The first report needs an object in view.
-            sees = np.zeros_like(allowed)
-            around = geometry.windows[situations["objects"]].reshape(len(sees), -1)
-            np.put_along_axis(sees, around, True, axis=1)
-            allowed &= sees
-        starts = np.zeros(len(situations), np.intp)
-        maps = np.arange(len(situations))
-        while len(maps):
-            keys = rng.random((len(maps), allowed.shape[1]), np.float32) + allowed[maps]
-            starts[maps] = ends = keys.argmax(axis=1)
-            for _ in range(self.rounds):
-                ends = geometry.routes(distances, maps, ends)[1]
-                is_short = distances[maps, ends] > 0
-                maps, ends = maps[is_short], ends[is_short]
-            allowed[maps] &= distances[maps] < distances[maps, starts[maps], None]
-        return starts
 
     def move(
         self, situations: Situations, rows: Indices, actions: Tokens, rng: np.random.Generator
@@ -199,9 +211,13 @@ class Maze(GroundedWorld):
         if role:
             windows = self._geometry.windows.take(situations["position"], axis=0)
             return np.asarray(situations["kinds"][rows[:, None], windows])
+        return self._map(situations, with_listener=not self.two_way)
+
+    def _map(self, situations: Situations, with_listener: bool) -> Cells:
+        rows = np.arange(len(situations))
         codes = situations["kinds"].copy()
         codes[rows, situations["goal"]] += cells.GOAL
-        if not self.two_way:
+        if with_listener:
             codes[rows, situations["position"]] += cells.LISTENER
         side = self._geometry.side
         return codes.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)

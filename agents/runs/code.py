@@ -1,0 +1,62 @@
+"""Noticing that a user's code has changed since a run or a study used it."""
+
+from brica_env import Language
+from brica_env.errors import InputError
+from brica_env.io.digests import digest_of, digest_of_files
+from brica_env.io.functions import find_function, is_code
+from brica_env.io.paths import user_path
+from brica_env.io.references import is_users
+from brica_env.languages.base import world_of
+
+from ..config import Config
+from ..config.networks import ARCH_KEYS
+from ..networks import find_architecture
+from ..networks.in_context import InContext
+from .run import FUNCTION_KEYS
+
+Digests = dict[str, str]
+"""By the setting that names the code."""
+
+
+def code_digests(config: Config, language: Language, with_networks: bool = False) -> Digests:
+    """All that a run's settings name but do not hold.
+
+    A run knows its networks by what they compute. `with_networks` is for results that are kept
+    without their run.
+    """
+    settings = vars(config)
+    code: dict[str, object] = {
+        key: find_function(key, settings[key]) for key in FUNCTION_KEYS if is_code(settings[key])
+    }
+    changes = {f" from generation {n}": own for n, own in config.from_generation.items()}
+    for when, own in {"": settings, **changes}.items():
+        for key in filter(lambda key: is_code(own.get(key)), ARCH_KEYS):
+            architecture = find_architecture(own[key])
+            if issubclass(architecture, InContext):
+                code[key + when] = architecture.model
+            elif with_networks:
+                code[f"network of {key}{when}"] = architecture
+    parts = {"language": language, "world": world_of(language)}
+    code |= {key: type(part) for key, part in parts.items() if is_users(part)}
+    digests = {key: digest_of(value) for key, value in code.items()}
+    if config.start is not None:
+        generations = sorted(user_path(config.start).glob("generation-*/agents"))
+        if generations:  # Once a run has begun, the one that it started from may go.
+            digests["start"] = digest_of_files(generations[-1].glob("[!.]*.safetensors"))
+    return digests
+
+
+def changed_code(stored: Digests, now: Digests) -> str | None:
+    """The first setting whose code differs. One without a stored digest cannot be compared."""
+    return next((key for key in now if stored.get(key, now[key]) != now[key]), None)
+
+
+def require_same_code(where: object, stored: Digests, now: Digests) -> None:
+    """Refuse to mix the results of two versions."""
+    if changed := changed_code(stored, now):
+        what = f"the code of the {changed}, or a value that it reads,"
+        raise InputError(
+            f"{'the run in `start`' if changed == 'start' else what} has changed since {where}"
+            " was trained; choose another `out` to start anew, or add `accept_changes=True` to"
+            " keep its results so far and go on"
+        )

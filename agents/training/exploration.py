@@ -1,0 +1,58 @@
+"""The Speaker's entropy bonus under REINFORCE.
+
+An utterance's surprisal is a sample of the Speaker's entropy, so as a reward it has that entropy's
+gradient. But it is a sum over words, so it pays for long utterances. The neutral bonus pays apart
+for other words at the same length and for other lengths, and neither part favours any length.
+"""
+
+import numpy as np
+
+from brica_env.arrays import Floats, Indices, lengths
+from brica_env.game.exchange import Exchange
+
+from ..config.records import CommunicationSettings
+
+FULL_LENGTH = 10
+"""A shorter utterance is paid more for each word, so that it is explored as much as this one."""
+WHEN_UNDERSTOOD = 0.1
+"""The share of the bonus for words that is left on a trajectory that always succeeds."""
+LENGTH_WEIGHT = 3
+
+
+def entropy_bonuses(
+    log_probs: Floats, played: Exchange, settings: CommunicationSettings, limit: int
+) -> Floats:
+    """What each episode earns on top of its reward.
+
+    Args:
+        log_probs: [episodes]. Of each utterance.
+        played: `settings.samples` episodes on each trajectory, one after another.
+        settings: Has the kind of bonus and its size.
+        limit: The most words in an utterance.
+    """
+    size = settings.entropy_bonus
+    if settings.entropy == "total":
+        return -size * log_probs
+    counts = lengths(played.said)
+    k = settings.samples if settings.samples > 1 else len(counts)
+    failures = 1 - played.success.reshape(-1, k).mean(axis=1).repeat(k)
+
+    stretch = np.maximum(1, min(limit, FULL_LENGTH) / np.maximum(counts, 1))
+    for_words = size * (WHEN_UNDERSTOOD + failures) * stretch * centred_by(counts, -log_probs)
+
+    # Another length is worth a try where utterances fail, or where words cost something. Anywhere
+    # else it would only add stray words to a language that works. While they fail, it must
+    # outweigh the cost, or the Speaker would fall silent before its words mean anything.
+    costs = played.word_costs * bool(size)
+    worth = np.minimum(size, costs) + failures * np.maximum(size, costs)
+    kinds = (
+        np.arange(len(counts)) // k * (limit + 1) + counts
+    )  # One for each trajectory and length.
+    share_as_long = np.bincount(kinds)[kinds] / k
+    return np.asarray(for_words - LENGTH_WEIGHT * worth * np.log(share_as_long))
+
+
+def centred_by(keys: Indices, values: Floats) -> Floats:
+    """Each value less the mean of those that have the same key."""
+    _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.asarray(values - (np.bincount(groups, values) / counts)[groups])

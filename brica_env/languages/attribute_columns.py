@@ -1,0 +1,43 @@
+"""Meanings that span several columns of a table, with an attribute in each."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.tables import Row
+
+JOINER = "+"
+"""Stands between the columns of a meaning, as in "shape+angle"."""
+
+
+def joined(
+    path: Path, rows: Sequence[Row], places: Sequence[int], names: Sequence[str]
+) -> list[Row]:
+    """Rows in which the first of some cells holds all of them, as in "shape=star angle=30".
+
+    The heading keeps one attribute's values apart from another's. Without one, it is the number.
+    """
+    headings = [names[n] if n < len(names) and names[n] else str(n + 1) for n in places]
+    changed = []
+    for number, cells in rows:
+        values = [cells[place] if place < len(cells) else "" for place in places]
+        if not all(values):
+            raise InputError(f"{path}, line {number}: no {headings[values.index('')]}; fill it in")
+        symbols = (f"{h}={v}".replace(" ", "_") for h, v in zip(headings, values, strict=True))
+        changed.append(
+            Row(number, [*cells[: places[0]], " ".join(symbols), *cells[places[0] + 1 :]])
+        )
+    return changed
+
+
+def require_attributes(
+    path: Path, rows: Sequence[Row], places: Sequence[int], names: Sequence[str]
+) -> None:
+    """Refuse to take a column for an attribute unasked if it only tells the rows apart."""
+    for place in places:
+        if len({cell for row in rows for cell in row.cells[place : place + 1]}) == len(rows):
+            raise InputError(
+                f"{path}: {names[place]!r} differs on every line, so it may be no attribute;"
+                " name the meaning's columns and then the utterance's, as in"
+                f" `columns=['a{JOINER}b', 'word']`"
+            )
