@@ -60,5 +60,4 @@ nav:
       - reference.md
       - formats.md
       - performance.md
-      - upgrading.md
       - contributing.md

@@ -30,7 +30,7 @@ HIDDEN, LR, GAMMA, LAMBDA, CLIP, BARRIER = 256, 3e-3, 0.8, 0.5, 0.2, 0.1
 torch.set_num_threads(1)
 torch.manual_seed(args.seed)
 game = {"max_segments": args.max_segments, "holdout": args.holdout}
-envs = gym.make_vec("brica/Listener-v1", ENVS, autoreset_mode="disabled", **game)
+envs = gym.make_vec("brica/Listener-v1", ENVS, autoreset_mode="disabled", reward="dense", **game)
 network = nn.Sequential(
     nn.Linear(envs.single_observation_space.shape[0], HIDDEN),
     nn.ReLU(),

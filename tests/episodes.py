@@ -43,9 +43,16 @@ def feed(digest, value):
         digest.update(repr(value.tolist() if isinstance(value, np.ndarray) else value).encode())
 
 
-def steps(kind, options, count=400):
-    """All that an environment hands out while it is played at random."""
+def steps(kind, options, obeys, count=400):
+    """All that an environment hands out while it is played at random, perhaps within its masks."""
     rng = np.random.default_rng(0)
+
+    def choose(actions, info):
+        mask = info["action_mask"]
+        if obeys:
+            return (rng.random(mask.shape) * mask).argmax(axis=-1)
+        return rng.integers(actions, size=mask.shape[:-1] or None)
+
     if kind == "aec":
         env = brica_env.env(render_mode="ansi", **options)
         env.reset(seed=1)
@@ -53,35 +60,36 @@ def steps(kind, options, count=400):
             if not env.agents:
                 env.reset()
             yield env.agent_selection, env.last(), env.state(), env.render()
-            env.step(None if env.last()[2] else rng.integers(env.action_space("speaker_0").n))
+            _, _, over, _, info = env.last()
+            env.step(None if over else choose(env.action_space("speaker_0").n, info))
     elif kind == "parallel":
         env = brica_env.parallel_env(**options)
-        yield env.reset(seed=1)
+        yield (last := env.reset(seed=1))
         for _ in range(count):
-            yield env.step({a: rng.integers(env.action_space(a).n) for a in env.agents})
+            actions = {a: choose(env.action_space(a).n, last[-1][a]) for a in env.agents}
+            yield (last := env.step(actions))
             if not env.agents:
-                yield env.reset()
+                yield (last := env.reset())
     elif kind.endswith("vector"):
         env = gym.make_vec(f"brica/{kind[:-7]}-v0", 7, render_mode="ansi", **options)
-        yield env.reset(seed=1)
+        yield (last := env.reset(seed=1))
         for _ in range(count // 4):
-            yield env.step(rng.integers(env.single_action_space.n, size=7)), env.render()
+            yield (last := env.step(choose(env.single_action_space.n, last[-1]))), env.render()
     else:
         env = gym.make(f"brica/{kind}-v0", **options)
-        yield env.reset(seed=1)
+        yield (last := env.reset(seed=1))
         for _ in range(count):
-            result = env.step(rng.integers(env.action_space.n))
-            yield result
-            if result[2]:
-                yield env.reset()
+            yield (last := env.step(choose(env.action_space.n, last[-1])))
+            if last[2]:
+                yield (last := env.reset())
 
 
-def digest_of(game, kind):
+def digest_of(game, kind, obeys):
     digest = hashlib.sha256()
-    feed(digest, list(steps(kind, GAMES[game])))
+    feed(digest, list(steps(kind, GAMES[game], obeys)))
     return digest.hexdigest()[:16]
 
 
 if __name__ == "__main__":
-    digests = {f"{game} {kind}": digest_of(game, kind) for game, kind in product(GAMES, KINDS)}
-    print(json.dumps(digests, indent=1))
+    cases = product(GAMES, KINDS)
+    print(json.dumps({f"{g} {kind}": digest_of(g, kind, True) for g, kind in cases}, indent=1))

@@ -73,6 +73,7 @@ def test_the_entropy_bonus_keeps_the_speaker_varied(tmp_path, estimator):
         config = replace(
             PAIR, estimator=estimator, entropy_bonus=bonus, communication_epochs=1, samples=2
         )
+        config = replace(config, entropy="total")
         agent = load(train(config, tmp_path / str(bonus), **QUIET).path)
         said = agent.speak(agent.language.meaning("UP").repeat(200, 0), np.random.default_rng(0))
         distinct.append(len(np.unique(said, axis=0)))

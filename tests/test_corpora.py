@@ -71,7 +71,7 @@ def test_a_title_is_skipped_aloud(tmp_path):
         (text("{}\t{}\t2\n").encode(), "line 1: '2' is no utterance"),
         (text().encode("cp1252"), "line 3: not UTF-8"),
         (text().encode() + b'UP\t"haut 1\n', "line 6: a stray quote"),
-        (text().encode() + b"UP\t" + b"a " * 300, "line 6: 256 symbols or more"),
+        (text().encode() + b"UP\t" + b"a " * 2048, "line 6: 2048 symbols or more"),
         (b"UP\tup\nDOWN\tdown\n", "fewer than 3 trajectories"),
     ],
 )

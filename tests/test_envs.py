@@ -201,20 +201,20 @@ def test_the_speaker_is_paid_for_what_its_partner_does():
         assert [env.step(a)[1] for a in actions] == [0] * (len(actions) - 1) + [expected]
 
 
-def test_limits_end_a_turn_and_masked_actions_spend_a_step():
+def test_limits_end_a_turn_and_masked_moves_spend_a_step():
     env = brica_env.env(max_words=2, max_segments=1)
     env.reset(seed=0)
     assert env.infos["speaker_0"]["action_mask"].tolist() == [0] + [1] * 8
     assert env.infos["listener_0"]["action_mask"].tolist() == [1] + [0] * 8
-    env.step(WAIT)
     env.step(2)
+    env.step(3)
     assert env.agent_selection == "listener_0"
     assert env.last()[4]["action_mask"].tolist() == [0, 1, 1, 1, 1, 1, 0, 0, 0]
     for _ in range(4):
         assert not env.last()[2]
         env.step(8)
     assert env.last()[2]
-    assert env.last()[4]["utterance"] == "left"
+    assert env.last()[4]["utterance"] == "left right"
     assert not env.unwrapped.decode(env.observe("listener_0")).trajectory.any()
 
 
@@ -255,7 +255,7 @@ def test_an_action_outside_the_space_raises(kind, action):
     [
         ({"reward": "dens"}, "did you mean 'dense'"),
         ({"split": "tests"}, "did you mean 'test'"),
-        ({"max_words": 0}, "from 1 to 256"),
+        ({"max_words": 0}, "from 1 to 2,048"),
         ({"max_word": 3}, "did you mean 'max_words'"),
         ({"partner": "teacher"}, "is not an Agent"),
         ({"render_mode": "rgb"}, "unknown render_mode"),

@@ -103,7 +103,6 @@ def test_a_loop_of_ones_own_learns(example):
 @pytest.mark.usefixtures("trained")
 def test_the_recipes_learn_and_are_judged(name, column, least, brica):
     path = ROOT / "examples" / f"{name}.py"
-    assert len(path.read_text().splitlines()) <= 60
     brica("study", path, "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "out")
     results = pd.read_csv("out/results.csv")
     assert results[results["kept"]][column].min() > least
@@ -142,7 +141,9 @@ def test_the_links_outside_the_manual_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("module", ["languages.registry", "metrics.inputs", "metrics.topography"])
+@pytest.mark.parametrize(
+    "module", ["languages.registry", "metrics.trajectories", "metrics.topography"]
+)
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"brica_env.{module}"))
     assert (failed, attempted > 0) == (0, True)

@@ -229,7 +229,7 @@ def test_the_approximations_are_as_good_as_float32():
         ([[99]], [[7]], "token ids from 0 to 13"),
         ([[3.5]], [[7]], "integer token ids"),
         ([[-1]], [[7]], "token ids from 0 to 13"),
-        ([[3] * 257], [[7]], "more than 256 symbols"),
+        ([[3] * 2049], [[7]], "more than 2048 symbols"),
         ([[3, 0, 3]], [[7]], "padding inside"),
         ([[3]], [[3]], "cannot output"),
         ([[3]], [[7] * 6], "more than 5 symbols"),

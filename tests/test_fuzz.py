@@ -3,12 +3,11 @@
 import gzip
 import json
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from treebanks import corpus, treebank
 
@@ -113,31 +112,58 @@ KEYS = [
 ]
 
 
-@given(st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=3))
+def made_or_none(make, *args):
+    """A refusal must be one line."""
+    try:
+        return make(*args)
+    except InputError as error:
+        message = str(error)
+    assert "\n" not in message
+    return None
+
+
+GOOD_DEFINITIONS = [{}, {"base": "free", "markers": True}, {"vocab_size": 2}]
+
+
+@given(
+    st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=3) | st.sampled_from(GOOD_DEFINITIONS)
+)
+@example({})
 def test_any_definition_makes_a_language_that_can_be_stored_or_is_refused(definition):
-    with suppress(InputError):
-        language = brica_env.language(definition | {"max_segments": 2})
-        stored = json.loads(json.dumps(language.definition()))
-        assert brica_env.language(stored).vocabulary == language.vocabulary
-        assert not language.has_teacher or speaks(language)
+    language = made_or_none(brica_env.language, definition | {"max_segments": 2})
+    if language is None:
+        assert definition not in GOOD_DEFINITIONS
+        return
+    stored = json.loads(json.dumps(language.definition()))
+    assert brica_env.language(stored).vocabulary == language.vocabulary
+    assert not language.has_teacher or speaks(language)
 
 
 @given(st.lists(st.sampled_from([*"@@,,.-e 015", "nan", "inf", "1e308"])).map("".join))
+@example("0@1,5@11")
 def test_a_word_cost_is_never_negative_or_undefined(text):
-    with suppress(InputError):
-        assert CostSchedule.parse(text)(7) >= 0
+    schedule = made_or_none(CostSchedule.parse, text)
+    if text == "0@1,5@11":
+        assert schedule(7) == 3
+    assert schedule is None or 0 <= schedule(7) < np.inf
 
 
 @pytest.mark.parametrize("kind", ["lineage", "pair", "language-model"])
-@given(data=st.data())
-def test_a_run_with_an_edited_setting_loads_or_is_refused(kind, data, tmp_path):
+@given(place=st.integers(0, 999), value=VALUES, is_edited=st.just(True))
+@example(place=0, value=None, is_edited=False)
+def test_a_run_with_an_edited_setting_loads_or_is_refused(kind, place, value, is_edited, tmp_path):
     if not (run := tmp_path / "run").exists():
         shutil.copytree(STORED / kind, run)
     stored = json.loads((STORED / kind / "config.json").read_text("utf-8"))
-    stored["settings"][data.draw(st.sampled_from(sorted(stored["settings"])))] = data.draw(VALUES)
+    if is_edited:
+        stored["settings"][sorted(stored["settings"])[place % len(stored["settings"])]] = value
     (run / "config.json").write_text(json.dumps(stored))
-    with suppress(InputError):
+
+    def answer(folder):
         if kind == "language-model":
-            assert agreement.load(run).log_probabilities([], ["The"])[0] < 0
-        else:
-            assert brica_agents.load(run, backend="torch").follow("").count(" ") < 4
+            return agreement.load(folder).log_probabilities([], ["The"])
+        return brica_agents.load(folder, backend="torch").follow("")
+
+    # No setting changes the weights, so a run that loads must answer as it did.
+    allowed = [answer(STORED / kind), None] if is_edited else [answer(STORED / kind)]
+    assert made_or_none(answer, run) in allowed

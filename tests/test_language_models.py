@@ -322,7 +322,7 @@ def test_the_authors_three_files(tmp_path):
         ({"eval": "3\n"}, "generated.eval.gz has 1"),
         ({"eval": "3\n9\n"}, "line 2: '9' is no place"),
         ({"eval": "2\n3\n"}, "belong together"),
-        ({"gold": "a b\nc d\n"}, "expected 12 cells"),
+        ({"gold": "a b\nc d\n"}, "expected 4 or 12 cells"),
     ],
 )
 def test_faulty_triples_are_refused(changes, message, tmp_path):

@@ -141,7 +141,7 @@ def test_the_teachers_words_alone_lead_to_the_goal(language, world):
 
 
 def test_rounds_walls_and_dense_reward():
-    env, seen = listener_env(max_segments=2)
+    env, seen = listener_env(max_segments=2, reward="dense")
     assert line(seen, "heard") == "down 1 right 1"
     assert seen.endswith("round: 1 of 3\nsees:\n# # #\n# . .\n# r .")
     moves = [UP, RIGHT, LEFT, RIGHT, RIGHT, END]  # The first and the last move meet a wall.
@@ -159,16 +159,16 @@ def test_rounds_walls_and_dense_reward():
     assert (reward, over, truncated, info["success"]) == (0.5, True, False, True)
 
 
-def test_each_rounds_words_are_paid_for_and_the_last_round_ends_it():
+def test_the_last_round_ends_it_and_all_words_are_then_paid_for():
     env, _ = listener_env(max_segments=1, rounds=2, reward="sparse", word_cost=0.1, info="text")
-    assert env.step(END)[1:3] == (pytest.approx(-0.2), False)
+    assert env.step(END)[1:3] == (0, False)
     _, reward, over, _, info = env.step(END)
-    assert (reward, over) == (pytest.approx(-0.2), True)
+    assert (reward, over) == (pytest.approx(-0.4), True)
     assert (info["success"], info["utterance"], info["trajectory"]) == (False, "down 1", "DOWN")
 
 
 def test_moves_slip_at_the_given_rate():
-    envs = gym.make_vec("brica/Listener-v1", 4000, slip=0.25, observation="tokens", **SMALL)
+    envs = gym.make_vec("brica/Listener-v1", 4000, slip=0.25, reward="dense", **SMALL)
     envs.reset(seed=0, options={"map": MAP})
     assert (envs.step(np.full(4000, RIGHT))[1] == 0).mean() == pytest.approx(0.25, abs=0.02)
 
@@ -234,7 +234,10 @@ def test_masks_follow_the_three_turns():
     for _ in range(4):
         turns.append((env.agent_selection, env.last()[4]["action_mask"].sum()))
         env.step(END)
-    assert turns == [(LISTENER, 8), (SPEAKER, 8), (LISTENER, 5), (LISTENER, 8)]
+    assert turns == [(LISTENER, 8), (SPEAKER, 8), (LISTENER, 5), (LISTENER, 1)]
+    for _ in range(14):  # The Speaker cannot see the walk, so it lasts for all of its 16 steps.
+        env.step(END)
+    assert env.last()[4]["action_mask"].sum() == 8
 
 
 @given(MAZES, st.sampled_from(["Listener", "Speaker"]), st.integers(0, 2**32))

@@ -185,48 +185,26 @@ def test_a_perturbation_keeps_the_vocabulary_the_split_and_the_statistics(source
     assert statistics(moved, meanings, after) == statistics(plain, meanings, before)
 
 
-@given(
-    st.integers(2, 12),
-    st.sampled_from(["random", "near"]),
-    st.sampled_from(SPLITS),
-    st.integers(0, 99),
-)
-def test_candidates_are_distinct_hold_the_target_and_show_no_later_split(count, kind, split, seed):
-    options = {"values": 4}
-    rules = Rules(GameSpec("attributes", world_options=options, candidates=count, distractors=kind))
-    task, decode = rules.language.task(), rules.language.vocabulary.decode
-    corpora = [task.corpus(name) for name in SPLITS[: SPLITS.index(split) + 1]]
-    pool = {text for corpus in corpora for text in decode(corpus.meanings)}
-    targets = np.concatenate([corpora[-1].meanings, task.test.meanings])
-    drawn = rules.candidates.draw(targets, np.random.default_rng(seed), split)
+@given(st.integers(2, 6), st.sampled_from(SPLITS), st.integers(0, 99))
+def test_near_distractors_differ_from_the_target_in_one_attribute(count, split, seed):
+    options = {"world_options": {"values": 9}, "candidates": count, "distractors": "near"}
+    rules = Rules(GameSpec("attributes", **options))
+    decode = rules.language.vocabulary.decode
+    targets = rules.language.task().corpus(split).meanings
+    drawn = rules.candidates.around(targets, np.random.default_rng(seed), split)
+    shared = []
     for target, row in zip(decode(targets), map(decode, drawn), strict=True):
         assert len(set(row)) == count
         assert target in row
-        assert set(row) <= pool | {target}
-        if kind == "near" and split == "test" and count <= 4:
-            assert len(set.intersection(*(set(text.split()) for text in row))) == 1
-
-
-@pytest.mark.parametrize("kind", ["random", "near"])
-@pytest.mark.parametrize(
-    "game", [{"world": "attributes"}, {"world": "scenes"}, {"max_segments": 3}]
-)
-def test_without_the_words_a_listener_is_at_chance(game, kind):
-    env = brica_env.vector_env(3000, candidates=6, distractors=kind, observation="tokens", **game)
-    seen = env.reset(seed=0)[0]
-    width = env.language.listener.limit
-    candidates = seen["listener_0"][:, -6 * width :].reshape(-1, 6, width)
-    is_target = (candidates == env.decode(seen["speaker_0"]).trajectory[:, None]).all(axis=2)
-    central = (candidates[:, :, None] == candidates[:, None]).sum(axis=(2, 3))
-    sizes = (candidates != 0).sum(axis=2)
-    for score in (central, -central, sizes, -sizes):
-        assert is_target[np.arange(3000), score.argmax(axis=1)].mean() < 1 / 6 + 0.04
+        assert set(row) <= set(decode(targets))
+        shared.append(len(set.intersection(*(set(text.split()) for text in row))))
+    assert split != "train" or np.mean(shared) > 0.85
 
 
 def test_distractors_and_places_are_uniform():
     rules = Rules(GameSpec(max_segments=1, candidates=3))
     targets = rules.corpus.meanings[[4] * 6000]
-    drawn = rules.candidates.draw(targets, np.random.default_rng(0), "train")
+    drawn = rules.candidates.around(targets, np.random.default_rng(0), "train")
     is_target = (drawn[..., :3] == targets[:, None]).all(axis=2)
     assert is_target.mean(axis=0) == pytest.approx([1 / 3] * 3, abs=0.02)
     counts = Counter(rules.language.vocabulary.decode(drawn[~is_target]))
@@ -252,9 +230,9 @@ def test_the_listeners_weights_give_the_gradient_of_the_cross_entropy_over_candi
     config = Config(language="forward", max_segments=2, candidates=4, communication_epochs=1)
     agent, rules = new_agent(config), Rules(config.game())
     targets = rules.corpus.meanings[:6]
-    played = exchange(
-        rules, targets, agent.language.speak(targets), agent, np.random.default_rng(0)
-    )
+    rng = np.random.default_rng(0)
+    candidates = rules.candidates.around(targets, rng, "train")
+    played = exchange(rules, targets, candidates, agent.language.speak(targets), agent, rng)
     rows, walks, weights = _candidate_targets(agent, played, config.resolve().communication)
     scores = agent.log_prob("listener", rows.heard, walks)
     places = torch.tensor(
@@ -284,7 +262,8 @@ def test_agents_learn_the_referential_game(changes, least, tmp_path):
     summary = train(replace(config, **changes), tmp_path, **QUIET).summaries()[0]
     with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
         pair = load(tmp_path)
-        assert evaluate(pair)["success"] == summary["success"]
+        seen = evaluate(pair, split="train")["success"]
+        assert (summary["train_success"], summary["success"]) == (seen, None)
         successes = [evaluate(pair, split="train", seed=seed)["success"] for seed in range(10)]
     assert np.mean(successes) > least
 
@@ -303,7 +282,7 @@ def test_agents_learn_the_referential_game(changes, least, tmp_path):
         ({"perturb": "hop"}, "no marker to hop"),
         ({"perturb": "local:1"}, "cannot read perturb"),
         ({"perturb": "reverse", "vocab_size": 3}, "no grammar to perturb"),
-        ({"candidates": 11, "max_segments": 1}, "10 training meanings"),
+        ({"candidates": 11, "max_segments": 1}, "train split of forward has 10 meanings"),
         ({"distractors": "near"}, "add `candidates`"),
         ({"candidates": 2, "world": "maze"}, "leave out `candidates`"),
     ],

@@ -23,8 +23,14 @@ SPEECH = st.lists(st.integers(0, 8), min_size=5, max_size=5)
 WALKS = st.lists(st.integers(0, 5), min_size=7, max_size=7)
 
 
-def until_end(actions):
-    return actions[: actions.index(1) + 1] if 1 in actions else actions
+def until_end(actions, endings=(1,)):
+    last = next((n for n, action in enumerate(actions) if action in endings), len(actions))
+    return actions[: last + 1]
+
+
+def spoken(actions):
+    """Waiting ends a turn of words too."""
+    return until_end(actions, (0, 1))
 
 
 def play_both(adapter, target, speech, walk, **options):
@@ -39,7 +45,9 @@ def play_both(adapter, target, speech, walk, **options):
             places = len(actions) if adapter == "vector" else 7
             turns.append((agent, np.array(actions + [0] * (places - len(actions)))))
         else:
-            turns += [(agent, action) for action in until_end(actions)]
+            turns += [
+                (agent, action) for action in (spoken if agent == SPEAKER else until_end)(actions)
+            ]
     make = {
         "aec": brica_env.env,
         "parallel": brica_env.parallel_env,
@@ -71,7 +79,11 @@ def play_one(role, batched, target, actions, partner, **options):
     env = make(id_, partner=partner, **GAME, **options)
     env.reset(seed=0, options={"trajectory": target})
     total = 0
-    for action in [actions] if options["whole_turns"] else until_end(actions):
+    for action in (
+        [actions]
+        if options["whole_turns"]
+        else (spoken if role == "Speaker" else until_end)(actions)
+    ):
         _, reward, done, _, info = env.step([action] if batched else action)
         total += np.sum(reward)
     assert np.all(done)
@@ -118,7 +130,7 @@ def test_nothing_about_the_target_reaches_the_listener(first, second, speech, wa
     observations, infos = batch.reset(options={"trajectory": [first, second]})
     for env, target in zip(singles, (first, second), strict=True):
         env.reset(options={"trajectory": target})
-    for action in until_end(speech) + until_end(walk)[:-1]:
+    for action in spoken(speech) + until_end(walk)[:-1]:
         actions = {SPEAKER: action, LISTENER: min(action, 5)}
         observations, rewards, ended, _, infos = batch.step({a: [actions[a]] * 2 for a in AGENTS})
         pairs = [observations[LISTENER], rewards[LISTENER], ended[LISTENER], batch.render()]
@@ -199,7 +211,7 @@ def test_a_policy_of_any_mode_is_an_agent(mode, whole_turns):
 def test_v1_is_a_set_of_defaults():
     made = [gym.make("brica/Speaker-v1"), gym.make_vec("brica/Listener-v1"), brica_env.vector_env()]
     made += [pettingzoo.make(kind, "brica/Communication-v1") for kind in ("aec", "parallel")]
-    expected = brica_env.GameSpec(reward="dense", info="numeric", length_weights="even")
+    expected = brica_env.GameSpec(reward="graded", info="numeric", length_weights="even")
     assert [env.unwrapped.game for env in made] == [expected] * 5
     assert gym.make("brica/Listener-v1", reward="sparse").unwrapped.game.reward == "sparse"
 

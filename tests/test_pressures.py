@@ -88,7 +88,7 @@ def test_the_environment_draws_by_frequency():
     assert commonest == pytest.approx(1 / sum(n**-2 for n in range(1, 11)), abs=0.02)
 
 
-@given(st.sampled_from(["sparse", "dense"]), st.integers(0, 2**32))
+@given(st.sampled_from(["sparse", "graded", "dense"]), st.integers(0, 2**32))
 def test_trainers_and_environments_share_the_reward_and_the_channel(reward, seed):
     options = {"language": "forward-markers", "max_segments": 2, "reward": reward, **ALL}
     env, rules, rng = (
@@ -108,6 +108,7 @@ def test_trainers_and_environments_share_the_reward_and_the_channel(reward, seed
         ours = exchange(
             rules,
             target,
+            np.zeros((1, 0, 7), np.int32),
             said,
             SimpleNamespace(listen=lambda *_, w=walk: w),
             copy.deepcopy(env.np_random),
@@ -118,6 +119,8 @@ def test_trainers_and_environments_share_the_reward_and_the_channel(reward, seed
             for action in [*(2 + block.columns[tokens[tokens != 0]]), 1]:
                 observations, rewards, _, _, infos = env.step(dict.fromkeys(env.agents, action))
                 earned += rewards["speaker_0"]
+            while env.agents and infos["listener_0"]["action_mask"][0]:
+                infos = env.step(dict.fromkeys(env.agents, 0))[4]
         heard = env.decode(observations["listener_0"]).utterance[None]
         assert names(heard) == names(ours.heard) == [infos["listener_0"]["heard"]]
         assert earned == pytest.approx(ours.rewards[0])

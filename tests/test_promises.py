@@ -22,6 +22,7 @@ HERE = Path(__file__).parent
 STORED = HERE / "stored/version-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
 EPISODES = json.loads((STORED / "episodes.json").read_text("utf-8"))
+WITHIN_MASKS = json.loads((HERE / "stored/release-0.2.0/episodes.json").read_text("utf-8"))
 NOW_THE_AGENTS_OWN = {
     "brica_env.evaluate(seed) keyword_only = 0",
     *(
@@ -33,9 +34,16 @@ NOW_THE_AGENTS_OWN = {
 """Their default is None, which gives the old default for an agent that carries no game."""
 
 
-@pytest.mark.parametrize("name", EPISODES)
-def test_a_seeded_v0_episode_keeps_its_bits(name):
-    assert digest_of(*name.split()) == EPISODES[name]
+@pytest.mark.parametrize("name", [name for name in EPISODES if "Listener" in name])
+def test_a_seeded_v0_episode_of_the_listener_keeps_its_bits(name):
+    """The other stored episodes have a Speaker that waits in mid-turn, which now ends the turn."""
+    assert digest_of(*name.split(), obeys=False) == EPISODES[name]
+
+
+@pytest.mark.parametrize("name", WITHIN_MASKS)
+def test_a_seeded_v0_episode_keeps_its_bits_unless_it_leaked(name):
+    has_pauses = name in ("pressures aec", "pressures parallel")
+    assert (digest_of(*name.split(), obeys=True) != WITHIN_MASKS[name]) == has_pauses
 
 
 def test_the_public_surface_is_the_pinned_one():
@@ -65,7 +73,11 @@ def test_a_stored_run_loads_and_resumes(folder, brica):
     brica("evolve", "--resume", "--out", "run", *["--trust"] * (folder.name == "roles"))
     rows = brica_agents.Run("run").metrics()
     assert len(rows) == expected["epochs"]
-    assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=1e-3)
+    stored, resumed = (brica_agents.Run(path) for path in (folder, "run"))
+    assert rows[: len(stored.metrics())] == stored.metrics()
+    assert (resumed.settings["entropy"], resumed.settings["reward"]) == ("total", "dense")
+    if not stored.settings["candidates"]:  # Those are now drawn in a way that does not leak.
+        assert rows[-1][expected["key"]] == pytest.approx(expected["last"], rel=1e-3)
 
 
 def test_a_stored_language_model_loads_and_resumes(brica):

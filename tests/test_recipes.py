@@ -155,7 +155,7 @@ def test_a_changed_recipe_is_refused(tmp_path):
     for defaults in (1, 0.01), (3, 0.01), (2, 0.5):
         recipe.__defaults__ = defaults
         with pytest.raises(InputError, match="resume with the earlier recipe"):
-            train(SMALL, tmp_path, recipe=recipe, resume=True, **QUIET)
+            train(SMALL, tmp_path, recipe=recipe, resume=True, accept_changes=True, **QUIET)
     assert Run(tmp_path).metrics() == before
 
 
@@ -301,7 +301,9 @@ def test_code_by_flags_is_stored_and_never_imported_unasked(brica, tmp_path):
     flags += ["--optimiser", "torch.optim:SGD(momentum=0.5)"]
     brica("evolve", *flags)
     assert Run("r").settings["optimiser"] == "torch.optim.sgd:SGD(momentum=0.5)"
-    assert all(row["words"] >= 0 for row in Run("r").metrics())
+    said = [len(load("r", generation).describe("UP UP").split()) for generation in (0, 1)]
+    assert [row["words"] for row in Run("r").metrics()] == said
+    assert any(said)
     assert b"words" in next((tmp_path / "r/tensorboard").rglob("events*")).read_bytes()
     (tmp_path / "imported").unlink()
     (tmp_path / "mine.py").write_text(CODE + "open('imported', 'w')  # Edited.\n")

@@ -299,9 +299,9 @@ def test_the_readme_counts_the_verdicts_at_the_papers_protocol():
     verdicts = [claim["verdict"] for claim in claims]
     summary = (
         f"{verdicts.count('replicated')} of its {len(verdicts)} claims replicate, "
-        f"{verdicts.count('inconclusive')} need more seeds, "
+        f"{verdicts.count('inconclusive')} needs more seeds, "
         f"{verdicts.count('negligible')} rests on a negligible difference, and "
-        f"{verdicts.count('not replicated')} fails"
+        f"{verdicts.count('not replicated')} fail"
     )
     assert summary in (ROOT / "README.md").read_text("utf-8")
 
@@ -324,7 +324,7 @@ def test_the_verdicts_at_the_papers_protocol_follow_from_the_tables(name, decide
     page = (stored / "README.md").read_text("utf-8").replace("\u2212", "-")
     assert claims.keys() == decided.keys()
     published = {c["id"]: c["verdict"] for c in json.loads((stored / "claims.json").read_text())}
-    others = dict.fromkeys((2, 6, 10), "inconclusive") | {8: "negligible", 11: "not replicated"}
+    others = dict.fromkeys((2, 11), "not replicated") | {8: "negligible", 10: "inconclusive"}
     for number, count in decided.items():
         claim = claims[number]
         verdict = others.get(number, "replicated")

@@ -16,7 +16,7 @@ from brica_agents.config.networks import blueprint
 from brica_agents.networks.blueprints import new_network
 from brica_agents.networks.decoding import add_sos_eos, unforced_inputs
 from brica_agents.runs.storage import read_tensors
-from brica_agents.training.data import EpochSampler
+from brica_agents.training.data import EpochSampler, bottleneck
 from brica_agents.training.parent import ParentSampling, taught_by
 from brica_agents.training.selection import select, understood
 from brica_env import InputError
@@ -41,12 +41,9 @@ def speech(parent, k=200, **sampling):
 def shown(config, generation=0):
     """Every epoch's lessons."""
     rules, rng = Rules(config.game()), np.random.default_rng(0)
-    sampler = EpochSampler(
-        rules.corpus,
-        rules,
-        config.resolve().learning(generation),
-        np.random.default_rng(generation),
-    )
+    settings = config.resolve().learning(generation)
+    told = bottleneck(rules, settings.share, np.random.default_rng(generation))
+    sampler = EpochSampler(rules.corpus, rules, settings, told)
     return [list(sampler.batches(done, rng)) for done in range(sampler.epochs)]
 
 
@@ -223,14 +220,14 @@ def paid_by_the_bonus_alone(folder, **settings):
     ]
 
 
-def test_a_neutral_entropy_bonus_buys_variety_and_no_words(tmp_path):
+def test_a_neutral_entropy_bonus_buys_variety_and_favours_no_length(tmp_path):
     total, neutral = (
         agent.speak(agent.language.meaning("UP").repeat(2000, axis=0), np.random.default_rng(0))
         for agent in paid_by_the_bonus_alone(tmp_path, epoch_size=400)
     )
-    # An untrained Speaker stops at each word with a chance of about a tenth, and so says 3.1.
-    assert lengths(total).mean() > 3.7 > 3.4 > lengths(neutral).mean() > 2.6
-    assert len(np.unique(neutral, axis=0)) > 900
+    assert lengths(total).mean() > 3.7
+    assert np.bincount(lengths(neutral)) / 2000 == pytest.approx([0.2] * 5, abs=0.1)
+    assert len(np.unique(neutral, axis=0)) > 600
 
 
 def test_with_gumbel_a_neutral_bonus_has_no_gradient_for_stopping(tmp_path):

@@ -83,7 +83,7 @@ def test_a_file_cannot_name_code_and_a_world_must_fit_its_language(tmp_path):
 
 @given(
     st.sampled_from([{"max_segments": 1}, {"world": Clock(8), "max_words": 2}]),
-    st.sampled_from(["sparse", "dense"]),
+    st.sampled_from(["sparse", "graded", "dense"]),
     st.sampled_from([{}, {"word_cost": 0.25, "substitution": 0.4, "deletion": 0.3}]),
     st.integers(0, 2**32),
 )
@@ -100,7 +100,7 @@ def test_one_episode_in_plain_python_follows_the_batched_step(game, reward, pres
             if episode.turn == 1 and script and policy.random() < 0.8:
                 action = script.pop(0)
             actions = dict.fromkeys((0, 1), np.array([action]))
-            assert [episode.act(action)] == step.step(rules, state, actions, theirs).tolist()
+            assert [episode.act(action)] == step.step(rules, state, actions, theirs, True).tolist()
             assert (episode.turn, episode.success) == (state.turn[0], state.success[0])
             for role in (0, 1):
                 encoded = OneHot(rules).encode(observe(rules, state, role))

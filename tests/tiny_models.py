@@ -27,6 +27,16 @@ FAMILIES = {
     "xlm-roberta": (transformers.XLMRobertaConfig, "metaspace", "<s> $A </s>"),
     "t5": (transformers.T5Config, "metaspace", "$A </s>"),
 }
+RECURRENT = {
+    "mamba": (transformers.MambaConfig, {"state_size": 4}),
+    "rwkv": (transformers.RwkvConfig, {"num_hidden_layers": 2}),
+    "lfm2": (transformers.Lfm2Config, {"num_hidden_layers": 2, "full_attn_idxs": [1]}),
+    "qwen3.5": (
+        transformers.Qwen3_5TextConfig,
+        {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]},
+    ),
+}
+"""Their states are not keys and values alone."""
 
 
 def new_tokenizer(kind, template):
@@ -58,7 +68,8 @@ def new_tokenizer(kind, template):
 
 def save(family, folder):
     """It is stored in bfloat16, as many models are."""
-    kind_of_config, pieces, template = FAMILIES[family]
+    kind_of_config, own = RECURRENT.get(family, (None, {}))
+    kind_of_config, pieces, template = FAMILIES.get(family, (kind_of_config, "bytes", "$A"))
     tokenizer = new_tokenizer(pieces, template)
     sizes = SIZES | {"vocab_size": len(tokenizer), "pad_token_id": 1, "eos_token_id": 2}
     loader = transformers.AutoModelForCausalLM
@@ -69,7 +80,7 @@ def save(family, folder):
     elif "bert" in family:
         loader = transformers.AutoModelForMaskedLM
     else:
-        sizes |= {"bos_token_id": 0, "num_key_value_heads": 2}
+        sizes |= {"bos_token_id": 0, "num_key_value_heads": 2} | own
     with torch.random.fork_rng():
         torch.manual_seed(0)
         model = loader.from_config(kind_of_config(**sizes))

@@ -73,7 +73,7 @@ def similarity(agent: Agent) -> dict[str, float]:
 def trials(plan: Plan) -> list[Trial]:
     own = plan.settings.get("arch")
     models = [own] if own else plan.pick((), MODELS, MODELS)
-    examples, count = plan.pick((12, 8), (12, 8), (24, 28))
+    examples, count = plan.pick((12, 8), (12, 8), (14, 28))  # flan-T5 takes 512 tokens.
     found = []
     for model, words, name in product([BASELINE, *models], WORDS, LANGUAGES):
         definition = {"name": name, **LANGUAGES[name], **WORDS[words]}

@@ -67,6 +67,8 @@ class RunFolder:
         unknown = stored["settings"].keys() - defaults.keys()
         if unknown:
             raise InputError(f"{path} has the unknown setting {min(unknown)}; upgrade brica-env")
+        self.code: dict[str, str] = stored.get("code", {})
+        """A digest of each piece of the user's code, as it was when the run was trained."""
         self.settings: Row = defaults | self.migrated(stored["settings"], stored["format_version"])
         for key, value in self.settings.items():
             if isinstance(defaults[key], str) and not isinstance(value, str):
@@ -75,6 +77,11 @@ class RunFolder:
     def migrated(self, settings: Row, version: int) -> Row:
         """Stored settings in today's terms. One that is left out has today's default."""
         return settings
+
+    def store_code(self, digests: Mapping[str, str]) -> None:
+        if digests != self.code:
+            self.code = dict(digests)
+            write_json(self.path / CONFIG, read_json(self.path / CONFIG) | {"code": self.code})
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"
@@ -106,16 +113,19 @@ class RunFolder:
                     f"{path} holds other files; choose a new or empty folder for `out`"
                 )
         with locked(path):
+            code = {}
             if cls.exists(path):
                 if not resume:
                     raise InputError(
                         f"{path} already holds a run; add `resume=True`, or choose another `out`"
                     )
-                settings = settings | go_on(cls(path))
+                earlier = cls(path)
+                settings = settings | go_on(earlier)
+                code = earlier.code
             for name, content in files.items():
                 write_json(path / name, content)
             about = {"format_version": FORMAT_VERSION, "kind": cls.kind, "versions": _versions()}
-            write_json(path / CONFIG, about | {"settings": settings})
+            write_json(path / CONFIG, about | {"settings": settings, "code": code})
             for partial in path.rglob(f".*{PARTIAL_SUFFIX}"):
                 partial.unlink()
             run = cls(path)

@@ -24,10 +24,9 @@ from ..training.phases.names import SOLE_AGENT, agents_in
 from .checkpoint import restore
 from .folder import RunFolder
 from .migrations import as_stored, settings_of_format_1
-from .storage import DamagedError, read_json, write_json
+from .storage import DamagedError, read_json
 
 ANSWERS = "answers.sqlite"
-CODE = "code.json"
 SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
 FUNCTION_KEYS = ("optimiser", "schedule", "loss", "reward", "measure", "recipe", "selection")
@@ -60,15 +59,6 @@ class Run(RunFolder):
         if not isinstance(stored, dict):
             raise DamagedError(self.path / "language.json", "it holds no language")
         return dict(as_stored(stored))
-
-    @property
-    def code(self) -> dict[str, str]:
-        """A digest of each piece of the user's code, as it was when the run was trained."""
-        return dict(read_json(self.path / CODE)) if (self.path / CODE).exists() else {}
-
-    def store_code(self, digests: Mapping[str, str]) -> None:
-        if digests != self.code:
-            write_json(self.path / CODE, digests)
 
     @cached_property
     def language(self) -> brica_env.Language:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from ..config import Config
 from ..runs.code import code_digests, require_same_code
 from ..runs.migrations import communicates, keeping_defaults, settings_of_format_1
 from ..runs.resume import MACHINE
-from ..runs.run import CODE, Run
-from ..runs.storage import locked
+from ..runs.run import Run
+from ..runs.storage import DamagedError, locked
 from .grid import at_chosen_points, record_searches, search_jobs, start_from_search
 from .report import Verdict, write_report
 from .results import code_of, collect, has_results
@@ -149,13 +150,13 @@ class _Sweep:
             record = self.table.records.get(trial.name, {})
             homes = [("runs", trial.name), *(("search", name) for name in trial.search())]
             paths = [self.table.folder / kind / name for kind, name in homes]
-            stored = [path for path in paths if (path / CODE).exists()]
+            stored = [run for run in map(_readable_run, paths) if run and run.code]
             if not (stored or record.get("code")):
                 continue
             code = code_of(self.study, trial)
             if Run.exists(paths[0]):  # It is probed again, and knows its own networks.
                 code = code_digests(trial.config, trial.config.founding_language())
-            for run in map(Run, stored):
+            for run in stored:
                 if run.generations_started and not accept_changes:
                     require_same_code(run.path, run.code, code)
                 run.store_code({key: code.get(key, old) for key, old in run.code.items()})
@@ -205,6 +206,13 @@ class _Sweep:
     def _save(self) -> None:
         self.table.about["unfinished"] = [name for name in self._places if name not in self._done]
         self.table.save()
+
+
+def _readable_run(path: Path) -> Run | None:
+    """A damaged run is left to its job, which names the file while the others go on."""
+    with suppress(DamagedError):
+        return Run(path) if Run.exists(path) else None
+    return None
 
 
 def _as_formerly(config: Config) -> Config:

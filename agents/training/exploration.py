@@ -19,16 +19,13 @@ WHEN_UNDERSTOOD = 0.1
 LENGTH_WEIGHT = 3
 
 
-def entropy_bonuses(
-    log_probs: Floats, played: Exchange, settings: CommunicationSettings, limit: int
-) -> Floats:
+def entropy_bonuses(log_probs: Floats, played: Exchange, settings: CommunicationSettings) -> Floats:
     """What each episode earns on top of its reward.
 
     Args:
         log_probs: [episodes]. Of each utterance.
         played: `settings.samples` episodes on each trajectory, one after another.
         settings: Has the kind of bonus and its size.
-        limit: The most words in an utterance.
     """
     size = settings.entropy_bonus
     if settings.entropy == "total":
@@ -37,7 +34,7 @@ def entropy_bonuses(
     k = settings.samples if settings.samples > 1 else len(counts)
     failures = 1 - played.success.reshape(-1, k).mean(axis=1).repeat(k)
 
-    stretch = np.maximum(1, min(limit, FULL_LENGTH) / np.maximum(counts, 1))
+    stretch = np.maximum(1, FULL_LENGTH / np.maximum(counts, 1))
     for_words = size * (WHEN_UNDERSTOOD + failures) * stretch * centred_by(counts, -log_probs)
 
     # Another length is worth a try where utterances fail, or where words cost something. Anywhere
@@ -46,7 +43,7 @@ def entropy_bonuses(
     costs = played.word_costs * bool(size)
     worth = np.minimum(size, costs) + failures * np.maximum(size, costs)
     kinds = (
-        np.arange(len(counts)) // k * (limit + 1) + counts
+        np.arange(len(counts)) // k * (counts.max() + 1) + counts
     )  # One for each trajectory and length.
     share_as_long = np.bincount(kinds)[kinds] / k
     return np.asarray(for_words - LENGTH_WEIGHT * worth * np.log(share_as_long))

@@ -41,7 +41,7 @@ def reinforce_update(
     if speaker:
         role = speaker.agent.language.speaker
         log_probs = speaker.agent.backend.log_probabilities(role, played.targets, played.said)
-        bonuses = entropy_bonuses(log_probs, played, settings, role.limit)
+        bonuses = entropy_bonuses(log_probs, played, settings)
         shares = advantages(played.rewards + bonuses, k) / k
         owners = np.arange(count) // k
         data = TrainingBatches(

@@ -52,10 +52,12 @@ class BatchedEnv(GameEnv):
         self._episodes = 0
 
     def _require_memory(self, roles: tuple[int, ...]) -> None:
-        """Refuse now what would fail in mid-step. A user holds one step while the next is made."""
+        """Refuse now what would fail in mid-step."""
         one = GameState.empty(self.rules, 1)
         observed = sum(_bytes_of(self.encoder.space(role)) for role in roles)
-        needed = 2 * self.num_envs * (observed + sum(part.nbytes for part in vars(one).values()))
+        held = sum(part.nbytes for part in vars(one).values())
+        # A user has one step's observations while the next are made. Gymnasium's space adds more.
+        needed = self.num_envs * ((3 if len(roles) > 1 else 6) * observed + 3 * held)
         try:
             np.empty(needed, np.uint8)  # This asks for the memory, and does not touch it.
         except MemoryError:

@@ -1,6 +1,7 @@
 """Both agents in many episodes at once: PettingZoo's dicts around Gymnasium's batches."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -48,10 +49,18 @@ class CommunicationVectorEnv(LazilySeeded, BatchedEnv):  # type: ignore[override
         self.possible_agents = list(AGENTS)
         self.single_observation_spaces = {a: self.encoder.space(r) for r, a in enumerate(AGENTS)}
         self.single_action_spaces = {a: self._actions[r].space() for r, a in enumerate(AGENTS)}
-        self.observation_spaces = self._batched(self.single_observation_spaces)
         self.action_spaces = self._batched(self.single_action_spaces)
         self.single_state_space = self._state_space()
-        self.state_space = batch_space(self.single_state_space, self.num_envs)
+
+    @cached_property
+    def observation_spaces(self) -> dict[str, "spaces.Space[Any]"]:
+        """By agent. They are made when asked for, since their bounds are larger than a batch."""
+        return self._batched(self.single_observation_spaces)
+
+    @cached_property
+    def state_space(self) -> "spaces.Space[Any]":
+        """The space of `state()`."""
+        return batch_space(self.single_state_space, self.num_envs)
 
     def _batched(self, singles: Mapping[str, Any]) -> dict[str, "spaces.Space[Any]"]:
         return {agent: batch_space(space, self.num_envs) for agent, space in singles.items()}

@@ -99,7 +99,7 @@ class Candidates:
             raise InputError(
                 f"the {split} split of {self._task.language.name} has {len(meanings)} meanings, and"
                 " candidates from another would give the target away; give no more `candidates`"
-                " than that, or use a larger world"
+                " than that, or play on a larger split"
             )
         return meanings
 

@@ -66,7 +66,7 @@ def find_code(reference: str, kind: str, fits: Callable[[Any], bool]) -> Any:
 
 
 def _home_of(code: Any) -> str:
-    name: str = code.__module__
+    name: str = getattr(code, "__module__", None) or "builtins"
     file = getattr(sys.modules.get(name), "__file__", None)
     if name == "__main__" or name.startswith(_FILE_MODULE):
         # In a worker it is a copy without its module, but functions know their file.

@@ -7,13 +7,13 @@ import math
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Set
-from itertools import takewhile
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens, pad, row_hashes
+from ..arrays import Indices, Tokens, row_hashes
 from ..errors import InputError
 from ..vocabulary import EOS, SOS
 
@@ -53,6 +53,8 @@ def as_rows(sequences: Sequences, what: str, by_word: bool = False) -> Rows:
     if type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind in "iu":
         return list(given.tolist())
     items = list(_plain(given))
+    if all(type(item) is list for item in items) and _kinds_in(items) <= {int}:
+        return items
     texts = [item for item in items if isinstance(item, str)]
     if any(_PRINTED_LIST.fullmatch(t) for t in texts[:1]) and all(map(_is_printed_list, texts)):
         raise InputError(
@@ -67,6 +69,11 @@ def as_rows(sequences: Sequences, what: str, by_word: bool = False) -> Rows:
             f" [list(text) for text in {what}] for letters, or [text.split() for text in {what}]"
         )
     return [_symbols(item, what, number) for number, item in enumerate(items)]
+
+
+def _kinds_in(rows: Rows) -> set[type]:
+    """The types of all symbols. Whole numbers, the usual case, need no look at each."""
+    return set(map(type, chain.from_iterable(rows)))
 
 
 def _plain(value: Any) -> Any:
@@ -113,10 +120,9 @@ def as_messages(messages: Sequences, eos: object, by_word: bool = False) -> Rows
     rows = as_rows(messages, "messages", by_word)
     if isinstance(eos, str) and eos == AUTO:
         return unpadded(rows)
-    ends = () if eos is None else (_plain(eos), str(_plain(eos)))
-    return (
-        [list(takewhile(lambda symbol: symbol not in ends, row)) for row in rows] if ends else rows
-    )
+    for end in () if eos is None else (_plain(eos), str(_plain(eos))):
+        rows = [row[: row.index(end)] if end in row else row for row in rows]
+    return rows
 
 
 def padding_of(rows: Rows) -> int | None:
@@ -155,14 +161,19 @@ def require_certain_padding(messages: Sequences, eos: object) -> None:
 
 def coded(rows: Rows) -> Tokens:
     """Any symbols as ids from 1, padded with 0."""
-    ids: dict[Any, int] = {}
-    return pad([[ids.setdefault(symbol, len(ids) + 1) for symbol in row] for row in rows])
+    symbols = list(chain.from_iterable(rows))
+    ids = {symbol: number for number, symbol in enumerate(dict.fromkeys(symbols), 1)}
+    counts = np.fromiter(map(len, rows), np.intp, len(rows))
+    is_filled = np.arange(counts.max(initial=0)) < counts[:, None]
+    tokens = np.zeros(is_filled.shape, np.int32)
+    tokens[is_filled] = list(map(ids.__getitem__, symbols))
+    return tokens
 
 
 def require_discrete(rows: Rows, what: str, advice: str) -> None:
     """Refuse measurements, each of which would count as a symbol of its own."""
     fractions: dict[int, set[float]] = {}
-    for row in rows:
+    for row in rows if float in _kinds_in(rows) else ():
         for place, value in enumerate(row):
             if isinstance(value, float) and not value.is_integer():
                 fractions.setdefault(place, set()).add(value)

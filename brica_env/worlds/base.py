@@ -82,7 +82,7 @@ class World(RecordsArguments):
         return equal_rows(targets, walks)
 
     def progress(self, targets: Tokens, walks: Tokens) -> Indices:
-        """How far each walk has come, from 0 to its target's length. Dense reward pays for this.
+        """How far each walk has come, from 0 to its target's length. Graded reward pays for this.
 
         By default it is the number of actions before the first one that differs.
         """

@@ -99,6 +99,8 @@ def by_whole_epochs(results: pd.DataFrame) -> pd.DataFrame:
 def figure(results: pd.DataFrame) -> Figure:
     titles = {"none": ", no attention", "dot": ", attention"}
     whole = by_whole_epochs(results)
+    if whole.empty:  # A share of the study may have only these.
+        whole = select(results, curve="fresh")
     whole = whole[(whole["attention"] != "dot") | (whole["epoch"] <= DRAWN)]
     fine = select(results, curve="fine")
     rows = [
@@ -120,10 +122,12 @@ def figure(results: pd.DataFrame) -> Figure:
 
 def difference(column: str, attention: str, faster: str, slower: str) -> Statistic:
     """One family's speed less another's, on the finer curve or fresh seeds if both have them."""
+    is_claim_7 = (attention, column) == ("dot", LISTENER)  # The fresh seeds were not for that one.
+    own_seeds = ("fine",) if is_claim_7 else ("fine", "fresh")
     lead = minus(speed(column, faster), speed(column, slower))
 
     def statistic(results: pd.DataFrame) -> "pd.Series[float]":
-        for curve in ("fine", "fresh"):
+        for curve in own_seeds:
             rows = select(results, curve=curve, attention=attention)
             if len(select(rows, faster)) and len(select(rows, slower)):
                 return lead(rows)
