@@ -58,6 +58,9 @@ def test_comments_may_outnumber_the_pairs(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(lines))
     with pytest.warns(UserWarning, match="comment"):
         assert brica_env.language(tmp_path / "a.csv").pairs["all"] == pairs
+    (tmp_path / "a.csv").write_text("\n".join([*lines[-9:], "Total;36"]))
+    with pytest.raises(InputError, match="looks like a total"):
+        brica_env.language(tmp_path / "a.csv")
     (tmp_path / "b.csv").write_text("#f00,red\n#0f0,green\n#00f,blue\n#f00,rot\n#0f0,grün", "utf-8")
     assert brica_env.language(tmp_path / "b.csv").trajectories() == ["#f00", "#0f0", "#00f"]
 
@@ -85,11 +88,13 @@ def test_a_meaning_can_span_columns(header, columns, first, tmp_path):
     assert language.utterances(first) == ["n0r"]
 
 
-def test_row_numbers_are_not_taken_for_an_attribute(tmp_path):
+def test_row_numbers_and_remarks_are_not_taken_for_attributes(tmp_path):
     table = pd.DataFrame(THINGS, columns=["size", "hue", "word"])
     table.to_csv(tmp_path / "a.csv", index_label="id")
-    with pytest.raises(InputError, match="'id' differs on every line"):
-        brica_env.language(tmp_path / "a.csv")
+    table.assign(remark="checked").to_csv(tmp_path / "b.csv", index=False)
+    for name in ("a.csv", "b.csv"):
+        with pytest.raises(InputError, match="cannot tell which of"):
+            brica_env.language(tmp_path / name)
     table.to_csv(tmp_path / "a.csv")
     assert brica_env.language(tmp_path / "a.csv").trajectories()[0] == "size=0 hue=red"
 
@@ -150,6 +155,8 @@ def as_german(text):
     [
         lambda text: text.replace(",", ";").encode(),
         lambda text: text.rstrip().encode(),
+        lambda text: text.replace(",", ", ").encode(),
+        lambda text: re.sub(r"^.*", lambda header: header[0].upper(), text).encode(),
         lambda text: as_german(text).encode("utf-8-sig"),
         lambda text: text.replace(",", "\t").encode("utf-16"),
         lambda text: f"My results\n\n{text}\n,,,\n".encode(),

@@ -49,9 +49,10 @@ def read_cells(path: Path, heading: str) -> list[dict[str, str]]:
     if header is None:
         return []
     separator = header[2] or header[1] or ","
-    reader = csv.reader(io.StringIO(text[header.start() :], newline=""), delimiter=separator)
+    body = io.StringIO(text[header.start() :], newline="")
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=f"{separator} " in header[0])
     names, *rows = (row for row in reader if any(cell.strip() for cell in row))
-    names = [heading if name.strip().lower() == heading else name.strip() for name in names]
+    names = [name.strip() if heading in names else name.strip().lower() for name in names]
     if rows and len(rows[-1]) < len(names) and not text.endswith(("\n", "\r")):
         rows.pop()
     lines = [dict(zip_longest(names, row[: len(names)], fillvalue="")) for row in rows]

@@ -33,11 +33,16 @@ def joined(
 def require_attributes(
     path: Path, rows: Sequence[Row], places: Sequence[int], names: Sequence[str]
 ) -> None:
-    """Refuse to take a column for an attribute unasked if it only tells the rows apart."""
-    for place in places:
-        if len({cell for row in rows for cell in row.cells[place : place + 1]}) == len(rows):
+    """Refuse to take columns for attributes unasked if one of them tells no two meanings apart.
+
+    That is so of a remark, and of all the others where there is a column of row numbers.
+    """
+    table = [[row.cells[n] if n < len(row.cells) else "" for n in places] for row in rows]
+    count = len(set(map(tuple, table)))
+    for nth in range(len(places) if rows else 0):
+        if len({(*cells[:nth], *cells[nth + 1 :]) for cells in table}) == count:
             raise InputError(
-                f"{path}: {names[place]!r} differs on every line, so it may be no attribute;"
-                " name the meaning's columns and then the utterance's, as in"
+                f"{path}: cannot tell which of {', '.join(names[n] for n in places)} make up the"
+                " meaning; name them and then the utterance's column, as in"
                 f" `columns=['a{JOINER}b', 'word']`"
             )

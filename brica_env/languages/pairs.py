@@ -224,7 +224,8 @@ def _refuse_strays(path: Path, rows: list[Row], places: list[int], at_top: bool)
             raise InputError(f"{path}, line {row.number}: a second header; remove the line")
         if len(rows) == 1 or any(actions[symbol] > 1 for symbol in walk):
             continue
-        what = "a total" if len(numbers) <= 2 < len(rows) and text in numbers else None
+        is_odd = len(numbers) <= 2 < len(rows) or row.filled[0].lower().startswith("total")
+        what = "a total" if is_odd and text in numbers else None
         new_words = all(words[word] == 1 for word in text)
         named = _headings(row, _HEADINGS) or row.filled[0].lower() in _HEADINGS
         if at_top and row is rows[0] and (what or (new_words and (few_actions or named))):

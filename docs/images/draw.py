@@ -64,5 +64,5 @@ for name, options in ("attributes", {"attributes": 5}), ("scenes", {}):
     brica_env.render_episodes(HERE / f"{name}.png", brica_env.language(name, **options))
 paths = brica_env.language(max_segments=3)
 brica_env.render_episodes(HERE / "referential.png", paths, candidates=6, distractors="near")
-for level, seed in ("open", 59), ("rooms", 31), ("corridors", 44), ("two-way", 27):
+for level, seed in ("open", 31), ("rooms", 15), ("corridors", 38), ("two-way", 10):
     brica_env.render_episodes(HERE / f"maze-{level}.gif", world=f"maze-{level}", seed=seed)
