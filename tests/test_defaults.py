@@ -42,6 +42,12 @@ def test_a_run_that_was_stored_with_an_idle_shuffle_opens_in_the_plain_language(
     path.write_text(json.dumps(json.loads(path.read_text()) | {"perturb": "shuffle:0"}))
     assert load(tmp_path).describe("A1 B2 C3") == said
     assert Run(tmp_path).language.utterances("A1 B2 C3") == ["a1 b2 c3"]
+    as_format_1(
+        tmp_path / "config.json", lambda stored: stored["settings"].update(perturb="shuffle")
+    )
+    assert train(
+        replace(config, perturb="shuffle", epochs=2), tmp_path, resume=True, **QUIET
+    ).finished
 
 
 def test_communication_keeps_a_language_that_was_taught_at_a_high_rate(tmp_path):
@@ -50,19 +56,21 @@ def test_communication_keeps_a_language_that_was_taught_at_a_high_rate(tmp_path)
     assert [row["speaker_accuracy"] for row in rows[-3:]] == [1, 1, 1]
 
 
-@pytest.mark.parametrize(
-    ("settings", "rate"),
-    [
-        ({}, 0.001),
-        ({"lr": 1e-4}, 1e-4),
-        ({"vocab_size": 5}, 0.01),
-        ({"start": "run"}, 0.01),
-        ({"communication_lr": 0.02}, 0.02),
-    ],
-)
-def test_the_rate_of_communication(settings, rate):
-    config = Config(**{"language": "forward", "lr": 0.01, "communication_epochs": 1} | settings)
-    assert config.resolve().communication.lr == rate
+def test_a_language_that_a_run_starts_from_is_kept_too(lineage, tmp_path):
+    def last(name, **settings):
+        config = Config(start=lineage.path, communication_epochs=1, epoch_size=160, **settings)
+        return train(config, tmp_path / name, **QUIET).metrics()
+
+    assert last("a", lr=0.01) == last("b") != last("c", communication_lr=0.01)
+
+
+def test_untrained_agents_communicate_at_the_given_rate(tmp_path):
+    def recipe(generation):
+        generation.communicate(*map(generation.new_agent, ("speaker", "listener")), epochs=1)
+
+    config = Config(world="attributes", recipe=recipe, epoch_size=160, lr=0.01)
+    plain = train(config, tmp_path / "a", **QUIET).metrics()
+    assert plain == train(replace(config, communication_lr=0.01), tmp_path / "b", **QUIET).metrics()
 
 
 @pytest.mark.parametrize(("cost", "updates", "most"), [(0.01, 3000, 2), (0.03, 1000, 3)])

@@ -370,8 +370,8 @@ def test_the_text_picture_is_a_map_that_can_be_read_back():
 
 def test_a_gif_shows_every_round(tmp_path):
     game = {"world": "maze-two-way", "size": 7, "language": brica_env.language(max_segments=1)}
-    (scene,) = brica_env.render_episodes(tmp_path / "a.gif", seed=1, **game)
-    brica_env.render_episodes(tmp_path / "a.png", seed=1, **game)
+    (scene,) = brica_env.render_episodes(tmp_path / "a.gif", seed=2, **game)
+    brica_env.render_episodes(tmp_path / "a.png", seed=2, **game)
     assert len(scene.rounds) > 1
     with Image.open(tmp_path / "a.gif") as gif, Image.open(tmp_path / "a.png") as png:
         assert gif.n_frames > 3 * sum(len(played.moves) for played in scene.rounds)
@@ -401,3 +401,10 @@ def test_a_person_plays_either_role(kind, two_way, keys, monkeypatch):
         code = pygame.key.key_code("space" if key == " " else key)
         pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=code))
     assert play(env) == (1, 1)
+
+
+@pytest.mark.parametrize("world", ["maze-open", "maze-rooms", "maze-corridors"])
+@pytest.mark.parametrize("sizes", [(1, 3), (2, 8), (5, 1), (2, 2)])
+def test_the_teacher_wins_every_map_in_a_language_of_any_size(world, sizes):
+    language = brica_env.language("forward", max_segments=sizes[0], max_steps=sizes[1])
+    assert evaluate(language, world=world, slip=0, sample_size=100, split="train")["success"] == 1

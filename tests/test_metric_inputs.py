@@ -41,6 +41,7 @@ FORMS = {
     "nullable DataFrame": lambda rows: pd.DataFrame(rows).astype("Int64"),
     "blank cells": lambda rows: pd.DataFrame(padded([list(map(str, row)) for row in rows], "")),
     "one column": lambda rows: pd.DataFrame({"said": [" ".join(map(str, row)) for row in rows]}),
+    "padded text": lambda rows: [" ".join(map(str, row)) for row in padded(rows, 0)],
     "Series": pd.Series,
     "generator": iter,
 }
@@ -68,6 +69,8 @@ def test_our_own_arrays_need_no_eos():
     meanings = metrics.attributes(ids)
     assert metrics.topsim(meanings, said) == metrics.topsim(meanings, texts[1])
     assert metrics.topsim(meanings, said) != metrics.topsim(meanings, said, eos=None)
+    joined = [*said[:9].tolist(), *np.pad(said[9:], ((0, 0), (0, 2))).tolist()]
+    assert metrics.posdis(meanings, joined) == metrics.posdis(meanings, said)
     edits = {"meaning_distance": "edit"}
     assert metrics.topsim(ids, said, **edits) == metrics.topsim(*texts, **edits)
 
@@ -79,7 +82,7 @@ def test_a_zero_that_other_symbols_follow_is_a_symbol():
 def test_one_hot_vectors_are_read_as_their_values():
     hot = np.eye(3)[np.array(GRID)].reshape(9, 6)
     assert metrics.posdis(hot, WORDS) == metrics.bosdis(hot, WORDS) == 1
-    assert metrics.posdis(GRID, hot) == 1
+    assert metrics.posdis(GRID, hot) == metrics.topsim(GRID, hot) == 1
     bits = list(product((0, 1), repeat=3))
     assert metrics.posdis(bits, bits) == 1
 
@@ -93,6 +96,10 @@ def test_one_hot_vectors_are_read_as_their_values():
         (metrics.posdis, np.linspace(0, 0.9, 18).reshape(9, 2), WORDS, "digitize"),
         (metrics.topsim, np.linspace(0, 0.9, 18).reshape(9, 2), WORDS, "euclidean"),
         (metrics.posdis, np.eye(3)[np.array(GRID)].swapaxes(1, 2).reshape(9, 6), WORDS, "argmax"),
+        (metrics.topsim, GRID, ["a x", *("".join(w) for w in WORDS[1:])], "letters"),
+        (metrics.topsim, [f"{x}{y}" for x, y in GRID], WORDS, "letters"),
+        (metrics.topsim, GRID, [", ".join(w) for w in WORDS], "spaces alone"),
+        (metrics.posdis, np.linspace(0, 0.9, 6).reshape(3, 2).repeat(3, 0), WORDS, "digitize"),
         (metrics.posdis, [{"x": x, "y": y} for x, y in GRID], WORDS, "values as a list"),
         (metrics.ambiguity, GRID, dict(enumerate(WORDS)), "a row for each"),
         (metrics.topsim, GRID, [[None, 1]] * 9, "empty cell"),

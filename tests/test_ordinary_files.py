@@ -58,6 +58,9 @@ def test_comments_may_outnumber_the_pairs(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(lines))
     with pytest.warns(UserWarning, match="comment"):
         assert brica_env.language(tmp_path / "a.csv").pairs["all"] == pairs
+    (tmp_path / "a.csv").write_text("\n".join(f"# 9 {line}\n{line}" for line in lines[-9:]))
+    with pytest.warns(UserWarning, match="comment"):
+        assert brica_env.language(tmp_path / "a.csv").pairs["all"] == pairs
     (tmp_path / "a.csv").write_text("\n".join([*lines[-9:], "Total;36"]))
     with pytest.raises(InputError, match="looks like a total"):
         brica_env.language(tmp_path / "a.csv")
@@ -92,7 +95,8 @@ def test_row_numbers_and_remarks_are_not_taken_for_attributes(tmp_path):
     table = pd.DataFrame(THINGS, columns=["size", "hue", "word"])
     table.to_csv(tmp_path / "a.csv", index_label="id")
     table.assign(remark="checked").to_csv(tmp_path / "b.csv", index=False)
-    for name in ("a.csv", "b.csv"):
+    pd.concat([table.assign(participant=n) for n in (1, 2)]).to_csv(tmp_path / "c.csv", index=False)
+    for name in ("a.csv", "b.csv", "c.csv"):
         with pytest.raises(InputError, match="cannot tell which of"):
             brica_env.language(tmp_path / name)
     table.to_csv(tmp_path / "a.csv")

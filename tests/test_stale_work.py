@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -72,6 +73,54 @@ def made(code):
 )
 def test_a_digest_follows_all_that_code_computes_with(edit):
     assert digest_of(made(CODE.replace(*edit))) != digest_of(made(CODE))
+
+
+ARGS = "import argparse; args = argparse.Namespace(w=[1], resume=0)\ndef made(): return args.w[0]"
+MODULE = """
+import torch
+class Loss(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner, self._w = torch.nn.HuberLoss(delta=1), 2
+made = Loss()
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "edit"),
+    [
+        (ARGS, ("[1]", "[2]")),
+        (MODULE, ("delta=1", "delta=5")),
+        (MODULE, (", 2", ", 3")),
+        ("import torch; w = torch.ones(1)\ndef made(x): return w.add(x)", ("ones", "zeros")),
+        (
+            "import brica_env; a = brica_env.language(max_steps=1)\ndef made(): return a",
+            ("=1", "=2"),
+        ),
+    ],
+)
+def test_a_digest_looks_into_objects(code, edit):
+    assert digest_of(made(code.replace(*edit))) != digest_of(made(code)) == digest_of(made(code))
+
+
+def test_a_digest_follows_an_import_inside_a_function(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    function = made("def made():\n    from own_helper import sign\n    return sign")
+    digests = []
+    for sign in ("1", "-1", "1"):
+        (tmp_path / "own_helper.py").write_text(f"sign = {sign}")
+        monkeypatch.delitem(sys.modules, "own_helper", raising=False)
+        digests.append(digest_of(function))
+    assert digests[0] == digests[2] != digests[1]
+
+
+def test_a_digest_leaves_out_other_flags_and_what_a_function_records():
+    assert digest_of(made(ARGS.replace("resume=0", "resume=1"))) == digest_of(made(ARGS))
+    for line in "seen['a'].append(1)", "seen['b'] = 1", "seen['n'] += 1":
+        function = made(f"seen = dict(a=[], n=0)\ndef made(): {line}")
+        before = digest_of(function)
+        function()
+        assert digest_of(function) == before
 
 
 def test_a_digest_outlasts_comments_calls_and_the_way_to_a_worker():

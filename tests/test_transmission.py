@@ -226,7 +226,7 @@ def test_a_neutral_entropy_bonus_buys_variety_and_favours_no_length(tmp_path):
         for agent in paid_by_the_bonus_alone(tmp_path, epoch_size=400)
     )
     assert lengths(total).mean() > 3.7
-    assert np.bincount(lengths(neutral)) / 2000 == pytest.approx([0.2] * 5, abs=0.1)
+    assert np.bincount(lengths(neutral).clip(1))[1:] / 2000 == pytest.approx([0.25] * 4, abs=0.1)
     assert len(np.unique(neutral, axis=0)) > 600
 
 

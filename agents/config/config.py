@@ -197,7 +197,10 @@ class Config:
     )
     gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
     communication_lr: float | None = communication(
-        None, "learning rate in communication (lr; after a teacher, at most 0.001)", 1e-12, math.inf
+        None,
+        "learning rate in communication (lr; in a taught language, at most 0.001)",
+        1e-12,
+        math.inf,
     )
 
     word_cost: float | str = pressure(
@@ -306,10 +309,9 @@ class Config:
         }
         learning = _record(LearningSettings, filled)
         budgets = [updates for updates in (self.updates, self.bottleneck_updates) if updates]
-        is_taught = language.has_teacher and (self.start is None or self.generations or self.recipe)
         talk: dict[str, Any] = {
             "epochs": self.communication_epochs,
-            "lr": self.communication_lr or (min(self.lr, GENTLE_LR) if is_taught else self.lr),
+            "lr": self.communication_lr or self.lr,
         }
         talk["reward"] = self.reward if is_code(self.reward) else None
         return Settings(
@@ -326,6 +328,7 @@ class Config:
             ),
             parent_sampling=_record(ParentSampling, filled),
             communication=_record(CommunicationSettings, filled | talk),
+            lr_once_taught=self.communication_lr or min(self.lr, GENTLE_LR),
             seed=self.seed,
             child_seed=self.child_seed,
             population=self.population,

@@ -107,6 +107,8 @@ class Settings:
     child_learning: LearningSettings
     parent_sampling: ParentSampling
     communication: CommunicationSettings
+    lr_once_taught: float = 1e-3
+    """The rate of communication for agents that have learned the language of a teacher."""
     seed: int = 0
     child_seed: int | None = None
     population: int | None = None

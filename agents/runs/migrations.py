@@ -38,6 +38,13 @@ def keeping_defaults(config: Config, stored: Row) -> Config:
     return replace(config, **kept) if kept else config
 
 
+def for_resuming(config: Config, stored: Row, definition: Row) -> Config:
+    """The config with which the program that began a stored run goes on with it."""
+    if config.perturb and config.perturb == stored["perturb"] and "perturb" not in definition:
+        config = replace(config, perturb=None)  # It moved no word.
+    return keeping_defaults(config, stored)
+
+
 def as_stored(definition: Any) -> Any:
     """A stored language, as it was understood when it was stored."""
     if not isinstance(definition, dict):

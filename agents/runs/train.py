@@ -29,7 +29,7 @@ from ..training.learners import Learners, backend_for, fused_obstacle
 from ..training.overrides import for_communication
 from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
-from .migrations import keeping_defaults
+from .migrations import for_resuming
 from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
 from .run import ANSWERS, Run
 from .storage import read_header
@@ -84,7 +84,7 @@ def train(
     out = user_path(out)
     config = inheriting(config, out)
     if resume and Run.exists(out):
-        config = keeping_defaults(config, Run(out).settings)
+        config = for_resuming(config, Run(out).settings, Run(out).definition)
     if max(config.from_generation, default=0) > config.generations:
         warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
     language = language_to_learn(config, out)

@@ -1,6 +1,7 @@
 """Running studies, and merging the tables of several machines."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -107,6 +108,12 @@ class _Sweep:
         self.study = study
         self.table = StudyTable(folder)
         if self.table.about.get("former_defaults"):
+            if self.table.records and any(trial.config.candidates for trial in trials):
+                warnings.warn(
+                    f"the held-out figures of release 0.2.0 in {folder} are too high, since its"
+                    " candidates gave the target away; run the study again in another `out`",
+                    stacklevel=3,
+                )
             trials = [replace(trial, config=_as_formerly(trial.config)) for trial in trials]
         self._trials = trials
         self._places = {trial.name: place for place, trial in enumerate(trials)}

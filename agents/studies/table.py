@@ -68,7 +68,13 @@ class StudyTable:
         talking = [r for r in records if r["settings"] and communicates(r["settings"])]
         for record in talking:
             record["settings"] = without_defaults(settings_of_format_1(record["settings"]))
-        if talking or self.about.get("unfinished") or any(r["settings"] is None for r in records):
+        is_referential = any("candidates" in (r["settings"] or ()) for r in records)
+        if (
+            talking
+            or is_referential
+            or self.about.get("unfinished")
+            or any(r["settings"] is None for r in records)
+        ):
             self.about["former_defaults"] = True
 
     def _take_up_release_0_1(self) -> None:

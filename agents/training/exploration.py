@@ -17,6 +17,8 @@ FULL_LENGTH = 10
 WHEN_UNDERSTOOD = 0.1
 """The share of the bonus for words that is left on a trajectory that always succeeds."""
 LENGTH_WEIGHT = 3
+CEILING = 0.05
+"""Neither of those factors raises a bonus beyond this, where it would drown the reward."""
 
 
 def entropy_bonuses(log_probs: Floats, played: Exchange, settings: CommunicationSettings) -> Floats:
@@ -30,23 +32,25 @@ def entropy_bonuses(log_probs: Floats, played: Exchange, settings: Communication
     size = settings.entropy_bonus
     if settings.entropy == "total":
         return -size * log_probs
-    counts = lengths(played.said)
+    counts = np.maximum(lengths(played.said), 1)  # Silence is one choice among the single words.
     k = settings.samples if settings.samples > 1 else len(counts)
     failures = 1 - played.success.reshape(-1, k).mean(axis=1).repeat(k)
 
-    stretch = np.maximum(1, FULL_LENGTH / np.maximum(counts, 1))
-    for_words = size * (WHEN_UNDERSTOOD + failures) * stretch * centred_by(counts, -log_probs)
+    most = max(size, CEILING)
+    rates = np.clip(size * FULL_LENGTH / counts, size, most)
+    for_words = rates * (WHEN_UNDERSTOOD + failures) * centred_by(counts, -log_probs)
 
     # Another length is worth a try where utterances fail, or where words cost something. Anywhere
     # else it would only add stray words to a language that works. While they fail, it must
     # outweigh the cost, or the Speaker would fall silent before its words mean anything.
-    costs = played.word_costs * bool(size)
-    worth = np.minimum(size, costs) + failures * np.maximum(size, costs)
+    rate = min(LENGTH_WEIGHT * size, most)
+    costs = LENGTH_WEIGHT * played.word_costs * bool(size)
+    worth = np.minimum(rate, costs) + failures * np.maximum(rate, costs)
     kinds = (
         np.arange(len(counts)) // k * (counts.max() + 1) + counts
     )  # One for each trajectory and length.
     share_as_long = np.bincount(kinds)[kinds] / k
-    return np.asarray(for_words - LENGTH_WEIGHT * worth * np.log(share_as_long))
+    return np.asarray(for_words - worth * np.log(share_as_long))
 
 
 def centred_by(keys: Indices, values: Floats) -> Floats:

@@ -21,7 +21,7 @@ from brica_env.io.functions import find_function
 from ..agent import NeuralAgent
 from ..config import checked_changes
 from ..config.networks import BOTH, NETWORK_KEYS, Blueprint, blueprint, with_changes
-from ..config.records import CommunicationSettings, ParentSampling, Settings
+from ..config.records import ParentSampling, Settings
 from ..config.streams import Stream
 from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
@@ -83,6 +83,7 @@ class Generation:
         self._on_epoch = on_epoch
         self._phases: list[Phase] = []
         self._agents: dict[str, NeuralAgent] = {}
+        self._untrained: set[str] = set()
         self._networks_made = 0
 
     @cached_property
@@ -111,7 +112,9 @@ class Generation:
         role = check_choice("role", role, (*ROLE_NAMES, BOTH))
         changes = checked_changes(network, NETWORK_KEYS)
         choice = with_changes(self.settings.network_in(self.number), changes)
-        return self._adopt(self._new_network(blueprint(choice, role)), name)
+        agent = self._adopt(self._new_network(blueprint(choice, role)), name)
+        self._untrained.add(self._name_of(agent))
+        return agent
 
     def copy_of(self, agent: NeuralAgent, name: str | None = None) -> NeuralAgent:
         """An agent of this generation that starts with another's weights."""
@@ -150,6 +153,7 @@ class Generation:
             The figures of that epoch.
         """
         name = self._name_of(agent)
+        self._untrained.discard(name)
         settings, sampling = overrides.for_learning(self.settings, self.number, changes)
         if settings.roles not in (BOTH, *agent.roles):
             raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
@@ -184,7 +188,7 @@ class Generation:
         Returns:
             The figures of the last epoch.
         """
-        settings, game = overrides.for_communication(self.settings, changes)
+        settings, _ = overrides.for_communication(self.settings, changes)
         agents: dict[str, Performer] = {}
         names = []
         for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
@@ -196,7 +200,7 @@ class Generation:
             n == PARTNER or settings.freeze == r for n, r in zip(names, ROLE_NAMES, strict=True)
         ):
             raise InputError("both agents are frozen, so nothing would learn; let one be new")
-        return self._communicate(agents, [tuple(names)], names, settings, game)
+        return self._communicate(agents, [tuple(names)], names, changes)
 
     def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: object) -> Row:
         """As `communicate`, for a population of this generation. Each update pairs two."""
@@ -204,17 +208,21 @@ class Generation:
         if len(agents) < 2 or any(member.roles != ROLE_NAMES for member in members):
             raise InputError("a population needs two or more agents that each play both roles")
         pairs = list(permutations(agents, 2))
-        settings, game = overrides.for_communication(self.settings, changes)
-        return self._communicate(agents, pairs, list(agents), settings, game)
+        return self._communicate(agents, pairs, list(agents), changes)
 
     def _communicate(
         self,
         agents: Mapping[str, Performer],
         pairs: Sequence[tuple[str, ...]],
         names: Sequence[str],
-        settings: CommunicationSettings,
-        game: Mapping[str, Any],
+        changes: Mapping[str, Any],
     ) -> Row:
+        if self.language.has_teacher and set(names) - self._untrained - {PARTNER}:
+            rate = self.settings.lr_once_taught
+            if rate != self.settings.communication.lr and "lr" not in changes and not self.number:
+                self._meter.note(f"Communication has the gentler learning rate {rate:g}.")
+            changes = {"lr": rate, **changes}
+        settings, game = overrides.for_communication(self.settings, changes)
         rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
         phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)

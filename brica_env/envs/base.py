@@ -78,10 +78,11 @@ class GameEnv:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
         if isinstance(observation, Mapping):
             fits = isinstance(self.encoder, Pixels)
-        elif (observation := as_array(observation)).dtype.kind in "UO":
+        elif as_array(observation).dtype.kind in "UO":
             fits = isinstance(self.encoder, Text)
         else:
-            fits = np.shape(observation)[-1:] == self.encoder.space(SPEAKER).shape
+            observation = as_array(observation)
+            fits = observation.shape[-1:] == self.encoder.space(SPEAKER).shape
         if not fits:
             raise InputError("that observation is of another game or mode; decode it in its own")
         return self.encoder.decode(observation)

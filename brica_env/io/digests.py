@@ -6,9 +6,12 @@ it reads. Comments, docstrings, the file's place and installed libraries are no 
 
 import dis
 import hashlib
+import importlib.util
 import inspect
+import io
 import os
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
@@ -20,8 +23,9 @@ from typing import Any
 import numpy as np
 
 _PLAIN = (str, bytes, int, float, complex, type(None), range, np.generic, os.PathLike)
-_LOGGING = {"append", "add", "extend", "write"}
-"""A variable on which code calls one of these is a record of its calls, and not a setting."""
+_FILLING = ("append", "add", "extend", "update", "setdefault")
+_VARIABLE = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _OURS = ("brica_env", "brica_agents")
 
 
@@ -46,12 +50,16 @@ def _file_digest(path: Path, size: int, changed: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _is_installed(file: str | None) -> bool:
+    return bool({"site-packages", "dist-packages"}.intersection(Path(file or "").parts))
+
+
 def _is_library(module: str | None) -> bool:
     package = (module or "").partition(".")[0]
-    place = Path(getattr(sys.modules.get(package), "__file__", None) or "").parts
-    is_installed = "site-packages" in place or "dist-packages" in place
-    # In a worker or a notebook, `__main__` has the user's code under a library's file.
-    return package != "__main__" and (is_installed or package in (*_OURS, *sys.stdlib_module_names))
+    if package == "__main__":  # In a worker or a notebook, the user's code has a library's file.
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return package in (*_OURS, *sys.stdlib_module_names) or _is_installed(file)
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -61,16 +69,53 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
-def _written(function: FunctionType) -> set[str]:
-    """The variables and attributes that a function changes. Those are its state."""
-    names = set()
-    for code in _codes(function.__code__):
-        for before, step in pairwise(dis.get_instructions(code)):
-            if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
-                names.add(step.argval)
-            elif step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in _LOGGING:
-                names.add(before.argval)
-    return {name for name in names if isinstance(name, str)}
+def _steps(function: FunctionType) -> list[dis.Instruction]:
+    steps = (step for code in _codes(function.__code__) for step in dis.get_instructions(code))
+    return [step for step in steps if step.opname != "EXTENDED_ARG"]
+
+
+def _assigned(function: FunctionType) -> set[str]:
+    """The variables and attributes to which a function assigns. Those are its state."""
+    stores = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+    return {step.argval for step in _steps(function) if step.opname in stores}
+
+
+def _is_log(value: object, name: str, function: FunctionType) -> bool:
+    """Whether a function fills a container, as in `seen.append(x)` or `seen[key] = x`."""
+    if not isinstance(value, list | set | dict | deque):
+        return False
+    steps = _steps(function)
+    for place, step in enumerate(steps):
+        if step.opname.startswith("LOAD") and step.argval == name:
+            use = steps[place + 1 : place + 4]
+            if any(later.opname in _ATTRIBUTE and later.argval in _FILLING for later in use[::2]):
+                return True
+            if use[1:] and use[1].opname in ("STORE_SUBSCR", "COPY"):  # COPY is for `+=`.
+                return True
+    return False
+
+
+def _used_part(value: Any, name: str, function: FunctionType) -> object:
+    """Of a user's module or a record such as `args`, just the attributes that a function reads."""
+    steps = _steps(function)
+    if isinstance(value, ModuleType) and not _is_library(value.__name__):
+        named = {step.argval for step in steps if step.opname in (*_ATTRIBUTE, "IMPORT_FROM")}
+        return [vars(value)[key] for key in sorted(named & vars(value).keys())]
+    uses = [b for a, b in pairwise(steps) if a.opname in _VARIABLE and a.argval == name]
+    own = {} if isinstance(value, ModuleType | type) else getattr(value, "__dict__", {})
+    if uses and all(use.opname in _ATTRIBUTE and use.argval in own for use in uses):
+        return [own[use.argval] for use in uses]
+    return value
+
+
+def _imported(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
+    """The user's modules that a function imports when it is called."""
+    for name in (step.argval for step in _steps(function) if step.opname == "IMPORT_NAME"):
+        with suppress(Exception):  # The call will report it.
+            package = name.partition(".")[0]
+            spec = None if _is_library(package) else importlib.util.find_spec(package)
+            if spec and not _is_installed(spec.origin):
+                yield name, importlib.import_module(name)
 
 
 class _Reader:
@@ -122,27 +167,23 @@ class _Reader:
             yield from self._object(value)
 
     def _function(self, function: FunctionType) -> Iterator[str | bytes]:
-        codes = list(_codes(function.__code__))
-        for code in codes:
-            for step in dis.get_instructions(code):
-                yield step.opname
-                if not isinstance(step.argval, CodeType):
-                    yield from self.parts(step.argval)
-        yield from self._each(
-            [function.__defaults__, sorted((function.__kwdefaults__ or {}).items())]
-        )
-        steps = (step for code in codes for step in dis.get_instructions(code))
-        loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        steps = _steps(function)
+        for step in steps:
+            yield step.opname
+            if not isinstance(step.argval, CodeType):
+                yield from self.parts(step.argval)
+        keywords = sorted((function.__kwdefaults__ or {}).items())
+        yield from self._each([function.__defaults__, keywords])
+        loaded = {step.argval for step in steps if step.opname in _VARIABLE}
         read = {name: function.__globals__[name] for name in loaded & function.__globals__.keys()}
-        for name, cell in zip(codes[0].co_freevars, function.__closure__ or (), strict=True):
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        for name, cell in cells:
             with suppress(ValueError):  # It has no value yet.
                 read[name] = cell.cell_contents
-        used = sorted({name for code in codes for name in code.co_names})
-        for name in sorted(read.keys() - _written(function) - {"__file__", "__name__"}):
-            value = read[name]
-            if isinstance(value, ModuleType) and not _is_library(value.__name__):
-                value = [vars(value)[name] for name in used if name in vars(value)]
-            yield from self.parts(value)
+        read |= _imported(function)
+        for name in sorted(read.keys() - _assigned(function) - {"__file__", "__name__"}):
+            if not _is_log(read[name], name, function):
+                yield from self.parts(_used_part(read[name], name, function))
 
     def _class(self, kind: type) -> Iterator[str | bytes]:
         if _is_library(kind.__module__):
@@ -156,24 +197,35 @@ class _Reader:
                 yield from self._each([name, member])
 
     def _object(self, value: Any) -> Iterator[str | bytes]:
-        """Of a library's object, only the weights or else the public numbers and texts count."""
         kind = type(value)
         yield from self.parts(kind)
-        attributes = dict(getattr(value, "__dict__", {}))
+        attributes = {} if isinstance(value, io.IOBase) else dict(getattr(value, "__dict__", {}))
         own = [base for base in kind.__mro__ if not _is_library(base.__module__)]
-        attributes |= {
-            n: getattr(value, n, None) for b in own for n in vars(b).get("__slots__", ())
-        }
-        if not own:
-            attributes = {
-                n: v for n, v in attributes.items() if isinstance(v, _PLAIN) and n[0] != "_"
-            }
-        for name, member in (item for base in own for item in vars(base).items()):
-            if isinstance(member, cached_property):
-                attributes.pop(name, None)
-            elif isinstance(member, FunctionType) and name not in ("__init__", "__post_init__"):
-                attributes = {n: v for n, v in attributes.items() if n not in _written(member)}
+        for name in (name for base in own for name in vars(base).get("__slots__", ())):
+            attributes[name] = getattr(value, name, None)
         if hasattr(value, "named_parameters"):  # A torch module.
-            attributes = {n: v for n, v in attributes.items() if n[0] != "_" and n != "training"}
-            yield from self.parts(value.state_dict())
+            attributes = {
+                n: v for n, v in attributes.items() if n != "training" and "hook" not in n
+            }
+        elif not own and hasattr(value, "definition"):  # A language.
+            attributes = value.definition()
+        elif not own:
+            attributes = {n: v for n, v in attributes.items() if n[0] != "_" and _is_setting(v)}
+        for base in kind.__mro__:
+            for name, member in vars(base).items():
+                if isinstance(member, cached_property):
+                    attributes.pop(name, None)
+                elif base in own and isinstance(member, FunctionType) and "init__" not in name:
+                    attributes = {
+                        n: v
+                        for n, v in attributes.items()
+                        if n not in _assigned(member) and not _is_log(v, n, member)
+                    }
         yield from self._each(sorted(attributes.items()))
+
+
+def _is_setting(value: object) -> bool:
+    """What counts of a library's object: numbers, text, lists of those, and networks."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    return isinstance(value, _PLAIN) or hasattr(value, "named_parameters")

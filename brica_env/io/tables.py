@@ -34,8 +34,8 @@ def read_rows(
     """Cut a file's lines at the separator that most of them have, with CSV quoting.
 
     Empty rows and empty first columns are dropped. Markdown's rule line is skipped with a warning,
-    and with `comments`, so are lines that start with #, unless most lines do and all of those have
-    cells. `wanted` tells the user what to give if the file is no table.
+    and with `comments`, so are lines that start with #, unless they are most of the rows and look
+    like "#f00,red". `wanted` tells the user what to give if the file is no table.
     """
     if lines and _JSON.match(lines[0][1]):
         raise InputError(f"{path} is JSON; give {wanted}")
@@ -44,7 +44,8 @@ def read_rows(
     sample = [text.strip() for text in plain[:1000]]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in text for text in sample))
     have_cells = all(separator in text.strip(f" {separator}") for text in hashed.values())
-    has_comments = comments and (2 * len(hashed) < len(lines) or not have_cells)
+    are_symbols = have_cells and not any(re.match(r'[" ]*#+\s', text) for text in hashed.values())
+    has_comments = comments and (2 * len(hashed) < len(lines) or not are_symbols)
     rows = []
     for number, text in lines:
         if has_comments and number in hashed:

@@ -1,5 +1,6 @@
 """Meanings that span several columns of a table, with an attribute in each."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from ..io.tables import Row
 
 JOINER = "+"
 """Stands between the columns of a meaning, as in "shape+angle"."""
+_TRIAL = re.compile(
+    r"participant|subject|speaker|trial|session|round|generation|chain|seed|(\b|_)id\b"
+)
 
 
 def joined(
@@ -35,12 +39,14 @@ def require_attributes(
 ) -> None:
     """Refuse to take columns for attributes unasked if one of them tells no two meanings apart.
 
-    That is so of a remark, and of all the others where there is a column of row numbers.
+    That is so of a remark, and of all the others where there is a column of row numbers. A
+    column that says who spoke, or when, is in doubt too.
     """
     table = [[row.cells[n] if n < len(row.cells) else "" for n in places] for row in rows]
     count = len(set(map(tuple, table)))
     for nth in range(len(places) if rows else 0):
-        if len({(*cells[:nth], *cells[nth + 1 :]) for cells in table}) == count:
+        is_about_a_trial = _TRIAL.search(names[places[nth]].lower())
+        if is_about_a_trial or len({(*cells[:nth], *cells[nth + 1 :]) for cells in table}) == count:
             raise InputError(
                 f"{path}: cannot tell which of {', '.join(names[n] for n in places)} make up the"
                 " meaning; name them and then the utterance's column, as in"

@@ -22,6 +22,7 @@ Sequences = Iterable[Any]
 Rows = list[list[Any]]
 AUTO = "auto"
 """As `eos`, it lets the zeros that pad an array be recognised."""
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PRINTED_LIST = re.compile(r"\s*(\w*\()?[\[(].*[\])]\s*", re.S)
 
 
@@ -61,8 +62,14 @@ def as_rows(sequences: Sequences, what: str, by_word: bool = False) -> Rows:
             f"the {what} are lists as text, such as {texts[0]!r:.40}; read each with"
             " ast.literal_eval, or give its symbols with spaces between them"
         )
-    is_unspaced = all(len(text.split()) < 2 for text in texts)
-    label = next((text for text in texts if len(text.strip()) > 1), None)
+    several = [words for words in map(str.split, texts) if len(words) > 1]
+    if several and all(word[-1] in ",;" for words in several for word in words[:-1]):
+        raise InputError(
+            f"the {what} have {several[0][0][-1]!r} between symbols; give spaces alone"
+        )
+    alone = [text.strip() for text in texts if len(text.split()) == 1]
+    is_unspaced = len(alone) > len(several) and set(alone).isdisjoint(chain.from_iterable(several))
+    label = next((text for text in alone if len(text) > 1), None)
     if by_word and is_unspaced and label:
         raise InputError(
             f"the {what} have no spaces, so {label!r} could be one word or several letters; give"
@@ -117,25 +124,32 @@ def _symbols(item: Any, what: str, number: int) -> list[Any]:
 
 def as_messages(messages: Sequences, eos: object, by_word: bool = False) -> Rows:
     """Rows of symbols, each cut before its first `eos`."""
-    rows = as_rows(messages, "messages", by_word)
+    rows = _numbers_read(as_rows(messages, "messages", by_word))
     if isinstance(eos, str) and eos == AUTO:
         return unpadded(rows)
-    for end in () if eos is None else (_plain(eos), str(_plain(eos))):
+    for end in () if eos is None else (_plain(eos), *_numbers_read([[eos]])[0]):
         rows = [row[: row.index(end)] if end in row else row for row in rows]
     return rows
 
 
+def _numbers_read(rows: Rows) -> Rows:
+    """Ids that have become text, as in a CSV file, as numbers again."""
+    symbols = chain.from_iterable(rows)
+    if all(isinstance(symbol, str) and _NUMBER.fullmatch(symbol) for symbol in symbols):
+        return [list(map(int, row)) for row in rows]
+    return rows
+
+
 def padding_of(rows: Rows) -> int | None:
-    """The 0 or negative number that some equally long rows end in, if nothing else follows one."""
-    if len(set(map(len, rows))) != 1:
+    """The 0 or negative number that some rows end in, if nothing else follows one."""
+    symbols = set(chain.from_iterable(rows))
+    if not symbols or not all(isinstance(s, int | float) and s % 1 == 0 for s in symbols):
         return None
-    table: NDArray[Any] = np.array(rows)
-    if table.ndim != 2 or not table.size or table.dtype.kind not in "iuf":
+    # Rows of several widths are padded only if they are batches of ours, which have no 1 or 2.
+    if (lowest := min(symbols)) > 0 or (len(set(map(len, rows))) > 1 and symbols & {SOS, EOS}):
         return None
-    if (lowest := table.min()) > 0 or (table % 1).any():
-        return None
-    is_lowest = table == lowest
-    return None if (is_lowest[:, :-1] & ~is_lowest[:, 1:]).any() else int(lowest)
+    ends = (row[row.index(lowest) :] for row in rows if lowest in row)
+    return int(lowest) if all(end.count(lowest) == len(end) for end in ends) else None
 
 
 def unpadded(rows: Rows) -> Rows:
@@ -149,8 +163,8 @@ def require_certain_padding(messages: Sequences, eos: object) -> None:
 
     That is so if they are in the last place alone, among the ids 1 and 2, which are no words here.
     """
-    rows = as_rows(messages, "messages") if isinstance(eos, str) and eos == AUTO else []
-    if padding_of(rows) == 0:
+    rows = as_messages(messages, None) if isinstance(eos, str) and eos == AUTO else []
+    if padding_of(rows) == 0 and len(set(map(len, rows))) == 1:
         table: NDArray[Any] = np.array(rows)
         if table[:, :-1].all() and table[:, -1].any() and np.isin(table, (SOS, EOS)).any():
             raise InputError(
@@ -178,7 +192,7 @@ def require_discrete(rows: Rows, what: str, advice: str) -> None:
             if isinstance(value, float) and not value.is_integer():
                 fractions.setdefault(place, set()).add(value)
     for values in fractions.values():
-        if 2 * len(values) > len(rows):
+        if 2 * len(values) > len(set(map(tuple, rows))):
             raise InputError(f"the {what} hold measurements, such as {min(values):.3g}; {advice}")
 
 

@@ -24,6 +24,7 @@ from .inputs import (
     require_pairs,
     undefined,
     unpadded,
+    without_one_hot,
 )
 
 Distance = str | Callable[[list[Any], list[Any]], float]
@@ -147,10 +148,12 @@ def topsim(
         require_certain_padding(messages, eos)
     if message_distance in _NUMERIC and isinstance(eos, str) and eos == AUTO:
         eos = None
-    meant = as_rows(meanings, "meanings", by_word=meaning_distance in _BY_EDITS)
+    meant = as_rows(meanings, "meanings", by_word=not callable(meaning_distance))
     if meaning_distance in _BY_EDITS and not any(SOS in row or EOS in row for row in meant):
         meant = unpadded(meant)  # These are token ids, and not attributes.
     said = as_messages(messages, eos, by_word=not callable(message_distance))
+    if not (callable(message_distance) or message_distance in _NUMERIC):
+        said = without_one_hot(said, "messages")
     require_pairs(meant, said)
     count = len(meant)
     if count < 3:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError, check_int
-from ..io.functions import CodeError
 from ..io.paths import user_path
 from ..io.usercode import describe_error
 
@@ -92,10 +91,8 @@ class Answers:
         except (InputError, ImportError):
             raise
         except Exception as error:
-            self._forget_version()
-            raise CodeError(
-                f"{self._name} failed: {describe_error(error)}; its earlier answers are kept",
-                "arch",
+            raise InputError(
+                f"{self._name} failed: {describe_error(error)}; its earlier answers are kept"
             ) from error
         if len(replies) != len(prompts) or not all(isinstance(r, str | None) for r in replies):
             raise InputError(
@@ -126,12 +123,6 @@ class Answers:
                 f" weights differ; give this one a `name` of its own or, if it is the same model,"
                 f" that very name"
             )
-
-    def _forget_version(self) -> None:
-        """A function that has failed may be mended, and keep its answers."""
-        if self._file is not None:
-            with self._database(self._file) as database:
-                database.execute("DELETE FROM models WHERE name = ?", [self._name])
 
     def _keep(self, answers: dict[str, str]) -> None:
         self._known |= answers

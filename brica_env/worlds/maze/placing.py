@@ -43,11 +43,12 @@ def place(
     untried = is_open.sum(axis=1)
     missing = np.full(len(walls), objects)
     spare = 1
+    # A round that falls short has used all of its segments, or all the steps of one.
+    surely_reached = rounds * min(geometry.space.max_steps, geometry.space.max_segments)
     while (counts := np.minimum(spare * missing, untried)).any():
         owners, places = runs_of(tried, counts)
         cells = order[owners, places]
-        # A round covers at least a whole segment's steps, so near cells need no search.
-        fits = distances[owners, cells] <= rounds * geometry.space.max_steps
+        fits = distances[owners, cells] <= surely_reached
         far = np.flatnonzero(~fits)
         fits[far] = _reaches(geometry, walls[owners[far]], starts[owners[far]], cells[far], rounds)
         is_reached[owners, places] = fits
