@@ -61,7 +61,7 @@ def test_lineage(example):
 @pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
 def test_ppo_learns_to_listen(example):
     assert int(re.search(r"train: (\d+)%", example("ppo_listener.py", "60000"))[1]) >= 15
-    assert Path("runs/ppo-listener.gif").exists()
+    assert Path("runs/ppo-listener.gif").stat().st_size > 10_000
 
 
 def test_ppo_learns_both_roles(example):

@@ -81,6 +81,13 @@ def damaged(draw, text):
 
 
 @pytest.mark.parametrize("name", READERS)
+def test_an_undamaged_file_is_read(name, tmp_path):
+    text, read = READERS[name]
+    (tmp_path / name).write_text(text, "utf-8")
+    assert len(read(tmp_path / name)) > 0
+
+
+@pytest.mark.parametrize("name", READERS)
 @given(data=st.data())
 def test_a_damaged_file_is_read_or_refused_by_name(name, data, tmp_path):
     text, read = READERS[name]

@@ -41,9 +41,12 @@ def test_python_the_command_line_and_training_give_the_same_numbers(command, bri
     printed = json.loads(brica("evaluate", "c", "--json", "--errors", 5)[0])
     agent = load("c")
     assert evaluate(agent) | {"backend": "fused"} == printed
-    noisy = "deletion" in command
-    for key in ("speaker_accuracy", "listener_accuracy", *["success"] * (not noisy)):
-        assert trained.get(key) == printed[key] or (key == "success" and "roles" in command)
+    for key in ("speaker_accuracy", "listener_accuracy"):
+        assert trained[key] == printed[key]
+    if "roles" in command:  # In `evaluate` the teacher plays the other role.
+        assert trained.get("success") is None
+    elif "deletion" not in command:
+        assert trained["success"] == printed["success"]
     assert agent.game.to_dict() == Run("c").game.to_dict()
     assert agent.game.split_seed == 7
 

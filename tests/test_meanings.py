@@ -248,23 +248,26 @@ def test_the_listeners_weights_give_the_gradient_of_the_cross_entropy_over_candi
 
 
 @pytest.mark.parametrize(
-    ("changes", "least"),
-    # Chance is a third. With REINFORCE on both sides, pairs settle on codes with too few words.
+    ("changes", "seeds", "least"),
+    # Chance is a third. With REINFORCE on both sides, some pairs never leave it.
     [
-        ({}, 0.8),
-        ({"estimator": "gumbel", "batch_size": 8}, 2 / 3),
-        ({"listener_loss": "reinforce"}, 0.5),
+        ({}, 4, 0.8),
+        ({"estimator": "gumbel", "batch_size": 8}, 1, 2 / 3),
+        ({"listener_loss": "reinforce"}, 4, 0.5),
     ],
 )
-def test_agents_learn_the_referential_game(changes, least, tmp_path):
+@pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
+def test_agents_learn_the_referential_game(changes, seeds, least, tmp_path):
     game = {"language": "forward", "max_segments": 1, "candidates": 3, "vocab_size": 12}
     config = Config(**game, max_words=1, communication_epochs=3, lr=0.01, samples=4)
-    summary = train(replace(config, **changes), tmp_path, **QUIET).summaries()[0]
-    with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
-        pair = load(tmp_path)
+    successes = []
+    for seed in range(seeds):
+        run = train(replace(config, seed=seed, **changes), tmp_path / str(seed), **QUIET)
+        (summary,) = run.summaries()
+        pair = load(run.path)
         seen = evaluate(pair, split="train")["success"]
         assert (summary["train_success"], summary["success"]) == (seen, None)
-        successes = [evaluate(pair, split="train", seed=seed)["success"] for seed in range(10)]
+        successes += [evaluate(pair, split="train", seed=n)["success"] for n in range(10)]
     assert np.mean(successes) > least
 
 

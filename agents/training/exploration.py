@@ -17,8 +17,9 @@ FULL_LENGTH = 10
 WHEN_UNDERSTOOD = 0.1
 """The share of the bonus for words that is left on a trajectory that always succeeds."""
 LENGTH_WEIGHT = 3
+"""How much more is paid for another length. A few samples can show only a little surprisal."""
 CEILING = 0.05
-"""Neither of those factors raises a bonus beyond this, where it would drown the reward."""
+"""No factor raises the bonus for a nat beyond this, where it would drown the reward."""
 
 
 def entropy_bonuses(log_probs: Floats, played: Exchange, settings: CommunicationSettings) -> Floats:
@@ -46,9 +47,8 @@ def entropy_bonuses(log_probs: Floats, played: Exchange, settings: Communication
     rate = min(LENGTH_WEIGHT * size, most)
     costs = LENGTH_WEIGHT * played.word_costs * bool(size)
     worth = np.minimum(rate, costs) + failures * np.maximum(rate, costs)
-    kinds = (
-        np.arange(len(counts)) // k * (counts.max() + 1) + counts
-    )  # One for each trajectory and length.
+    trajectories = np.arange(len(counts)) // k
+    kinds = trajectories * (counts.max() + 1) + counts
     share_as_long = np.bincount(kinds)[kinds] / k
     return np.asarray(for_words - worth * np.log(share_as_long))
 
