@@ -9,7 +9,9 @@ from brica_agents.studies import Check, Claim, Study, at_generation, band, minus
 
 OBJECTS = {"world": "attributes", "attributes": 1, "values": 30}
 SETTINGS = {"arch": "gru", "hidden": 32, "vocab_size": 8, "max_words": 6, "samples": 4}
-SETTINGS |= {"zipf": 1.0, "lr": 0.005, "entropy_bonus": 0.02}
+# The total entropy bonus is the paper's. It pays for long utterances, which the method needs at
+# first: an impatient Listener gives a new Speaker no other reason to speak.
+SETTINGS |= {"zipf": 1.0, "lr": 0.005, "entropy_bonus": 0.02, "entropy": "total"}
 
 
 def impatience(listener, heard, targets):
