@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from brica_agents.networks.blueprints import new_network
 from brica_agents.networks.decoding import add_sos_eos, unforced_inputs
 from brica_agents.runs.storage import read_tensors
 from brica_agents.training.data import EpochSampler, bottleneck
+from brica_agents.training.exploration import entropy_bonuses
 from brica_agents.training.parent import ParentSampling, taught_by
 from brica_agents.training.selection import select, understood
 from brica_env import InputError
@@ -226,8 +228,24 @@ def test_a_neutral_entropy_bonus_buys_variety_and_favours_no_length(tmp_path):
         for agent in paid_by_the_bonus_alone(tmp_path, epoch_size=400)
     )
     assert lengths(total).mean() > 3.7
-    assert np.bincount(lengths(neutral).clip(1))[1:] / 2000 == pytest.approx([0.25] * 4, abs=0.1)
+    untrained = [0.19, 0.081, 0.073, 0.656]  # One symbol in ten ends the utterance.
+    assert np.bincount(lengths(neutral).clip(1))[1:] / 2000 == pytest.approx(untrained, abs=0.1)
     assert len(np.unique(neutral, axis=0)) > 600
+
+
+@pytest.mark.parametrize(
+    ("understood", "for_words", "for_length"),
+    [(0, 0.011, 0), (2, 0.011, 0), (3, 0.0275, 0.015), (4, 0.055, 0.03), (7, 0.055, 0.03)],
+)
+def test_the_neutral_bonus_grows_only_once_a_language_takes_off(understood, for_words, for_length):
+    """Of eight trajectories some are always understood, and the last never is."""
+    said = np.tile([[1, 2], [2, 1], [1, 0], [2, 0]], (8, 1))
+    success = np.arange(32) < 4 * understood
+    played = SimpleNamespace(said=said, success=success, word_costs=np.zeros(32))
+    settings = SimpleNamespace(entropy="neutral", entropy_bonus=0.01, samples=4)
+    bonuses = entropy_bonuses(np.tile([-3.0, -1, -1, -1], 8), played, settings)
+    expected = for_words * np.array([1, -1, 0, 0]) + for_length * np.log(2)
+    assert bonuses[-4:] == pytest.approx(expected)
 
 
 def test_with_gumbel_a_neutral_bonus_has_no_gradient_for_stopping(tmp_path):

@@ -20,6 +20,9 @@ LENGTH_WEIGHT = 3
 """How much more is paid for another length. A few samples can show only a little surprisal."""
 CEILING = 0.05
 """No factor raises the bonus for a nat beyond this, where it would drown the reward."""
+TAKE_OFF = (0.25, 0.5)
+"""As a batch's success rises between these, the factors come in. A pair that has no language yet
+learns little from its reward, so a larger bonus would keep it from finding one."""
 
 
 def entropy_bonuses(log_probs: Floats, played: Exchange, settings: CommunicationSettings) -> Floats:
@@ -37,14 +40,15 @@ def entropy_bonuses(log_probs: Floats, played: Exchange, settings: Communication
     k = settings.samples if settings.samples > 1 else len(counts)
     failures = 1 - played.success.reshape(-1, k).mean(axis=1).repeat(k)
 
+    progress = np.interp(played.success.mean(), TAKE_OFF, (0, 1))
     most = max(size, CEILING)
-    rates = np.clip(size * FULL_LENGTH / counts, size, most)
+    rates = np.clip(size * FULL_LENGTH / counts * progress, size, most)
     for_words = rates * (WHEN_UNDERSTOOD + failures) * centred_by(counts, -log_probs)
 
     # Another length is worth a try where utterances fail, or where words cost something. Anywhere
     # else it would only add stray words to a language that works. While they fail, it must
     # outweigh the cost, or the Speaker would fall silent before its words mean anything.
-    rate = min(LENGTH_WEIGHT * size, most)
+    rate = min(LENGTH_WEIGHT * size, most) * progress
     costs = LENGTH_WEIGHT * played.word_costs * bool(size)
     worth = np.minimum(rate, costs) + failures * np.maximum(rate, costs)
     trajectories = np.arange(len(counts)) // k
