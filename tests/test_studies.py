@@ -281,22 +281,32 @@ def test_a_grid_is_chosen_on_validation(tmp_path):
     assert set(read_table(tmp_path / "results.csv")["hidden"]) == {24}
 
 
+def published_claims():
+    paths = (ROOT / "results/replication").glob("*/analysis.json")
+    claims = [claim for path in paths for claim in json.loads(path.read_text())["claims"]]
+    return sorted(claims, key=lambda claim: claim["id"])
+
+
 def test_the_published_verdicts_follow_from_the_published_tables(brica, tmp_path):
-    shutil.copytree(ROOT / "results/replication/standard", "r")
-    published = json.loads((tmp_path / "r/claims.json").read_text())
-    (tmp_path / "r/claims.json").unlink()
+    derived = shutil.ignore_patterns("analysis.json", "claims.json")
+    shutil.copytree(ROOT / "results/replication", "r", ignore=derived)
     out, _ = brica("reproduce", "--redraw", "--out", "r")
     redrawn = json.loads((tmp_path / "r/claims.json").read_text())
-    page = (ROOT / "results/replication/README.md").read_text("utf-8")
-    for old, new in zip(published, redrawn, strict=True):
+    page = (ROOT / "results/replication/README.md").read_text("utf-8").replace("\u2212", "-")
+    assert [len(claim["checks"]) for claim in redrawn] == [8, 2, 2, 7, 2, 3, 3, 7, 3, 8, 3, 4, 4]
+    for old, new in zip(published_claims(), redrawn, strict=True):
         assert (old["verdict"], old["effect"]) == (new["verdict"], pytest.approx(new["effect"]))
-        assert re.search(rf"^\| {new['id']} \|.*\| \**{new['verdict']}\** \|", page, re.M)
-    assert out.splitlines()[-2] == "4 replicated, 2 not replicated, 7 inconclusive."
+        assert new["unfinished"] == []
+        assert re.search(rf"^\| {new['id']} \|.*\| \*\*{new['verdict']}\*\* \|", page, re.M)
+        checks = [check for check in new["checks"] if check["predicted"] or check["values"]]
+        assert [text for text in map(effect_text, checks) if text not in page] == []
+    others = dict.fromkeys((2, 11), "not replicated") | {8: "negligible", 10: "inconclusive"}
+    assert {c["id"]: c["verdict"] for c in redrawn if c["verdict"] != "replicated"} == others
+    assert out.splitlines()[-2] == "9 replicated, 2 not replicated, 1 inconclusive, 1 negligible."
 
 
 def test_the_readme_counts_the_verdicts_at_the_papers_protocol():
-    claims = json.loads((ROOT / "results/replication/paper/claims.json").read_text())
-    verdicts = [claim["verdict"] for claim in claims]
+    verdicts = [claim["verdict"] for claim in published_claims()]
     summary = (
         f"{verdicts.count('replicated')} of its {len(verdicts)} claims replicate, "
         f"{verdicts.count('inconclusive')} needs more seeds, "
@@ -304,36 +314,6 @@ def test_the_readme_counts_the_verdicts_at_the_papers_protocol():
         f"{verdicts.count('not replicated')} fail"
     )
     assert summary in (ROOT / "README.md").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("name", "decided"),
-    [
-        ("distance", {12: 4}),
-        ("distance-drift", {13: 4}),
-        ("fixed-drift", {8: 7, 9: 3}),
-        ("order-drift", {10: 8, 11: 3}),
-        ("word-order", {1: 8, 2: 2, 3: 2, 4: 7, 5: 2, 6: 3, 7: 3}),
-    ],
-)
-def test_the_verdicts_at_the_papers_protocol_follow_from_the_tables(name, decided, brica, tmp_path):
-    stored = ROOT / "results/replication/paper"
-    shutil.copytree(stored / name, tmp_path / name)
-    brica("study", name, "--redraw", "--out", tmp_path)
-    claims = {claim["id"]: claim for claim in json.loads((tmp_path / "claims.json").read_text())}
-    page = (stored / "README.md").read_text("utf-8").replace("\u2212", "-")
-    assert claims.keys() == decided.keys()
-    published = {c["id"]: c["verdict"] for c in json.loads((stored / "claims.json").read_text())}
-    others = dict.fromkeys((2, 11), "not replicated") | {8: "negligible", 10: "inconclusive"}
-    for number, count in decided.items():
-        claim = claims[number]
-        verdict = others.get(number, "replicated")
-        assert (claim["verdict"], len(claim["checks"])) == (verdict, count)
-        assert published[number] == verdict
-        assert claim["unfinished"] == []
-        assert re.search(rf"^\| {number} \|.*\| \*\*{claim['verdict']}\*\* \|", page, re.M)
-        checks = [check for check in claim["checks"] if check["predicted"] or check["values"]]
-        assert [text for text in map(effect_text, checks) if text not in page] == []
 
 
 def test_a_sweep_does_not_write_over_other_tables(brica, tmp_path):
