@@ -34,27 +34,41 @@ nav:
       - environments/speaker.md
       - environments/both.md
       - environments/game.md
-      - environments/targets.md
       - environments/vector.md
+      - environments/targets.md
+      - environments/experts.md
+      - environments/pictures.md
+      - environments/side-channels.md
+      - rl-libraries.md
   - The maze:
       - maze/index.md
+      - maze/observations.md
+      - maze/agents.md
       - maze/open.md
       - maze/rooms.md
       - maze/corridors.md
       - maze/two-way.md
+  - Train and measure:
+      - training.md
+      - architectures.md
+      - communication.md
+      - pressures.md
+      - populations.md
+      - evaluating.md
+      - metrics.md
   - Make it yours:
       - extending.md
       - recipes.md
       - language-models.md
       - languages.md
+      - corpora.md
       - meanings.md
       - worlds.md
   - Experiments:
-      - training.md
-      - communication.md
-      - metrics.md
       - studies.md
+      - clusters.md
       - probes.md
+      - agreement.md
   - Reference:
       - glossary.md
       - reference.md
