@@ -10,7 +10,7 @@ from brica_env import GameSpec, Language, Role, TextAgent
 from brica_env.arrays import Floats, Indices, Tokens, check_tokens
 from brica_env.errors import check_choice, check_rng
 from brica_env.game.picking import nearest
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 
 from .backends import make_backend
 from .backends.autograd import TorchBackend

@@ -1,6 +1,6 @@
 """`brica_env.vector_env` in the form that TorchRL's multi-agent tools take."""
 
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torchrl.envs import EnvBase
 import brica_env
 from brica_env.envs.base import AGENTS
 from brica_env.errors import InputError
-from brica_env.game.spec import ROLE_NAMES, GameOptions
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.languages import LanguageLike
 
 GROUPS = dict(zip(ROLE_NAMES, AGENTS, strict=True))
@@ -41,13 +41,11 @@ class TorchRLEnv(EnvBase):  # type: ignore[misc]
         num_envs: int = 1,
         language: LanguageLike = "forward",
         device: str | torch.device | None = None,
-        **options: Unpack[GameOptions],
+        **options: Any,
     ) -> None:
         env = brica_env.vector_env(num_envs, language, autoreset_mode="disabled", **options)
         if env.game.observation == "text" or env.game.info != "numeric":
             raise InputError('tensors hold no text; leave out info, and use observation="tokens"')
-        if env.game.observation == "pixels":
-            raise InputError('this wrapper takes flat observations; use "onehot" or "tokens"')
         super().__init__(device=device, batch_size=[num_envs])
         self.env = env
         self.group_map = {group: [agent] for group, agent in GROUPS.items()}
@@ -114,13 +112,22 @@ class TorchRLEnv(EnvBase):  # type: ignore[misc]
         }
         for group, agent in GROUPS.items():
             own = {
-                "observation": observations[agent][:, None],
+                "observation": _as_group(observations[agent]),
                 "action_mask": infos[agent]["action_mask"][:, None].astype(bool),
             }
             data[group] = TensorDict(own, (len(ended), 1))
         return TensorDict(data, self.batch_size, device=self.device)
 
 
+def _as_group(batch: Any) -> Any:
+    """[episodes, 1, ...], also for each part of a dict."""
+    if isinstance(batch, dict):
+        return {name: part[:, None] for name, part in batch.items()}
+    return batch[:, None]
+
+
 def _spec_of(box: Any, batch: tuple[int, ...]) -> TensorSpec:
+    if isinstance(box, spaces.Dict):
+        return Composite({name: _spec_of(part, batch) for name, part in box.items()}, shape=batch)
     dtype = torch.from_numpy(box.high).dtype
     return Bounded(0, box.high.max().item(), (*batch, *box.shape), dtype=dtype)

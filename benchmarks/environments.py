@@ -1,14 +1,16 @@
-"""Listener steps with random actions and resets, against Minigrid's. Needs the `bench` extra."""
+"""Steps with random actions and resets, against Minigrid's. Needs the `bench` extra."""
 
 import contextlib
 import io
 from functools import partial
+from itertools import product
 
 import measure  # First, since it limits the threads.  # isort: skip
 import gymnasium as gym
 import numpy as np
 
 rng = np.random.default_rng(0)
+STEPS = {"Listener": 20_000, "Speaker": 4000}
 
 
 def single(env: gym.Env, steps: int) -> float:
@@ -35,4 +37,7 @@ contenders = {
     "gym.make": partial(single, gym.make("brica_env:brica/Listener-v0"), 100_000),
     "gym.make_vec, 1,024": partial(vector, gym.make_vec("brica/Listener-v0", 1024), 1000),
 }
+for role, level in product(("Listener", "Speaker"), ("Open", "Rooms", "Corridors", "TwoWay")):
+    name = f"Maze{level}-{role}-v1"
+    contenders[name] = partial(single, gym.make(f"brica/{name}"), STEPS[role])
 measure.report("One step", measure.seconds_per_unit(contenders, 5), "us", 1e6)

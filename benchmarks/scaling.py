@@ -25,7 +25,7 @@ def profile(config: Config) -> list[dict[str, float]]:
         train(
             Config(language="forward", max_segments=1, epochs=1), folder, progress=False, plot=False
         )
-    fixed, rows, clock, lessons = peak_megabytes(), [], {}, EpochSampler.lessons
+    fixed, rows, clock, lessons = peak_megabytes(), [], {}, EpochSampler.batches
 
     def timed_lessons(*args):
         clock["start"] = time.perf_counter()
@@ -37,7 +37,7 @@ def profile(config: Config) -> list[dict[str, float]]:
         spent = {"seconds": now - start, "learning": clock["learned"] - start}
         rows.append(spent | {"peak": peak_megabytes(), "added": peak_megabytes() - fixed})
 
-    EpochSampler.lessons = timed_lessons
+    EpochSampler.batches = timed_lessons
     with tempfile.TemporaryDirectory() as folder:
         train(config, folder, progress=False, plot=False, on_epoch=note)
     return rows

@@ -16,7 +16,7 @@ from brica_agents.networks import GRU, LSTM, build_network
 from brica_agents.networks.decoding import add_sos_eos
 from brica_agents.training.data import EpochSampler
 from brica_agents.training.learners import learn
-from brica_env.game.rules import Rules
+from brica_env.game.kinds import rules_for
 
 HIDDEN, BATCH, ROUNDS = 20, 32, 7
 language = brica_env.language("forward-markers")
@@ -71,7 +71,7 @@ def ours(name: str, whole: bool, cell: type = LSTM) -> partial[float]:
     """Shuffling, sampling, merging and updating, as `supervised_phase` does them."""
     network = build_network(cell, len(language.vocabulary), HIDDEN, {}, 0)
     config = Config(language=language, backend=name, batch_size=BATCH)
-    sampler = EpochSampler(corpus, Rules(config.game()), config.resolve().founder_learning)
+    sampler = EpochSampler(corpus, rules_for(config.game()), config.resolve().founder_learning)
     backend, optimiser = (
         make_backend(network, language, config.resolve().agent.backend),
         Optimiser(network, 1e-3),

@@ -8,6 +8,8 @@ from .envs.pair_vector import vector_env
 from .envs.parallel import parallel_env
 from .errors import InputError
 from .evaluation import evaluate
+from .game.record import Episodes
+from .game.rollout import rollout
 from .game.spec import GameSpec
 from .languages import language, language_names
 from .languages.base import Agent, Language, Role, Task
@@ -20,6 +22,7 @@ from .worlds import World
 
 __all__ = [
     "Agent",
+    "Episodes",
     "GameSpec",
     "InputError",
     "Language",
@@ -37,6 +40,7 @@ __all__ = [
     "metrics",
     "parallel_env",
     "render_episodes",
+    "rollout",
     "vector_env",
 ]
 

@@ -55,6 +55,11 @@ def widen(tokens: Tokens, width: int) -> Tokens:
     return wide
 
 
+def closed_up(tokens: Tokens) -> Tokens:
+    """Each sequence without the zeros inside it."""
+    return np.take_along_axis(tokens, np.argsort(tokens == 0, axis=1, kind="stable"), axis=1)
+
+
 def equal_rows(a: Tokens, b: Tokens) -> Mask:
     """Whether each pair of rows holds the same sequence, however much padding either has."""
     width = max(a.shape[-1], b.shape[-1])

@@ -3,13 +3,18 @@
 import shutil
 import warnings
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from .errors import InputError, check_choice, check_int
-from .game.spec import ROLE_NAMES, GameOptions
+from .game.actions import Actions
+from .game.observations import row_of
+from .game.players import AgentPlayer, Expert, Player
+from .game.rollout import play
+from .game.rules import Rules
+from .game.turns import OVER, ROLE_NAMES
 from .languages import LanguageLike
 
 
@@ -19,7 +24,7 @@ def write_demonstrations(
     episodes: int,
     seed: int = 0,
     language: LanguageLike = "forward",
-    **options: Unpack[GameOptions],
+    **options: Any,
 ) -> Path:
     """Record an expert in a role's v1 environment, and return the dataset's folder.
 
@@ -40,9 +45,10 @@ def write_demonstrations(
     if folder.exists():
         raise InputError(f"{folder} exists; choose another id, or run: minari delete {dataset_id}")
     env = gymnasium.make(f"brica/{role.title()}-v1", language=language, **options)
-    if isinstance(env.unwrapped.game.word_cost, str):  # type: ignore[attr-defined]
+    rules: Rules = env.get_wrapper_attr("rules")
+    if isinstance(rules.spec.word_cost, str):
         raise InputError("each episode is seeded, which restarts a schedule; give one word_cost")
-    buffers = [minari.data_collector.EpisodeBuffer(**_played(env, seed)) for seed in seeds]
+    buffers = [minari.data_collector.EpisodeBuffer(**_played(rules, role, s)) for s in seeds]
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`\\w+` is set to None")  # An author, a link.
@@ -61,29 +67,27 @@ def write_demonstrations(
     return folder
 
 
-def _played(env: Any, seed: int) -> dict[str, Any]:
+def _played(rules: Rules, name: str, seed: int) -> dict[str, Any]:
     """One episode, as the fields of Minari's `EpisodeBuffer`."""
-    observation, info = env.reset(seed=seed)
-    observations = [observation]
-    infos = [info]
-    actions = []
-    rewards = []
-    done = False
-    while not done:
-        actions.append(env.unwrapped.expert_action())
-        observation, reward, done, _, info = env.step(actions[-1])
-        observations.append(observation)
-        infos.append(info)
-        rewards.append(reward)
-    columns: Any = observations
-    if isinstance(observation, dict):
-        columns = {key: [seen[key] for seen in observations] for key in observation}
+    role = ROLE_NAMES.index(name)
+    players: list[Player] = [AgentPlayer(rules, 0), AgentPlayer(rules, 1)]
+    players[role] = Expert(rules, role)
+    rng = np.random.default_rng(seed)
+    played = play(rules, rules.draw(1, rng), players[0], players[1], rng, recorded=[role])
+    steps = played.steps[name]
+    turns = steps.turns[:, 0]
+    observations: Any = [row_of(batch, 0) for batch in steps.observations]
+    if isinstance(observations[0], dict):
+        observations = {key: [seen[key] for seen in observations] for key in observations[0]}
     return {
         "seed": seed,
-        "observations": columns,
-        "actions": actions,
-        "rewards": rewards,
-        "terminations": [False] * (len(actions) - 1) + [True],
-        "truncations": [False] * len(actions),
-        "infos": {key: np.array([info[key] for info in infos]) for key in infos[0]},
+        "observations": observations,
+        "actions": list(steps.actions[:, 0]),
+        "rewards": steps.rewards[:, 0].tolist(),
+        "terminations": (turns[1:] == OVER).tolist(),
+        "truncations": [False] * len(steps.actions),
+        "infos": {
+            "action_mask": Actions(rules, role).masks(turns),
+            "success": played.success & (turns == OVER),
+        },
     }

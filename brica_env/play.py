@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from .drawing.scene import Scene
 from .envs.single import RoleEnv
 from .errors import InputError
-from .game.rules import END, FIRST_ACTION, LISTENER, OVER, SPEAKER, Output
-from .game.spec import ROLE_NAMES
+from .game.turns import END, FIRST_ACTION, LISTENER, OVER, ROLE_NAMES, SPEAKER, Output
 from .render.scenes import seen_by
+from .worlds.scene import Scene
 
 ENTER = ("return", "enter")
 STOP_KEYS = (*ENTER, "space")
@@ -84,7 +83,7 @@ def play(env: RoleEnv, seed: int | None = None, trajectory: str | None = None) -
     from .render.window import Window
 
     controls: list[_Walking | _Typing] = [_Typing(output) for output in env.rules.outputs]
-    has_keys = env.rules.world.verb == "walk" and not env.rules.candidates
+    has_keys = env.rules.world.verb == "walk" and env.rules.outputs[LISTENER] is env.rules.moves
     if env.role == LISTENER and has_keys:
         controls[LISTENER] = _Walking(env)
     env.reset(seed=seed, options={"trajectory": trajectory})
@@ -118,6 +117,7 @@ def play(env: RoleEnv, seed: int | None = None, trajectory: str | None = None) -
 
 def _own_view(env: RoleEnv) -> Scene:
     """All is shown once the episode is over."""
-    if env.rules.grounded:
-        return seen_by(ROLE_NAMES[env.role], env.scene())
-    return replace(env.scene(), secret=env.role != SPEAKER)
+    scene = env.scene()
+    if scene.situation is not None:
+        return seen_by(ROLE_NAMES[env.role], scene)
+    return replace(scene, secret=env.role != SPEAKER)

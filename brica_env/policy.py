@@ -1,36 +1,56 @@
-"""A policy trained in the environments, as an `Agent`."""
+"""A policy that was trained in the environments, as an `Agent`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Indices, Tokens, as_array, lengths, widen
-from .errors import InputError
-from .game import step
+from .arrays import Indices, Mask, Tokens, as_array, lengths, widen
+from .errors import InputError, check_bool
 from .game.actions import Actions
+from .game.kinds import Reconstruction, rules_for
 from .game.observations import encoder_for
 from .game.picking import choose, nearest
-from .game.rules import LISTENER, SPEAKER, Rules
-from .game.spec import ROLE_NAMES, GameOptions, GameSpec
+from .game.players import Player, Script
+from .game.rollout import follow, play
+from .game.rules import Rules
+from .game.spec import GameSpec
 from .game.state import GameState
-from .game.views import observe
+from .game.turns import LISTENER, ROLE_NAMES, SPEAKER
 from .languages import LanguageLike
+from .worlds.grounded import Situations
 
-Policy = Callable[[Any], ArrayLike]
+
+class Model(Protocol):
+    """A policy with the `predict` of Stable-Baselines3."""
+
+    def predict(
+        self, observation: Any, *, state: Any, episode_start: Any, deterministic: bool
+    ) -> tuple[Any, Any]:
+        """A batch of actions, and the memory for the next step."""
+
+
+Policy = Model | Callable[[Any], ArrayLike]
 
 
 class PolicyAgent:
-    """Plays whole turns with policies: functions from a batch of observations to their actions.
+    """Makes an `Agent` of policies that were trained in the environments.
 
-    A policy decides for itself whether to sample, so `rng` does not reach it.
+    A policy is a function from a batch of observations to their actions, or a model with the
+    `predict` of Stable-Baselines3. A model's memory is the `state` that it returns, and restarts
+    with each episode. A model is deterministic unless it is asked to sample, and a function decides
+    that for itself.
 
     Args:
         language: The language of the environment in which the policies learned.
         speaker: The Speaker's policy. Without one, the language's teacher speaks.
         listener: The Listener's policy. Without one, the teacher listens.
+        waits: For models with memory. True if they learned in an environment of both agents, where
+            each also sees the steps of the other's turn, and False if they learned in a single
+            role's. By default one model for both roles waits, and a model for one role does not.
         **options: That environment's other options, which `GameSpec` explains. They set the form
             of observations and actions, and the split and the noise of `evaluate`.
 
@@ -46,49 +66,91 @@ class PolicyAgent:
         *,
         speaker: Policy | None = None,
         listener: Policy | None = None,
-        **options: Unpack[GameOptions],
+        waits: bool | None = None,
+        **options: object,
     ) -> None:
-        self.game = GameSpec.from_options(language, options)
+        self.game = GameSpec(language, **options)
         # A turn on its own has no target to be paid for.
-        self._rules = Rules(replace(self.game, reward="sparse", split="train"))
-        self._encoder = encoder_for(self._rules)
-        self._actions = [Actions(self._rules, role, padded=True) for role in (SPEAKER, LISTENER)]
-        self.perceives = self.game.is_grounded
-        self.language = self._rules.language
+        rules = rules_for(replace(self.game, reward="sparse", split="train", length_weights=None))
+        self._rules = rules
+        self.perceives = not isinstance(rules, Reconstruction)
+        self.language = rules.language
         self.vocabulary = self.language.vocabulary
-        self._policies = speaker, listener
-        named = dict(zip(ROLE_NAMES, self._policies, strict=True))
-        self.roles = tuple(name for name, policy in named.items() if policy is not None)
-        for name in self.roles:
-            if not callable(named[name]):
-                raise InputError(f"{name} must be a function from observations to actions")
+        self._policies = {
+            role: _Predictor(rules, role, policy)
+            for role, policy in enumerate((speaker, listener))
+            if policy is not None
+        }
+        self.roles = tuple(ROLE_NAMES[role] for role in self._policies)
+        has_memory = any(policy.has_memory for policy in self._policies.values())
+        if waits is None and has_memory and len(self.roles) == 2 and speaker is not listener:
+            raise InputError(
+                "a memory depends on the steps that it is shown; give `waits=True` if the models"
+                " learned in an environment of both agents, and `waits=False` if each learned alone"
+            )
+        waits = speaker is listener if waits is None else check_bool("waits", waits)
+        self._waits = waits and has_memory
 
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] trajectories to [rows, length] utterances."""
-        if self._policies[SPEAKER] is None:
+        if SPEAKER not in self._policies:
             return self.language.speak(meanings, rng)
-        return self._play(SPEAKER, meanings).said
+        rules = self._rules
+        situations = self._situations(self._checked(SPEAKER, meanings))
+        players = self._player(rules, SPEAKER, rng is not None), Script(rules, LISTENER)
+        return play(rules, situations, *players, np.random.default_rng(0)).said
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] utterances to [rows, length] trajectories."""
-        if self._policies[LISTENER] is None:
+        if LISTENER not in self._policies:
             return self.language.listen(utterances, rng)
         if self.game.candidates:
             raise InputError("this policy picks among candidates; use it with `candidates`")
-        return self._play(LISTENER, utterances).walk
+        return self._follow(utterances, rng)
 
     def choose(
         self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
     ) -> Indices:
         """In the referential game, the place of each pick among [rows, candidates, length]."""
-        if self._policies[LISTENER] is None:
+        if LISTENER not in self._policies:
             return choose(self.language, utterances, candidates, rng)
         if not self.game.candidates:
-            return nearest(self.listen(utterances), candidates)
+            return nearest(self.listen(utterances, rng), candidates)
         if candidates.shape[1] != self.game.candidates:
             raise InputError(f"this policy needs `candidates={self.game.candidates}`")
-        walks = self._play(LISTENER, utterances, candidates).walk
+        walks = self._follow(utterances, rng, candidates=candidates)
         return np.where(walks.any(axis=1), nearest(walks, candidates), -1)
+
+    def player(self, rules: Rules, role: int, samples: bool) -> Player | None:
+        """In a maze, a policy plays step by step on its own observations."""
+        if not self.perceives:
+            return None
+        if _form(rules, role) != _form(self._rules, role):
+            raise InputError(
+                f"the {ROLE_NAMES[role]} policy needs to see {self._rules.world.name}, and learned"
+                " with other observations; keep its language, `size`, `view`, `objects` and"
+                " `two_way`"
+            )
+        return self._player(rules, role, samples)
+
+    def _player(self, rules: Rules, role: int, samples: bool) -> Player:
+        return _PolicyPlayer(rules, role, self._policies[role], samples, self._waits)
+
+    def _follow(self, utterances: Tokens, rng: object, **shown: Tokens) -> Tokens:
+        words = self._checked(LISTENER, utterances)
+        situations = self._situations(np.zeros((len(words), 0), np.int32))
+        for name, tokens in shown.items():
+            situations[name] = tokens
+        listener = self._player(self._rules, LISTENER, rng is not None)
+        return follow(self._rules, situations, words, listener).walked
+
+    def _situations(self, targets: Tokens) -> Situations:
+        if not isinstance(self._rules, Reconstruction):
+            raise InputError(
+                f"this policy needs to see {self._rules.world.name}; let it play there, as a"
+                " partner or in evaluate()"
+            )
+        return self._rules.situations_of(targets)
 
     def _checked(self, role: int, shown: Tokens) -> Tokens:
         """An input, which must fit into the policy's observations."""
@@ -102,57 +164,106 @@ class PolicyAgent:
                 f"the {ROLE_NAMES[role]} policy's observations, which hold {output.limit} symbols,"
                 f" have no room for {fault}; use it in the game that it learned"
             )
-        return output.checked(shown, len(shown), ("listen", "speak")[role])
+        return output.fitted(shown)
 
-    def _play(self, role: int, shown: Tokens, candidates: Tokens | None = None) -> GameState:
-        if self.perceives:
+
+class _Predictor:
+    """A function or a model, with the observations and the actions that it learned."""
+
+    def __init__(self, rules: Rules, role: int, policy: Any) -> None:
+        self._policy = policy
+        self._is_model = hasattr(policy, "predict")
+        if not (self._is_model or callable(policy)):
             raise InputError(
-                f"this policy needs to see {self._rules.world.name}; let it play there, as a"
-                " partner or in evaluate()"
+                f"{ROLE_NAMES[role]} must be a function from observations to actions, or a model"
+                " with predict()"
             )
-        shown = self._checked(role, shown)
-        rows = np.arange(len(shown))
-        state = GameState.empty(self._rules, len(shown))
-        if role == SPEAKER:
-            step.start(self._rules, state, rows, shown)
-        else:
-            step.say(state, rows, shown, shown)
-        if candidates is not None:
-            state.candidates[:] = candidates
-        self.take_turns(self._rules, state, role, np.random.default_rng(0))
-        return state
+        self.encoder = encoder_for(rules)
+        self.actions = Actions(rules, role, padded=True)
+        self._axes = None
+        """For each array of the memory, the axis that has a row for each episode."""
+        if self._is_model:
+            views = (rules.observe(rules.empty(rows), role) for rows in (1, 2))
+            shown = (self.encoder.encode(view, role) for view in views)
+            memories = [self(o, None, np.ones(n + 1, bool), False)[1] for n, o in enumerate(shown)]
+            self._axes = _mapped(_axis_of_rows, *memories)
+        self.has_memory = self._axes is not None
 
-    def take_turns(
-        self, rules: Rules, state: GameState, role: int, rng: np.random.Generator
-    ) -> Floats:
-        """Step a game's episodes until a role is to act in none. Returns their rewards."""
-        policy = self._policies[role]
-        assert policy is not None
-        if _form(rules, role) != _form(self._rules, role):
+    def __call__(self, observations: Any, memory: Any, starts: Mask, samples: bool) -> Any:
+        if not self._is_model:
+            return self._policy(observations), None
+        space = getattr(self._policy, "observation_space", None)
+        if space is not None and space.shape != self.encoder.space(0).shape:
             raise InputError(
-                f"the {ROLE_NAMES[role]} policy learned with other observations; keep its"
-                " language, `size`, `view`, `objects` and `two_way`"
+                f"the model's observations have the shape {space.shape}, and this game's"
+                f" {self.encoder.space(0).shape}; give the options of the environment that it"
+                " learned in"
             )
-        rewards = np.zeros(len(state.turn))
-        while state.is_turn_of(role).any():
-            actions = policy(self._encoder.encode(observe(rules, state, role)))
-            checked = self._checked_actions(role, actions, state.turn)
-            rewards += step.step(rules, state, {role: checked}, rng)
-        return rewards
+        return self._policy.predict(
+            observations, state=memory, episode_start=starts, deterministic=not samples
+        )
 
-    def _checked_actions(self, role: int, actions: ArrayLike, turns: Indices) -> Indices:
-        """Those of the role's own space will do, and so will those of PettingZoo's larger one."""
-        space = self._actions[role]
-        if space.is_whole_turn and np.ndim(actions) == 2:
-            actions = widen(as_array(actions), space.shape[0])
-        return space.checked_batch(actions, turns)
+    def merged(self, rows: Mask, new: Any, old: Any) -> Any:
+        """The new memory of some rows, with the old one of the others."""
+
+        def merge(axis: int, ours: Any, theirs: Any) -> Any:
+            index = (*[slice(None)] * axis, np.flatnonzero(~rows))
+            ours[index] = theirs[index]
+            return ours
+
+        return new if old is None else _mapped(merge, self._axes, new, old)
+
+
+class _PolicyPlayer(Player):
+    takes_whole_turns = False
+
+    def __init__(
+        self, rules: Rules, role: int, policy: _Predictor, samples: bool, waits: bool
+    ) -> None:
+        super().__init__(rules, role)
+        self._policy = policy
+        self._samples = samples
+        self.waits = waits
+
+    def act(self, state: GameState, rng: np.random.Generator) -> Indices:
+        policy = self._policy
+        observations = policy.encoder.encode(self.rules.observe(state, self.role), self.role)
+        steps = state.steps if self.waits else state.steps[self.turns]
+        starts = (state.round == 0) & ~steps.any(axis=0)
+        before = state.memories.get(self.role)
+        actions, memory = policy(observations, deepcopy(before), starts, self._samples)
+        if not self.waits:
+            memory = policy.merged(state.is_turn_of(self.role), memory, before)
+        state.memories[self.role] = memory
+        # Actions of the role's own space will do, and so will those of PettingZoo's larger one.
+        if policy.actions.is_whole_turn and np.ndim(actions) == 2:
+            actions = widen(as_array(actions), policy.actions.places)
+        return policy.actions.checked_batch(actions, state.turn)
+
+
+def _mapped(function: Callable[..., Any], *trees: Any) -> Any:
+    """A function of the arrays in tuples, lists and dicts of the same form."""
+    last = trees[-1]
+    if isinstance(last, Mapping):
+        return {key: _mapped(function, *(tree[key] for tree in trees)) for key in last}
+    if isinstance(last, tuple | list):
+        parts = [_mapped(function, *leaves) for leaves in zip(*trees, strict=True)]
+        return getattr(last, "_make", type(last))(parts)
+    return None if last is None else function(*trees)
+
+
+def _axis_of_rows(of_one: Any, of_two: Any) -> int:
+    shapes = [tuple(getattr(memory, "shape", ())) for memory in (of_one, of_two)]
+    axes = [axis for axis, sizes in enumerate(zip(*shapes, strict=False)) if sizes == (1, 2)]
+    if len(axes) != 1:
+        raise InputError(
+            f"the state from predict() has the shape {shapes[0]} for one observation and"
+            f" {shapes[1]} for two; return arrays or tensors that have a row for each episode"
+        )
+    return axes[0]
 
 
 def _form(rules: Rules, role: int) -> list[object]:
     """All that decides what a role's observations and actions mean."""
-    form: list[object] = [
-        (o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in rules.outputs
-    ]
-    if rules.grounded:
-        form += [rules.grounded.sides[role], rules.grounded.cell_features.shape]
-    return form
+    outputs = [(o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in rules.outputs]
+    return [outputs, {name: part.shape for name, part in rules.parts(role).items()}]

@@ -29,7 +29,7 @@ WAIT, END, LEFT, RIGHT, UP, DOWN = range(6)
 @pytest.fixture(autouse=True)
 def fast_windows(monkeypatch):
     """The conformance tests open a window for every language: one frame a step is enough."""
-    monkeypatch.setattr("brica_env.drawing.scene.Scene.moments", lambda *_: [])
+    monkeypatch.setattr("brica_env.worlds.scene.Scene.moments", lambda *_: [])
     for kind in (aec.CommunicationEnv, parallel.ParallelCommunicationEnv, single.RoleEnv):
         monkeypatch.setitem(kind.metadata, "render_fps", 10_000)
 

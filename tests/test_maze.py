@@ -66,7 +66,7 @@ def drawn(count, split="train", seed=0, **options):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_official_suites_pass_on_every_level(level, monkeypatch):
-    monkeypatch.setattr("brica_env.drawing.scene.Scene.moments", lambda *_: [])
+    monkeypatch.setattr("brica_env.worlds.scene.Scene.moments", lambda *_: [])
     for kind in (aec.CommunicationEnv, parallel.ParallelCommunicationEnv, single.RoleEnv):
         monkeypatch.setitem(kind.metadata, "render_fps", 10_000)
     both = f"brica/{level}-Communication-v1"

@@ -12,7 +12,6 @@ from PIL import Image, ImageColor
 import brica_env
 from brica_env import InputError
 from brica_env.drawing.palette import PALETTE
-from brica_env.drawing.scene import Moment, Scene
 from brica_env.envs.single import ListenerEnv
 from brica_env.play import play
 from brica_env.render.picture import draw
@@ -21,6 +20,7 @@ from brica_env.render.window import Window
 from brica_env.worlds.grid_view import GridView
 from brica_env.worlds.lanes import lay_out
 from brica_env.worlds.paths import MOVES, Paths, cells
+from brica_env.worlds.scene import Moment, Scene
 
 WALKS = st.lists(st.sampled_from(list(MOVES)), min_size=1, max_size=15)
 

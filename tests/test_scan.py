@@ -22,13 +22,13 @@ from brica_agents import Config, new_agent, train
 from brica_agents.experiments.scan import nearest_commands, tables
 from brica_agents.studies import Plan, Sweeper, find_study, run_studies
 from brica_env import InputError
-from brica_env.drawing.scene import Moment, Scene
 from brica_env.envs.single import ListenerEnv
 from brica_env.play import play
 from brica_env.render.picture import draw
 from brica_env.render.text import as_text
 from brica_env.render.window import Window
 from brica_env.worlds.scan import EFFECTS, Scan, poses
+from brica_env.worlds.scene import Moment, Scene
 
 COMMAND = "jump around left twice after walk right"
 ACTIONS = "I_TURN_RIGHT I_WALK" + " I_TURN_LEFT I_JUMP" * 8

@@ -6,10 +6,13 @@ from typing import Any
 
 import brica_env
 from brica_env.errors import InputError, check_int
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.agents import traits_of
+from brica_env.game.spec import GameOptions
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.paths import user_path
 from brica_env.languages.base import SPLITS
-from brica_env.languages.registry import LANGUAGE_KEYS
+from brica_env.languages.options import LANGUAGE_KEYS
+from brica_env.options import options_of
 from brica_env.world_checks import Finding
 
 from .parsing import (
@@ -31,8 +34,8 @@ from .parsing import (
 )
 from .texts import evaluation_text
 
-_CHANGES = ("substitution", "deletion", "candidates", "distractors")
-"""Of a run's game."""
+_CHANGES = [key for key, option in options_of(GameOptions).items() if option.metadata["is_scored"]]
+"""The options of a run's game that can be replaced."""
 
 
 def add_commands(commands: Commands) -> None:
@@ -70,7 +73,7 @@ def add_commands(commands: Commands) -> None:
     _add_episode(parser)
     parser.add_argument("--role", choices=ROLE_NAMES, default="listener", help="default: listener")
 
-    add_settings(parser, ["candidates", "distractors"])
+    add_settings(parser, _CHANGES)
 
     parser = add_command(commands, "check-world", check_world)
     parser.add_argument("world", metavar="WORLD", help="module:Class or file.py:Class")
@@ -113,7 +116,7 @@ def _listener(args: Args, otherwise: Any) -> Any:
 
 
 def _changes(args: Args) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _CHANGES}
+    return {name: getattr(args, name) for name in _CHANGES if getattr(args, name) is not None}
 
 
 def _matrices(path: str, generation: int | None) -> dict[str, Any]:
@@ -150,7 +153,7 @@ def evaluate(args: Args) -> None:
         options = {"world": args.world, "holdout": args.holdout} | options
     report = brica_env.evaluate(speaker, listener, **options)
     for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
-        if role not in getattr(agent, "roles", ROLE_NAMES):
+        if role not in traits_of(agent).roles:
             print(f"The run has no {role}, so that role is not measured.", file=sys.stderr)
     if is_run:
         report["backend"] = speaker.backend.name
@@ -195,8 +198,7 @@ def play(args: Args) -> None:
     from brica_env.play import play
 
     seed = None if args.seed is None else check_int("seed", args.seed, 0)
-    options = take_maze(args) | {"candidates": args.candidates}
-    options["distractors"] = args.distractors or "random"
+    options = take_maze(args) | _changes(args)
     if args.run is None:
         language = given_language(args)
     else:

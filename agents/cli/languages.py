@@ -8,11 +8,11 @@ import numpy as np
 import brica_env
 from brica_env.demonstrations import write_demonstrations
 from brica_env.errors import InputError, check_int
-from brica_env.game.spec import ROLE_NAMES, GameSpec
-from brica_env.io.export import FORMATS, all_pairs, sampled_pairs, write_corpus
+from brica_env.export import FORMATS, all_pairs, sampled_pairs, spoken_by, write_corpus
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.paths import user_path
+from brica_env.languages.options import LANGUAGE_KEYS
 from brica_env.languages.paper import PAPER
-from brica_env.languages.registry import LANGUAGE_KEYS
 from brica_env.languages.scan import SCAN
 
 from .parsing import (
@@ -112,16 +112,12 @@ def corpus(args: Args) -> None:
     elif args.all:
         raise InputError("an agent's utterances cannot be listed; use --samples N instead of --all")
     else:
-        from ..config.records import ParentSampling
-        from ..training.parent import taught_by
-
         agent = load_agent(args, args.run, args.generation, args.agent)
         if "speaker" not in agent.roles:
             raise InputError("this agent has only learned to listen; give a run with a Speaker")
         language = agent.language
         split_seed = agent.game.split_seed if args.split_seed is None else args.split_seed
-        sampling = ParentSampling(temperature=0 if args.samples is None else 1)
-        task = taught_by([agent], language.task(split_seed), sampling)
+        task = spoken_by(agent, language.task(split_seed), samples=args.samples is not None)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
     pairs_of = partial(all_pairs, language) if args.all else sampled
     counts = write_corpus(task, args.out, pairs_of, args.format)
@@ -139,7 +135,7 @@ def demonstrations(args: Args) -> None:
     for key in options.keys() & {"language", *LANGUAGE_KEYS}:
         raise InputError(f"{key} has a flag of its own; give it as `{key}`")
     options |= take_maze(args)
-    language = GameSpec.from_options(given_language(args), options).language
+    language = given_language(args)
     if options.get("info", "numeric") != "numeric":
         raise InputError("Minari stores numeric infos only; leave out the option info")
     folder = write_demonstrations(

@@ -13,8 +13,10 @@ import brica_env
 from brica_env.errors import InputError, suggest
 from brica_env.io.functions import find_function, is_model
 from brica_env.io.paths import user_path
-from brica_env.languages.registry import LANGUAGE_KEYS
-from brica_env.worlds import is_grounded, maze
+from brica_env.languages.options import LANGUAGE_KEYS
+from brica_env.options import options_of
+from brica_env.worlds import is_grounded
+from brica_env.worlds.maze import Maze
 
 from ..config import Config
 
@@ -87,6 +89,7 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
             options["metavar"] = "|".join(about["in"])
         elif name.endswith("_options"):
             flag = flag[:-1]
+            text += "; may be repeated"
             options = {"type": key_value, "metavar": "K=V", "action": "append"}
         elif name == "from_generation":
             options = {"nargs": "+", "metavar": ("N", "K=V"), "action": "append"}
@@ -132,20 +135,14 @@ def given_language(args: Args) -> brica_env.Language:
 def add_maze(parser: Parser) -> None:
     """The maze's options."""
     group = parser.add_argument_group("maze", "with --world maze or a level, such as maze-rooms")
-    group.add_argument("--size", type=int, metavar="N", help="cells a side, from 5 to 21")
-    group.add_argument("--walls", metavar="open|rooms|corridors")
-    group.add_argument("--objects", type=int, metavar="N", help="from 2 to 8")
-    group.add_argument("--view", type=int, metavar="N", help="side of the Listener's view")
-    group.add_argument("--slip", type=float, metavar="X", help="chance that a move fails")
-    group.add_argument("--rounds", type=int, metavar="N", help="the most in an episode")
-    group.add_argument(
-        "--two-way", action=argparse.BooleanOptionalAction, help="the Listener reports first"
-    )
+    add_settings(group, options_of(Maze), Maze, **dict.fromkeys(options_of(Maze), "the level's"))
 
 
 def take_maze(args: Args) -> dict[str, Any]:
     """The maze of the flags. It is no part of a language, so it is taken out of `args`."""
-    options = {key: getattr(args, key) for key in maze.OPTIONS if getattr(args, key) is not None}
+    options = {
+        key: getattr(args, key) for key in options_of(Maze) if getattr(args, key) is not None
+    }
     if is_grounded(args.world):
         options |= dict(getattr(args, "world_options", None) or ()) | {"world": args.world}
         args.world = args.world_options = None

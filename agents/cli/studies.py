@@ -128,7 +128,7 @@ def _run(args: Args, names: Sequence[str]) -> int:
     if args.cluster_option and not args.cluster:
         raise InputError("--cluster-option needs a cluster; add --cluster slurm")
     from ..studies import Plan, Sweeper, SweepError, find_study, run_studies
-    from ..studies.cost import dry_run
+    from ..studies.dry_run import dry_run
     from ..studies.report import NO_EVIDENCE, effect_text, redraw, tally
 
     studies = [find_study(name) for name in names]

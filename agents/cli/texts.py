@@ -7,7 +7,9 @@ _RATES = {
     "Speaker accuracy": "speaker_accuracy",
     "Listener accuracy": "listener_accuracy",
     "success together": "success",
+    "  with shuffled words": "success_shuffled",
 }
+_CONTROLS = {"  with shuffled reports": "success_shuffled_reports"}
 _METRICS = ("topsim", "posdis", "bosdis", "message_entropy", "mutual_information", "ambiguity")
 _ERRORS = {"speaker": "Speaker error", "listener": "Listener error", "together": "Failure together"}
 _ERRORS["reply"] = "A reply that could not be read"
@@ -26,8 +28,8 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
 
     items = f"maps of {report['world']}" if "world" in report else "trajectories"
     lines = ["{language}, {trajectories:,} {split} {items}\n".format(**report, items=items)]
-    for name, key in _RATES.items():
-        if report[key] is not None:
+    for name, key in (_RATES | _CONTROLS).items():
+        if report.get(key) is not None:
             interval = "95% interval {:.1%} to {:.1%}".format(*report["intervals"][key])
             lines.append(f"{name:<24}{report[key]:>10.2%}   {interval}")
     if "calls" in report:
@@ -54,9 +56,9 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
 
 
 def _table(rows: list[dict[str, Any]], widths: Mapping[str, int]) -> str:
-    """Some whole numbers of each row, and its three rates."""
+    """Some whole numbers of each row, and its rates."""
     heads = "".join(f"{key:>{width}}" for key, width in widths.items())
-    lines = [f"{heads}{'Speaker':>10}{'Listener':>10}{'together':>10}"]
+    lines = [f"{heads}{'Speaker':>10}{'Listener':>10}{'together':>10}{'shuffled':>10}"]
     for row in rows:
         counts = "".join(f"{row[key]:>{width},}" for key, width in widths.items())
         rates = ("-" if row[key] is None else f"{row[key]:.1%}" for key in _RATES.values())

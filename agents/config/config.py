@@ -9,17 +9,29 @@ from typing import Any, TypeVar
 
 from brica_env import GameSpec, Language, language
 from brica_env.errors import InputError, check_choice, check_int
-from brica_env.evaluation.sets import EvalSampling
-from brica_env.game.candidates import DISTRACTORS
-from brica_env.game.frequencies import MAX_ZIPF
-from brica_env.game.rewards import REWARDS, CostSchedule
-from brica_env.game.spec import MAX_CANDIDATES, MAX_SEED, ROLE_NAMES
+from brica_env.game.agents import EvalSampling
+from brica_env.game.spec import MAX_SEED, REWARDS, GameOptions
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.functions import is_code
 from brica_env.languages import LanguageLike, mixture
-from brica_env.languages.base import MAX_LENGTH, MAX_SYMBOLS
-from brica_env.languages.holdout import HoldoutLike
-from brica_env.languages.registry import LANGUAGE_KEYS
-from brica_env.worlds import WorldLike
+from brica_env.languages.options import (
+    BLANK_KEYS,
+    LANGUAGE_KEYS,
+    BlankOptions,
+    CorpusOptions,
+    LanguageOptions,
+)
+from brica_env.options import (
+    CODE,
+    Default,
+    DefaultInt,
+    DefaultText,
+    about,
+    check_options,
+    checked_value,
+    describe_options,
+    options_of,
+)
 
 from .networks import NETWORK_KEYS
 from .records import (
@@ -31,82 +43,41 @@ from .records import (
     ParentSampling,
     Settings,
 )
-from .settings import (
-    CODE,
-    Default,
-    DefaultInt,
-    DefaultText,
-    about,
-    check_settings,
-    checked_value,
-    describe_settings,
-)
 from .streams import Stream
 
 MAX_COUNT = 10**12
 MAX_UTTERANCES_A_BATCH = 500_000
 TOPICS = ("task", "network", "learning", "transmission", "communication", "pressures", "machine")
-FORMER_DEFAULTS = {"reward": "dense", "entropy": "total"}
-"""Runs that were stored with these keep them, even those that never communicated."""
 GENTLE_LR = 1e-3
 """In communication, a higher learning rate than this can wreck a language that was taught."""
 Record = TypeVar("Record")
 
 
-task, network, learning, transmission, communication, pressure, machine = map(about, TOPICS)
+task, network, learning, transmission, communication, _, machine = map(about, TOPICS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     """What to learn, with which network, and for how long. The defaults are the paper's.
 
     Each field is also a flag of `brica evolve`: `max_segments` is `--max-segments`.
     """
 
-    language: LanguageLike | None = task(None, "a language's name, or a .toml file")
-    world: WorldLike | None = task(
-        None, "a world's name, or your own as file.py:Class (the language's)"
-    )
-    world_options: Mapping[str, Any] | None = task(
-        None, "a keyword for the world, such as values=5; may be repeated"
-    )
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
-    columns: Sequence[int | str] | None = task(
-        None,
-        "a corpus's trajectory column and then its utterances', by heading or number from 1;"
-        " a+b joins columns",
-    )
-    header: bool | None = task(
-        None, "a corpus's first row is a header; or not, and every row is a pair", False, True
-    )
-    splits: Mapping[str, str] | None = task(None, "the file of each split in a corpus's folder")
-    repeats: bool | None = task(
-        None, "every line of a corpus is seen once an epoch (in SCAN's format it is)", False, True
-    )
-    max_segments: int | None = task(None, "the most segments in a trajectory", 1, 12)
-    holdout: HoldoutLike | None = task(
-        None, "for testing only: length, 'adjacent:LEFT UP', 'together:A1 B2' or file.py:function"
-    )
-    perturb: str | None = task(None, "moves the language's words: reverse, shuffle, local or hop")
-    candidates: int | None = task(
-        None, "the referential game: the Listener picks among this many", 2, MAX_CANDIDATES
-    )
-    distractors: str = task("random", "the other candidates", *DISTRACTORS)
-    split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
 
     arch: str | type = network(
         DefaultText("lstm"),
         "lstm, gru, transformer, decoder-only, file.py:Class, or hf:NAME to learn in context",
     )
     arch_options: Mapping[str, Any] = network(
-        None, "a keyword for the architecture, such as attention=none; may be repeated"
+        None, "keywords for the architecture, such as attention=none"
     )
     hidden: int = network(DefaultInt(20), "hidden and embedding size", 1, 4096)
     speaker_arch: str | type | None = network(None, "a network of its own for the Speaker (arch)")
-    speaker_arch_options: Mapping[str, Any] = network(None, "a keyword for the Speaker's alone")
+    speaker_arch_options: Mapping[str, Any] = network(None, "keywords for the Speaker's alone")
     speaker_hidden: int | None = network(None, "the Speaker's size (hidden)", 1, 4096)
     listener_arch: str | type | None = network(None, "a network of its own for the Listener (arch)")
-    listener_arch_options: Mapping[str, Any] = network(None, "a keyword for the Listener's alone")
+    listener_arch_options: Mapping[str, Any] = network(None, "keywords for the Listener's alone")
     listener_hidden: int | None = network(None, "the Listener's size (hidden)", 1, 4096)
 
     epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
@@ -165,12 +136,6 @@ class Config:
     communication_epochs: int = communication(
         0, "epochs of learning from reward in each generation", 0, 10**6
     )
-    vocab_size: int | None = communication(
-        None, "start from scratch with this many words, not counting EOS", 1, MAX_SYMBOLS
-    )
-    max_words: int | None = communication(
-        None, "from scratch: the most words in an utterance, not counting EOS", 1, MAX_LENGTH
-    )
     start: str | os.PathLike[str] | None = communication(
         None, "start from copies of this run's last agent, in its language"
     )
@@ -203,13 +168,6 @@ class Config:
         math.inf,
     )
 
-    word_cost: float | str = pressure(
-        0.0, "reward lost for each word, or a schedule such as 0@1000,0.05@5000 (COST@EPISODE)"
-    )
-    substitution: float = pressure(0.0, "chance that a word is heard as another", 0.0, 1.0)
-    deletion: float = pressure(0.0, "chance that a word is not heard", 0.0, 1.0)
-    zipf: float = pressure(0.0, "a trajectory's frequency is 1 / rank ** this", 0.0, MAX_ZIPF)
-
     backend: str = machine("auto", "what runs the network", "auto", "fused", "torch")
     device: str = machine("cpu", "a torch device, such as cuda")
     threads: int = machine(1, "CPU threads of the torch backend", 1, 1024)
@@ -224,10 +182,9 @@ class Config:
             **{key: _as_dict(key, getattr(self, key)) for key in NETWORK_KEYS[2::3]},
             "from_generation": _network_changes(self.from_generation),
             "founders": tuple(self.founders),
-            "word_cost": CostSchedule.plain(self.word_cost),
         }
         vars(self).update(checked)
-        check_settings(self)
+        check_options(self)
         self._refuse_conflicts()
         unset = self.batch_size is None or isinstance(self.batch_size, Default)
         if unset and (self.language is not None or not self.start):
@@ -240,8 +197,8 @@ class Config:
             raise InputError("give either `language` or a corpus as `data`")
         for setting in fields(self):
             needs_talk = setting.metadata["topic"] == "communication" or setting.name == "word_cost"
-            usual = setting.default, FORMER_DEFAULTS.get(setting.name, setting.default)
-            changed = getattr(self, setting.name) not in usual
+            value = getattr(self, setting.name)
+            changed = not isinstance(value, Default) and value != setting.default
             if needs_talk and changed and not (self.communication_epochs or self.recipe):
                 raise InputError(
                     f"{setting.name} acts when agents communicate; add `communication_epochs`"
@@ -287,13 +244,12 @@ class Config:
             source = "forward"  # This stands for the world's own.
         if source is None:
             raise InputError(f"the language is that of {self.start}; use Run(start).language")
-        keys = ("vocab_size", "max_words", *LANGUAGE_KEYS)
+        keys = (*BLANK_KEYS, *LANGUAGE_KEYS)
         return language(source, **{key: getattr(self, key) for key in keys})
 
     def game(self, founding: Language | None = None) -> GameSpec:
         """The game that the agents learn. `founding` saves building the language again."""
-        shared = ("split_seed", "reward", "word_cost", "substitution", "deletion", "zipf")
-        options = {name: getattr(self, name) for name in (*shared, "candidates", "distractors")}
+        options = {name: getattr(self, name) for name in options_of(GameOptions)}
         if is_code(self.reward):  # The function is given the graded reward.
             options["reward"] = "graded"
         return GameSpec(founding or self.founding_language(), **options)
@@ -372,4 +328,4 @@ def _record(kind: type[Record], values: Mapping[str, Any]) -> Record:
     return kind(**{name: values[name] for name in names if name in values})
 
 
-Config.__doc__ = f"{inspect.getdoc(Config)}\n\n{describe_settings(Config)}"
+Config.__doc__ = f"{inspect.getdoc(Config)}\n\n{describe_options(Config)}"

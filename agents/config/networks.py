@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 
 BOTH = "both"
 _KEYS = ("arch", "hidden", "arch_options")

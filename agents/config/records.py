@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from brica_env import GameSpec
-from brica_env.evaluation.sets import EvalSampling
-from brica_env.game.spec import MAX_SEED, ROLE_NAMES
+from brica_env.game.agents import EvalSampling
+from brica_env.game.spec import MAX_SEED
+from brica_env.game.turns import ROLE_NAMES
 
 from .networks import NetworkChoice, choice_in
 

@@ -15,7 +15,7 @@ import brica_env
 from brica_env import Agent, Language, metrics
 from brica_env.arrays import fixed_shuffle
 from brica_env.drawing.palette import PALETTE
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.metrics.topography import relative_edit_distances
 
 from ..config import Config

@@ -9,7 +9,7 @@ from torch import nn
 
 from brica_env import Language
 from brica_env.errors import InputError
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 
 from ..config.networks import BOTH, Blueprint, NetworkSettings
 from . import Seq2Seq, build_network, find_architecture, name_of

@@ -13,6 +13,7 @@ from ..networks.blueprints import stored_blueprint
 from ..reporting.progress import Row
 from ..training.phases.loop import States
 from .folder import LOG, RunFolder, Tensors, under
+from .migrations import is_same_phase_setting
 from .storage import read_header, read_tensors, write_tensors
 
 
@@ -53,9 +54,7 @@ class FileCheckpoint:
         tensors, notes = read_tensors(self._path)
         stored = notes.get("settings") or {}
         for key, value in (self._settings or {}).items():
-            # Over a whole episode, these two rewards come to the same.
-            is_same_reward = (stored.get(key), value) == ("dense", "graded")
-            if stored.get(key, value) != value and not is_same_reward:
+            if not is_same_phase_setting(stored.get(key, value), value):
                 raise InputError(
                     f"{self._path} was trained with {key}={stored[key]}, not {value}; resume with"
                     " the earlier recipe, or choose another `out`"

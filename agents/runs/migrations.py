@@ -1,20 +1,43 @@
-"""Reading what earlier releases stored. docs/formats.md has the versions."""
+"""Reading what earlier releases stored, in today's terms. docs/formats.md has the versions."""
 
+import json
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import brica_env
 from brica_env.errors import InputError
+from brica_env.game.turns import ROLE_NAMES
+from brica_env.languages import subclasses
 from brica_env.languages.perturbed import UnchangedError
+from brica_env.languages.registry import checked_definition
+from brica_env.options import Default, DefaultText
 
-from ..config.config import FORMER_DEFAULTS, Config
-from ..config.settings import Default
+from ..config.config import Config
+from ..config.networks import BOTH, NETWORK_KEYS
 from ..reporting.progress import Row
+
+FORMER_DEFAULTS = {"reward": "dense", "entropy": "total"}
+"""Those of releases 0.1.0 and 0.2.0. Their runs keep them, even runs that never communicated."""
+
+
+# Settings.
+
+
+def run_settings(settings: Row, version: int) -> Row:
+    """The settings of a run's config.json."""
+    settings = settings_of_format_1(settings) if version == 1 else dict(settings)
+    for key, former in FORMER_DEFAULTS.items():
+        if settings.get(key) == former and not communicates(settings):
+            settings[key] = DefaultText(former)
+    empty = (key for key in (*NETWORK_KEYS, "from_generation") if settings.get(key) is None)
+    return settings | {key: {} for key in empty if key.endswith(("options", "generation"))}
 
 
 def settings_of_format_1(settings: Row) -> Row:
-    """Settings with the defaults of releases 0.1.0 and 0.2.0 written out."""
+    """Settings with the former defaults written out."""
     settings = FORMER_DEFAULTS | settings
     if communicates(settings) and settings.get("communication_lr") is None:
         settings["communication_lr"] = settings.get("lr", Config.lr)
@@ -29,7 +52,7 @@ def communicates(settings: Row) -> bool:
 def keeping_defaults(config: Config, stored: Row) -> Config:
     """A config for going on with stored work. Where a default has changed, the old one holds."""
     kept: Row = {
-        key: former
+        key: former if communicates(vars(config)) else DefaultText(former)
         for key, former in FORMER_DEFAULTS.items()
         if isinstance(getattr(config, key), Default) and stored.get(key) == former
     }
@@ -45,7 +68,15 @@ def for_resuming(config: Config, stored: Row, definition: Row) -> Config:
     return keeping_defaults(config, stored)
 
 
-def as_stored(definition: Any) -> Any:
+def is_same_phase_setting(stored: object, now: object) -> bool:
+    """Over a whole episode, the former default reward comes to the same as today's."""
+    return stored == now or (stored, now) == ("dense", "graded")
+
+
+# Languages.
+
+
+def language_definition(definition: Any) -> Any:
     """A stored language, as it was understood when it was stored."""
     if not isinstance(definition, dict):
         return definition
@@ -58,3 +89,52 @@ def as_stored(definition: Any) -> Any:
             except UnchangedError:  # The agents learned the plain language.
                 return {key: value for key, value in definition.items() if key != "perturb"}
     return definition
+
+
+def as_it_was_stored(language: brica_env.Language, stored: Row, config: Config) -> Any:
+    """The definition of a language, in the form of the release that wrote `stored`."""
+    definition = json.loads(json.dumps(checked_definition(language)))
+    if "class" in definition and "class" not in stored:
+        return subclasses.own_definition(language)
+    if stored.get("numbering") == 1 and "pairs" in definition:
+        definition["numbering"] = 1
+        if language.summary and config.repeats is None:
+            definition["by_line"] = stored.get("by_line")
+    return definition
+
+
+# Agents. Release 0.1.0 stored no blueprint beside their weights.
+
+
+def missing_blueprint(settings: Row) -> Row:
+    """Every agent had the one network of the run's settings."""
+    network = {"arch": settings["arch"], "hidden": settings["hidden"]}
+    return {BOTH: network | {"options": settings["arch_options"]}}
+
+
+def roles_without_blueprint(name: str, from_scratch: bool, roles: Sequence[str]) -> tuple[str, ...]:
+    """The Speaker or the Listener of a pair that began from scratch knows only its own role."""
+    return (name,) if from_scratch and name in ROLE_NAMES else tuple(roles)
+
+
+# Studies.
+
+
+def overrides_of_release_0_1(changes: str) -> str:
+    """What a study's user had changed, without what may differ between its parts."""
+    parts = r"(languages|seeds)=\[.*?\](, |$)|, (backend|device)=\w+|^(backend|device)=\w+"
+    return re.sub(parts, "", changes)
+
+
+def needs_former_defaults(about: Row, settings: Iterable[Row | None]) -> bool:
+    """Whether the further runs of a study in format 1 could differ from those that it has."""
+    may_differ = (own is None or communicates(own) or "candidates" in own for own in settings)
+    return bool(about.get("unfinished")) or any(may_differ)
+
+
+def with_former_defaults(config: Config) -> Config:
+    """The config of a further run of such a study."""
+    settings = {key: getattr(config, key) for key in ("communication_epochs", "recipe", "lr")}
+    if not communicates(settings):
+        return config
+    return keeping_defaults(config, settings_of_format_1(settings))

@@ -11,22 +11,22 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError
-from brica_env.io.functions import CodeError, find_function, function_reference, is_code, name_of
+from brica_env.io.functions import CodeError, find_function, name_of
 from brica_env.io.references import is_users, subclasses_of, without_paths
-from brica_env.languages import subclasses
 from brica_env.languages.base import world_of
 from brica_env.languages.registry import checked_definition
+from brica_env.options import Default
 
 from ..config import Config
 from ..config.networks import ARCH_KEYS, NETWORK_KEYS
-from ..config.settings import Default
 from ..networks import Seq2Seq, find_architecture, fingerprint
 from ..networks import name_of as name_of_architecture
 from ..reporting.progress import Row
+from ..training import overrides
+from . import migrations
 from .checkpoint import restore
 from .code import code_digests, require_same_code
 from .folder import SUMMARY, under
-from .migrations import as_stored, keeping_defaults
 from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, code_in
 from .storage import read_header, read_tensors
 
@@ -68,14 +68,8 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
 
 
 def is_same_language(language: brica_env.Language, stored: dict[str, Any], config: Config) -> bool:
-    """Whether a run's copy is of this language, allowing for how release 0.1.0 stored it."""
-    definition = json.loads(json.dumps(checked_definition(language)))
-    if "class" in definition and "class" not in stored:
-        return bool(subclasses.own_definition(language) == stored)
-    if stored.get("numbering") == 1 and "pairs" in definition:
-        definition["numbering"] = 1
-        if language.summary and config.repeats is None:
-            definition["by_line"] = stored.get("by_line")
+    """Whether a run's copy is of this language."""
+    definition = migrations.as_it_was_stored(language, stored, config)
     return bool(without_paths(definition) == without_paths(stored))  # A user's file may have moved.
 
 
@@ -93,7 +87,7 @@ def language_to_learn(config: Config, out: Path) -> brica_env.Language:
 def check_continues(run: Run, config: Config, language: brica_env.Language) -> None:
     """Refuse settings under which going on would differ from an unbroken run."""
     old = run.settings
-    new = stored_settings(keeping_defaults(config, old), language)
+    new = stored_settings(migrations.keeping_defaults(config, old), language)
     if not is_same_language(language, run.definition, config):
         name = run.definition.get("name")
         if old.get("holdout") or new["holdout"]:
@@ -105,15 +99,15 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
     started = run.generations_started
     phases = {row["phase"] for row in run.recorded(0).values()}
     may_differ: dict[str, object] = dict.fromkeys((*SOURCES, *MACHINE), True)
-    for key, value in new.items():  # A file may have moved, and an old run has None for {}.
+    for key, value in new.items():  # A file may have moved.
         ours, theirs = (without_files(key, side) for side in (value, old[key]))
-        if ours == theirs or (ours == {} and theirs is None):
+        if ours == theirs:
             may_differ[key] = True
     sides = (without_files("from_generation", s["from_generation"]) or {} for s in (old, new))
     before, now = ({n: own for n, own in side.items() if int(n) < started} for side in sides)
     may_differ |= {
         "from_generation": before == now,
-        "founders": list(map(as_stored, old["founders"])) == new["founders"],
+        "founders": list(map(migrations.language_definition, old["founders"])) == new["founders"],
         "start": old["start"] and new["start"] and started,
         "generations": new["generations"] >= started - 1,
         "epochs": new["epochs"] > old["epochs"] and started <= 1 and len(phases) <= 1,
@@ -194,9 +188,7 @@ def _stored_value(key: str, value: Any) -> Any:
         return {n: {k: _stored_value(k, v) for k, v in c.items()} for n, c in value.items()}
     if key in ARCH_KEYS and value is not None:
         return name_of_architecture(find_architecture(value))
-    if key in FUNCTION_KEYS and is_code(value):
-        return function_reference(find_function(key, value))
-    return value
+    return overrides.stored(key, value) if key in FUNCTION_KEYS else value
 
 
 def _holdout_in_brief(language: brica_env.Language) -> str:

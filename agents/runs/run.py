@@ -8,11 +8,13 @@ from typing import Any, NoReturn
 
 import brica_env
 from brica_env.errors import InputError, check_choice, check_int
-from brica_env.game.spec import ROLE_NAMES
-from brica_env.io.functions import is_code, name_of
+from brica_env.game.spec import GameOptions
+from brica_env.game.turns import ROLE_NAMES
+from brica_env.io.functions import Withheld, is_code, name_of
 from brica_env.io.references import references
 from brica_env.io.usercode import find_code
-from brica_env.languages.registry import LANGUAGE_KEYS
+from brica_env.languages.options import LANGUAGE_KEYS
+from brica_env.options import CODE, options_of
 
 from ..agent import NeuralAgent
 from ..config import Config
@@ -21,15 +23,19 @@ from ..networks.blueprints import Network, new_network, read_blueprint
 from ..reporting.progress import Row
 from ..training.phases.communication import PARTNER
 from ..training.phases.names import SOLE_AGENT, agents_in
+from . import migrations
 from .checkpoint import restore
 from .folder import RunFolder
-from .migrations import as_stored, settings_of_format_1
 from .storage import DamagedError, read_json
 
 ANSWERS = "answers.sqlite"
 SOURCES = ("language", "data", *LANGUAGE_KEYS)
 """Where the language came from. The run has its own copy, which is what a resume compares."""
-FUNCTION_KEYS = ("optimiser", "schedule", "loss", "reward", "measure", "recipe", "selection")
+FUNCTION_KEYS = [key for key, option in options_of(Config).items() if CODE in option.metadata["in"]]
+GAME_FUNCTION_KEYS = [
+    k for k, option in options_of(GameOptions).items() if CODE in option.metadata["in"]
+]
+"""Those that an agent carries in its game."""
 CODE_KEYS = (*ARCH_KEYS, *FUNCTION_KEYS)
 """The settings that may name a user's code."""
 _TORCH_OWN = re.compile(r"torch\.optim(\.(?!py:)[a-z_]+)?:[A-Z]\w*(\(.*\))?$")
@@ -50,7 +56,7 @@ class Run(RunFolder):
     settings_class = Config
 
     def migrated(self, settings: Row, version: int) -> Row:
-        return settings_of_format_1(settings) if version == 1 else settings
+        return migrations.run_settings(settings, version)
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -58,7 +64,7 @@ class Run(RunFolder):
         stored = read_json(self.path / "language.json")
         if not isinstance(stored, dict):
             raise DamagedError(self.path / "language.json", "it holds no language")
-        return dict(as_stored(stored))
+        return dict(migrations.language_definition(stored))
 
     @cached_property
     def language(self) -> brica_env.Language:
@@ -83,13 +89,25 @@ class Run(RunFolder):
             self._refuse(reference, key)
 
     def _refuse(self, reference: str, key: str) -> NoReturn:
-        raise InputError(
+        raise InputError(self._refusal(reference, key))
+
+    def _refusal(self, reference: str, key: str) -> str:
+        return (
             f"{self.path} needs the code {reference}, which is not run unasked;"
             f" pass it as `{key}`, or allow it with `trust=True`"
         )
 
-    def _unchecked_config(self, trust: bool, changes: Mapping[str, Any]) -> Config:
-        """It may name code, which a `Config` does not import until it is trained."""
+    def _unchecked_config(
+        self, trust: bool, changes: Mapping[str, Any], game: Row | None = None
+    ) -> Config:
+        """It may name code, which a `Config` does not import until it is trained.
+
+        Its game is played without training too, so a function of that is withheld until trusted.
+        """
+        settings = self.settings | (game or {})
+        for key in () if trust else GAME_FUNCTION_KEYS:
+            if settings[key] is not None:
+                settings[key] = Withheld(self._refusal(settings[key], key))
         own: dict[str, Any] = dict.fromkeys(("language", "data", "world", "world_options"))
         if self.settings.get("holdout"):
             own["holdout"] = self.definition["holdout"]
@@ -100,8 +118,8 @@ class Run(RunFolder):
         if not changes.keys() & {"language", "data", "world"}:
             own = dict.fromkeys(SOURCES) | {"language": self.language}
         if isinstance(founders, list):
-            own["founders"] = [as_stored(founder) for founder in founders]
-        return Config(**(self.settings | own | dict(changes)))
+            own["founders"] = [migrations.language_definition(founder) for founder in founders]
+        return Config(**(settings | own | dict(changes)))
 
     @property
     def finished(self) -> bool:
@@ -128,7 +146,7 @@ class Run(RunFolder):
         """An agent, with the run's game. `brica_agents.load` explains the arguments."""
         number = self._number(generation)
         game = (self.summary(number) or {}).get("game", {})  # That of a recipe's last phase.
-        resolved = self._unchecked_config(trust, {"max_calls": None} | game | machine).resolve()
+        resolved = self._unchecked_config(trust, {"max_calls": None} | machine, game).resolve()
         may_write = os.access(self.path, os.W_OK)
         settings = resolved.with_answers(self.path / ANSWERS if may_write else None).agent
         cast = self._usual_cast(number)
@@ -143,18 +161,17 @@ class Run(RunFolder):
             restore(networks[-1], weights, self.agent_path(number, member))
         listener = NeuralAgent(networks[1], self.language, settings) if cast[1:] else None
         agent = NeuralAgent(networks[0], self.language, settings, listener)
-        from_scratch = not (number or self.language.has_teacher or self.settings["start"])
-        if stored is None and from_scratch and cast[0] in ROLE_NAMES and listener is None:
-            agent.roles = (cast[0],)
+        if stored is None and listener is None:
+            from_scratch = not (number or self.language.has_teacher or self.settings["start"])
+            agent.roles = migrations.roles_without_blueprint(cast[0], from_scratch, agent.roles)
         return agent
 
     def new_network(
         self, stored: Any, architectures: Sequence[str | type], trust: bool = False
     ) -> Network:
-        """The untrained networks of a stored blueprint. Release 0.1.0 stored only the settings."""
+        """The untrained networks of a stored blueprint."""
         settings = self.settings
-        first = {"arch": settings["arch"], "hidden": settings["hidden"]}
-        stored = stored or {BOTH: first | {"options": settings["arch_options"]}}
+        stored = stored or migrations.missing_blueprint(settings)
 
         def find(reference: str) -> str | type:
             if not is_code(reference):

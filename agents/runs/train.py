@@ -10,7 +10,6 @@ from typing import Any
 import brica_env
 from brica_env import Task
 from brica_env.errors import InputError
-from brica_env.game.rules import Rules
 from brica_env.io.functions import Function, find_function
 from brica_env.io.paths import user_path
 
@@ -24,6 +23,7 @@ from ..networks.checks import require_usable
 from ..reporting.curves import plot_run
 from ..reporting.progress import Meter, Row, headline
 from ..training import recipes
+from ..training.data import corpus_rules
 from ..training.generation import Generation
 from ..training.learners import Learners, backend_for, fused_obstacle
 from ..training.overrides import for_communication
@@ -31,7 +31,7 @@ from ..training.phases.loop import Networks, States
 from .checkpoint import FileCheckpoint
 from .migrations import for_resuming
 from .resume import MACHINE, inheriting, known_architectures, language_to_learn, open_run
-from .run import ANSWERS, Run
+from .run import ANSWERS, GAME_FUNCTION_KEYS, Run
 from .storage import read_header
 
 
@@ -89,7 +89,7 @@ def train(
         warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
     language = language_to_learn(config, out)
     settings = config.resolve(language)
-    rules = Rules(settings.agent.game)
+    rules = corpus_rules(settings.agent.game)
     task = language.task(config.split_seed)
     founders = _founders(config, task)
     backend = _checked_backend(settings, language)  # Bad settings fail before anything is written.
@@ -107,7 +107,7 @@ def train(
         if language.summary:
             meter.note(language.summary)
         for split in ("valid", "test"):
-            if rules.candidates and getattr(task, split) and not rules.candidates.fit(split):
+            if getattr(task, split) and not rules.can_play(split):
                 meter.note(
                     f"The {split} split has too few meanings to pick among; it is not measured."
                 )
@@ -156,7 +156,8 @@ class _RunStore:
         machine = {key: getattr(config, key) for key in MACHINE}
         load = {"name": name, "architectures": known_architectures(config), **machine}
         if generation >= 0:
-            return self.run.load(generation, **load)
+            given = {key: getattr(config, key) for key in GAME_FUNCTION_KEYS}
+            return self.run.load(generation, **load, **given)
         if config.start is None:
             return None
         has_copied = read_header(self.run.checkpoint_path(0, "communication")) is not None

@@ -1,13 +1,10 @@
 """A rough cost of a run, for `--dry-run` and for weighing progress."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from brica_env.arrays import lengths, spread
-from brica_env.game.rules import Rules
 
 from ..backends import backend_name
 from ..backends.base import TrainingBatches
@@ -17,13 +14,8 @@ from ..config.records import COMMUNICATION_EPOCHS
 from ..networks import Seq2Seq
 from ..networks.blueprints import new_network
 from ..networks.in_context import InContext
-from ..reporting.progress import duration
-from ..training.data import EpochSampler
+from ..training.data import EpochSampler, corpus_rules
 from ..training.learners import fused_obstacle
-from .study import Plan, Study
-
-if TYPE_CHECKING:
-    from .sweep import Sweeper
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
 # share of a token).
@@ -43,7 +35,7 @@ _UPDATES_WITHOUT_ATTENTION = 250_000
 def likely_epochs(config: Config) -> tuple[int, int]:
     """The epochs that generation 0 and a child are expected to take, in all of their phases."""
     settings = config.resolve()
-    rules = Rules(settings.agent.game)
+    rules = corpus_rules(settings.agent.game)
 
     def epochs(generation: int) -> int:
         sampler = EpochSampler(rules.corpus, rules, settings.learning(generation))
@@ -66,7 +58,7 @@ def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
     settings = config.resolve()
     language = settings.agent.game.built_language
-    rules = Rules(settings.agent.game)
+    rules = corpus_rules(settings.agent.game)
     samples = settings.founder_learning.samples
     rows = spread(len(rules.corpus.meanings), 64)
     meanings = rules.corpus.meanings[rows]
@@ -109,23 +101,3 @@ def seconds(config: Config) -> float:
     epochs = config.communication_epochs or (COMMUNICATION_EPOCHS if config.recipe else 0)
     talking = epochs * settings.communication.updates_an_epoch * exchange
     return learning(0) + talking + config.generations * (learning(1) + talking)
-
-
-def dry_run(studies: Sequence[Study], plan: Plan, sweeper: "Sweeper") -> str:
-    """Each of this machine's runs with its cost, and the total."""
-    costs: dict[str, Config] = {}
-    planned = [study.planned(plan) for study in studies]
-    sweeper.check_patterns([trial for trials in planned for trial in trials])
-    for study, trials in zip(studies, planned, strict=True):
-        for trial in sweeper.share_of(trials):
-            for name, config in trial.search().items():
-                costs.setdefault(f"{study.name}/search/{name}", config)
-            costs[f"{study.name}/runs/{trial.name}"] = trial.config
-    timed = {name: seconds(config) for name, config in costs.items()}
-    total = sum(timed.values())
-    workers = sweeper.workers
-    width = max(map(len, timed), default=0)
-    wall = max([total / workers, *timed.values()])
-    lines = [f"{name:<{width}}  {duration(cost):>9}" for name, cost in timed.items()]
-    summary = f"roughly {total / 3600:.2f} core-hours, or {duration(wall)} with {workers} at a time"
-    return "\n".join([*lines, f"{len(timed)} runs: {summary}"])

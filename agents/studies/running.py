@@ -10,9 +10,8 @@ from pathlib import Path
 from brica_env.errors import InputError
 from brica_env.io.paths import user_path
 
-from ..config import Config
 from ..runs.code import code_digests, require_same_code
-from ..runs.migrations import communicates, keeping_defaults, settings_of_format_1
+from ..runs.migrations import with_former_defaults
 from ..runs.resume import MACHINE
 from ..runs.run import Run
 from ..runs.storage import DamagedError, locked
@@ -114,7 +113,7 @@ class _Sweep:
                     " candidates gave the target away; run the study again in another `out`",
                     stacklevel=3,
                 )
-            trials = [replace(trial, config=_as_formerly(trial.config)) for trial in trials]
+            trials = [replace(trial, config=with_former_defaults(trial.config)) for trial in trials]
         self._trials = trials
         self._places = {trial.name: place for place, trial in enumerate(trials)}
         share = {trial.condition for trial in sweeper.share_of(trials)}
@@ -220,15 +219,6 @@ def _readable_run(path: Path) -> Run | None:
     with suppress(DamagedError):
         return Run(path) if Run.exists(path) else None
     return None
-
-
-def _as_formerly(config: Config) -> Config:
-    settings = {key: getattr(config, key) for key in ("communication_epochs", "recipe", "lr")}
-    return (
-        keeping_defaults(config, settings_of_format_1(settings))
-        if communicates(settings)
-        else config
-    )
 
 
 def _in_words(settings: dict[str, object]) -> str:

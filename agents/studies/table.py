@@ -5,7 +5,6 @@ It records the settings of each run, so it stands without the runs' folders, and
 
 import csv
 import io
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -20,8 +19,9 @@ from brica_env.io.atomic import write_together
 from ..config import Config
 from ..reporting.progress import MEASURED
 from ..reporting.tables import csv_text, parse_table, read_cells
+from ..runs import migrations
 from ..runs.code import changed_code
-from ..runs.migrations import communicates, settings_of_format_1
+from ..runs.migrations import communicates
 from ..runs.storage import DamagedError, check_version, json_text, read_json, write_json
 
 FORMAT_VERSION = 2
@@ -65,21 +65,15 @@ class StudyTable:
     def _take_up_format_1(self) -> None:
         """Its records leave out the defaults of their time. Its further runs keep those too."""
         records = [*self.records.values(), *self.searches.values()]
-        talking = [r for r in records if r["settings"] and communicates(r["settings"])]
-        for record in talking:
-            record["settings"] = without_defaults(settings_of_format_1(record["settings"]))
-        is_referential = any("candidates" in (r["settings"] or ()) for r in records)
-        if (
-            talking
-            or is_referential
-            or self.about.get("unfinished")
-            or any(r["settings"] is None for r in records)
-        ):
+        if migrations.needs_former_defaults(self.about, [r["settings"] for r in records]):
             self.about["former_defaults"] = True
+        for record in records:
+            if record["settings"] and communicates(record["settings"]):
+                settings = migrations.settings_of_format_1(record["settings"])
+                record["settings"] = without_defaults(settings)
 
     def _take_up_release_0_1(self) -> None:
-        lists = r"(languages|seeds)=\[.*?\](, |$)|, (backend|device)=\w+|^(backend|device)=\w+"
-        self.about["overrides"] = re.sub(lists, "", self.about["changes"])
+        self.about["overrides"] = migrations.overrides_of_release_0_1(self.about["changes"])
         self._lost = self.about["runs"] - len(self._lines["rows"])
         for place, run in enumerate(self._lines["rows"]):
             counts = {kind: len(lines.get(run, ())) for kind, lines in self._lines.items()}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import brica_env
 from brica_env.errors import check_choice, check_int
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.languages import LanguageLike
 
 from ..backends.base import TrainingBatches

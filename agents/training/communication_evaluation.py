@@ -15,7 +15,7 @@ from brica_env.metrics.topography import rank_correlation, relative_edit_distanc
 from ..reporting.progress import Row
 from .evaluation import Evaluator
 from .measures import mean_of_defined
-from .partners import Performer
+from .partners import AnyAgent
 
 TOPSIM_PAIRS = 20_000
 
@@ -23,7 +23,7 @@ TOPSIM_PAIRS = 20_000
 class CommunicationEvaluator:
     """Each agent here speaks and listens: a pair is one, and a population has several."""
 
-    def __init__(self, evaluator: Evaluator, agents: Mapping[str, Performer]) -> None:
+    def __init__(self, evaluator: Evaluator, agents: Mapping[str, AnyAgent]) -> None:
         self._evaluator = evaluator
         self._agents = agents
         train = evaluator.task.train.meanings
@@ -77,7 +77,7 @@ class CommunicationEvaluator:
             alike[i, j] = alike[j, i] = 1 - relative_edit_distances(a, b).mean()
         return alike
 
-    def _speech(self, agent: Performer) -> Row:
+    def _speech(self, agent: AnyAgent) -> Row:
         said = agent.speak(self._train)
         with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
             row = {"topsim": metrics.topsim(self._attributes, said, eos=0, max_pairs=TOPSIM_PAIRS)}

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from brica_env import GameSpec
 from brica_env.arrays import Indices, Tokens
-from brica_env.game.rules import Rules
+from brica_env.game.kinds import Reconstruction, rules_for
 from brica_env.languages.base import Corpus
 
 from ..backends.base import TrainingBatches
@@ -17,7 +18,14 @@ UTTERANCES_AT_ONCE = 16384
 """Bounds memory, and the time for which the compiled kernel cannot notice Ctrl-C."""
 
 
-def bottleneck(rules: Rules, share: float, rng: np.random.Generator) -> Indices | None:
+def corpus_rules(game: GameSpec) -> Reconstruction:
+    """The rules of a game whose episodes are about the rows of a corpus."""
+    rules = rules_for(game)
+    assert isinstance(rules, Reconstruction)
+    return rules
+
+
+def bottleneck(rules: Reconstruction, share: float, rng: np.random.Generator) -> Indices | None:
     """The training rows that a child is told about, drawn by frequency, or None for all."""
     if share == 1:
         return None
@@ -43,7 +51,7 @@ class EpochSampler:
     def __init__(
         self,
         corpus: Corpus,
-        rules: Rules,
+        rules: Reconstruction,
         settings: LearningSettings,
         told: Indices | None = None,
     ) -> None:
@@ -92,7 +100,7 @@ class EpochSampler:
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             said = corpus.sample(rows, k, rng)
-            heard = self._channel(said.reshape(len(rows) * k, -1), rng).reshape(said.shape)
+            heard = self._channel(said.reshape(len(rows) * k, -1), rng).reshape(len(rows), k, -1)
             meanings = corpus.meanings[rows]
             data = TrainingBatches.merged(meanings, heard, settings.batch_size, settings.roles)
             if settings.teacher_forcing < 1:

@@ -8,15 +8,20 @@ import numpy as np
 from brica_env import Task
 from brica_env.arrays import Indices, Tokens, lengths, spread
 from brica_env.evaluation.sets import EVAL_UTTERANCES, EvalSet, repeats_for
-from brica_env.game.rules import Rules
+from brica_env.game.agents import traits_of
+from brica_env.game.kinds import Reconstruction
+from brica_env.game.players import Player, Script, player_for
+from brica_env.game.rollout import follow, play
+from brica_env.game.turns import LISTENER, SPEAKER
 from brica_env.io.functions import Function
 from brica_env.metrics.order import speech_record
+from brica_env.worlds.grounded import Situations
 
 from ..agent import NeuralAgent
 from ..config.streams import Stream
 from ..reporting.progress import Row
 from .measures import own_figures
-from .partners import Performer
+from .partners import AnyAgent
 
 
 class Evaluator:
@@ -35,7 +40,7 @@ class Evaluator:
 
     def __init__(
         self,
-        rules: Rules,
+        rules: Reconstruction,
         samples: int,
         seed: int,
         generation: int,
@@ -53,9 +58,7 @@ class Evaluator:
         self._meanings = self.task.test.meanings[rows]
         self._valid_split = "valid" if told is None else "train"
         self._playable = {"train": True} | {
-            split: not rules.candidates or rules.candidates.fit(split)
-            for split in ("valid", "test")
-            if getattr(self.task, split)
+            split: rules.can_play(split) for split in ("valid", "test") if getattr(self.task, split)
         }
         self._repeats = repeats_for(self.task.test, samples)
         self._sets: dict[str, EvalSet] = {}
@@ -72,9 +75,9 @@ class Evaluator:
         if taught and has_parent:
             self._sets["parent_"] = EvalSet(taught.test, samples, rng, rows)
 
-    def __call__(self, agent: Performer) -> Row:
+    def __call__(self, agent: AnyAgent) -> Row:
         """docs/training.md defines the figures. A role that is not taught is not measured."""
-        models = agent.text_agents if isinstance(agent, NeuralAgent) else []
+        models = traits_of(agent).text_agents
         for model in models:
             model.unreadable.clear()
         row = self._figures(agent)
@@ -82,7 +85,7 @@ class Evaluator:
             row["unreadable"] = len({reply for model in models for reply in model.unreadable})
         return row
 
-    def _figures(self, agent: Performer) -> Row:
+    def _figures(self, agent: AnyAgent) -> Row:
         row: Row = {"speaker_accuracy": None, "listener_accuracy": None}
         greedy = agent.speak(self._meanings) if "speaker" in agent.roles else None
         for prefix, eval_set in self._sets.items():
@@ -91,8 +94,9 @@ class Evaluator:
                 row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
             split = self._valid_split if prefix == "valid_" else "test"
             if "listener" in agent.roles and self._playable[split]:
-                followed = self._followed(agent, eval_set.targets, eval_set.heard, split)
-                row[f"{prefix}listener_accuracy"] = followed
+                told = self._around(eval_set.targets, split)
+                played = follow(self.rules, told, eval_set.heard, self._listener(agent))
+                row[f"{prefix}listener_accuracy"] = float(played.success.mean())
         if "" in self._sets and isinstance(agent, NeuralAgent):
             roles = [role for role in agent.roles if not agent.part(role).text_agents]
             row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in roles}
@@ -121,12 +125,12 @@ class Evaluator:
         symbols = np.minimum(lengths(targets) + 1, output.limit).sum()
         return math.exp(min(-log_probs.sum() / symbols, 700))
 
-    def with_own_figures(self, row: Row, agents: Sequence[Performer]) -> Row:
+    def with_own_figures(self, row: Row, agents: Sequence[AnyAgent]) -> Row:
         """A row with the user's figures, as means over some agents."""
         return row if self._measure is None else row | own_figures(self._measure, agents, row)
 
     def success(
-        self, listener: Performer, meanings: Tokens, said: Tokens, split: str = "test"
+        self, listener: AnyAgent, meanings: Tokens, said: Tokens, split: str = "test"
     ) -> float | None:
         """The share of some utterances that lead to their trajectories, through the channel.
 
@@ -135,15 +139,19 @@ class Evaluator:
         if not self._playable[split]:
             return None
         rows = spread(len(meanings), EVAL_UTTERANCES)
-        heard = self.rules.channel(said[rows], Stream.CHANNEL.rng(*self._key))
-        return self._followed(listener, meanings[rows], heard, split)
+        players = Script(self.rules, SPEAKER, said[rows, None]), self._listener(listener)
+        situations = self._around(meanings[rows], split)
+        played = play(self.rules, situations, *players, Stream.CHANNEL.rng(*self._key))
+        return float(played.success.mean())
 
-    def _followed(self, listener: Performer, targets: Tokens, heard: Tokens, split: str) -> float:
+    def _around(self, targets: Tokens, split: str) -> Situations:
         (rng,) = Stream.EVALUATION.rng(self._key[0], 0).spawn(1)
-        walks = self.rules.respond(listener, targets, heard, rng, split)
-        return float(self.rules.world.success(targets, walks).mean())
+        return self.rules.around(targets, rng, split)
 
-    def examples(self, agent: Performer, count: int = 3) -> list[Row]:
+    def _listener(self, agent: AnyAgent) -> Player:
+        return player_for(self.rules, LISTENER, agent)
+
+    def examples(self, agent: AnyAgent, count: int = 3) -> list[Row]:
         """What the agent says about a few test trajectories, the same ones in every generation."""
         if "speaker" not in agent.roles:
             return []

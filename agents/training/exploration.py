@@ -8,7 +8,7 @@ for other words at the same length and for other lengths, and neither part favou
 import numpy as np
 
 from brica_env.arrays import Floats, Indices, lengths
-from brica_env.game.exchange import Exchange
+from brica_env.game.record import Episodes
 
 from ..config.records import CommunicationSettings
 
@@ -25,7 +25,7 @@ TAKE_OFF = (0.25, 0.5)
 learns little from its reward, so a larger bonus would keep it from finding one."""
 
 
-def entropy_bonuses(log_probs: Floats, played: Exchange, settings: CommunicationSettings) -> Floats:
+def entropy_bonuses(log_probs: Floats, played: Episodes, settings: CommunicationSettings) -> Floats:
     """What each episode earns on top of its reward.
 
     Args:

@@ -14,8 +14,9 @@ from brica_env import Agent, GameSpec, Language, Task
 from brica_env.arrays import Indices
 from brica_env.errors import InputError, check_choice
 from brica_env.evaluation.cautions import warn_of_another_game
-from brica_env.game.rules import Rules
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.agents import traits_of
+from brica_env.game.kinds import Reconstruction
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.functions import find_function
 
 from ..agent import NeuralAgent
@@ -26,11 +27,11 @@ from ..config.streams import Stream
 from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
 from . import overrides
-from .data import bottleneck
+from .data import bottleneck, corpus_rules
 from .evaluation import Evaluator
 from .learners import PhaseSettings, fused_obstacle
 from .parent import taught_by
-from .partners import Performer, performer
+from .partners import AnyAgent, fitted
 from .phases.communication import PARTNER, communication_phase
 from .phases.loop import Checkpoint, Networks, Phase, States
 from .phases.names import SOLE_AGENT, phase_name
@@ -66,7 +67,7 @@ class Generation:
         self,
         number: int,
         settings: Settings,
-        rules: Rules,
+        rules: Reconstruction,
         store: Store,
         meter: Meter,
         on_epoch: Callable[[Row], object] | None = None,
@@ -118,7 +119,7 @@ class Generation:
 
     def copy_of(self, agent: NeuralAgent, name: str | None = None) -> NeuralAgent:
         """An agent of this generation that starts with another's weights."""
-        if not isinstance(performer(self._rules, agent), NeuralAgent) or not blueprint_of(
+        if not isinstance(fitted(self._rules, agent), NeuralAgent) or not blueprint_of(
             agent.network
         ):
             raise InputError("copy_of takes a trained or new agent of this run's vocabulary")
@@ -189,7 +190,7 @@ class Generation:
             The figures of the last epoch.
         """
         settings, _ = overrides.for_communication(self.settings, changes)
-        agents: dict[str, Performer] = {}
+        agents: dict[str, AnyAgent] = {}
         names = []
         for role, agent in zip(ROLE_NAMES, (speaker, listener), strict=True):
             is_frozen = settings.freeze == role or not isinstance(agent, NeuralAgent)
@@ -212,7 +213,7 @@ class Generation:
 
     def _communicate(
         self,
-        agents: Mapping[str, Performer],
+        agents: Mapping[str, AnyAgent],
         pairs: Sequence[tuple[str, ...]],
         names: Sequence[str],
         changes: Mapping[str, Any],
@@ -223,12 +224,14 @@ class Generation:
                 self._meter.note(f"Communication has the gentler learning rate {rate:g}.")
             changes = {"lr": rate, **changes}
         settings, game = overrides.for_communication(self.settings, changes)
-        rules = Rules(replace(self._rules.spec, **game)) if game else self._rules
+        rules = corpus_rules(replace(self._rules.spec, **game)) if game else self._rules
         phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
         self._say_whose(self.summary, names)
         if game:  # A loaded agent is to carry the game that it learned.
-            self.summary["game"] = {key: getattr(rules.spec, key) for key in overrides.GAME_KEYS}
+            self.summary["game"] = {
+                key: overrides.stored(key, getattr(rules.spec, key)) for key in overrides.GAME_KEYS
+            }
         return dict(self.summary)
 
     def _say_whose(self, summary: Row, names: Sequence[str]) -> None:
@@ -262,23 +265,22 @@ class Generation:
             " or freeze its role"
         )
 
-    def _player(self, agent: Agent, role: str) -> Performer:
+    def _player(self, agent: Agent, role: str) -> AnyAgent:
         self._warn_if_it_saw_test_items(agent, role)
-        found = performer(self._rules, agent)
+        found = fitted(self._rules, agent)
         if role not in found.roles:
             raise InputError(f"that agent is no {role.title()}; give one that plays the role")
         return found
 
     def _warn_if_it_saw_test_items(self, agent: Agent, role: str) -> None:
-        if getattr(agent, "game", self._rules.spec) != self._rules.spec:
-            on_test = Rules(
-                replace(self._rules.spec, split="test", candidates=None, distractors="random")
-            )
+        game = self._rules.spec
+        if traits_of(agent).game not in (None, game):
+            on_test = Reconstruction(replace(game, split="test"))
             warn_of_another_game(agent, ROLE_NAMES.index(role), on_test)
 
     def _evaluator(
         self,
-        rules: Rules,
+        rules: Reconstruction,
         taught: Task | None = None,
         has_parent: bool = False,
         told: Indices | None = None,

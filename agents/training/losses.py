@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from brica_env.arrays import Floats, Indices, Tokens, lengths
-from brica_env.game.exchange import Exchange
+from brica_env.game.record import Episodes
 from brica_env.vocabulary import EOS, PAD
 
 from ..backends.autograd import FramedBatch, TorchBackend
@@ -46,7 +46,7 @@ def advantages(returns: Floats, k: int) -> Floats:
 def gumbel_loss(
     speaker: TorchBackend,
     listener: TorchBackend,
-    played: Exchange,
+    played: Episodes,
     walks: Tokens,
     walk_weights: Floats,
     settings: CommunicationSettings,
@@ -105,7 +105,7 @@ def noise_given(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -torch.where(chosen, first, torch.logaddexp(waits - log_probs, first)) - log_probs
 
 
-def _origins(played: Exchange, limit: int) -> Indices:
+def _origins(played: Episodes, limit: int) -> Indices:
     """For each token of the utterance as heard, with SOS and EOS, the step that said it, or -1."""
     origins = np.pad(played.origins, ((0, 0), (1, 1)), constant_values=-1)
     ends = lengths(played.said)

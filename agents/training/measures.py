@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from brica_env.io.functions import CodeError, Function, blaming, name_of
 
 from ..reporting.progress import MEASURED, Row
-from .partners import Performer
+from .partners import AnyAgent
 
 _RESERVED = {
     *("generation", "epoch", "phase", "loss", "lr", "reward", "word_cost", "epochs_run", "backend"),
@@ -17,7 +17,7 @@ _RESERVED = {
 """Columns that the log, a summary or a study's table adds to a row."""
 
 
-def own_figures(measure: Function, agents: Sequence[Performer], built_in: Row) -> Row:
+def own_figures(measure: Function, agents: Sequence[AnyAgent], built_in: Row) -> Row:
     """The means of a function's figures over some agents, and their names under `MEASURED`."""
     rows = [_checked(measure, agent, _RESERVED | built_in.keys()) for agent in agents]
     names = list(dict.fromkeys(name for row in rows for name in row))
@@ -25,7 +25,7 @@ def own_figures(measure: Function, agents: Sequence[Performer], built_in: Row) -
     return means | {MEASURED: ",".join(names)}
 
 
-def _checked(measure: Function, agent: Performer, taken: set[str]) -> dict[str, float | None]:
+def _checked(measure: Function, agent: AnyAgent, taken: set[str]) -> dict[str, float | None]:
     with blaming("measure", measure):
         given = measure(agent)
     fault = f"the measure {name_of(measure)} returned"

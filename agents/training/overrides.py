@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 from brica_env import GameSpec
 from brica_env.errors import InputError
+from brica_env.game.spec import GameOptions
 from brica_env.io.functions import find_function, function_reference, is_code, name_of
+from brica_env.options import options_of
 
 from ..config import checked_changes
 from ..config.records import (
@@ -18,7 +20,7 @@ from ..config.records import (
 )
 from ..reporting.progress import Row
 
-GAME_KEYS = ("reward", "word_cost", "substitution", "deletion", "zipf", "candidates", "distractors")
+GAME_KEYS = [key for key in options_of(GameOptions) if key != "split_seed"]
 Record = TypeVar("Record", LearningSettings, ParentSampling, CommunicationSettings)
 
 
@@ -67,7 +69,12 @@ def described(
     values = {key: getattr(more, key) for key in keys}
     values |= {key: value for key, value in vars(settings).items() if value is not None}
     return {
-        key: name_of(function_reference(find_function(key, value))) if is_code(value) else value
+        key: name_of(stored(key, value)) if is_code(value) else value
         for key, value in (dict.fromkeys(_keys(settings)) | values).items()
         if key != "epochs"
     }
+
+
+def stored(key: str, value: Any) -> Any:
+    """A setting as JSON data, with a function as its reference."""
+    return function_reference(find_function(key, value)) if is_code(value) else value

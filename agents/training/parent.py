@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from brica_env.arrays import Floats, Hashes, Indices, Mask, Tokens, row_hashes
+from brica_env.game.agents import traits_of
 from brica_env.languages.base import Task
 
 from ..agent import NeuralAgent
 from ..config.records import ParentSampling
-from .partners import Adapter, Performer
+from .partners import AnyAgent
 from .selection import find_selection, select
 
 AGREEMENT_SAMPLES = 120
@@ -26,7 +27,7 @@ class ParentCorpus:
     Each trajectory in a batch is described by one of them, at random.
     """
 
-    parents: Sequence[Performer]
+    parents: Sequence[AnyAgent]
     meanings: Tokens
     sampling: ParentSampling
 
@@ -36,7 +37,7 @@ class ParentCorpus:
 
     @property
     def _is_greedy(self) -> bool:
-        is_fixed = (isinstance(p, Adapter) and p.is_deterministic for p in self.parents)
+        is_fixed = (traits_of(p).is_deterministic for p in self.parents)
         return not self.sampling.temperature or all(is_fixed)
 
     def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
@@ -51,7 +52,7 @@ class ParentCorpus:
                 said[part] = self._say(parent, self.meanings[rows[part]], k, rng)
         return said
 
-    def _say(self, parent: Performer, meanings: Tokens, k: int, rng: np.random.Generator) -> Tokens:
+    def _say(self, parent: AnyAgent, meanings: Tokens, k: int, rng: np.random.Generator) -> Tokens:
         sampling = self.sampling
         role = parent.language.speaker
         if not len(meanings):
@@ -94,7 +95,7 @@ class ParentCorpus:
 
 
 def taught_by(
-    parents: Sequence[Performer], task: Task, sampling: ParentSampling | None = None
+    parents: Sequence[AnyAgent], task: Task, sampling: ParentSampling | None = None
 ) -> Task:
     """The same trajectories in the same splits, as the parents describe them."""
     sampling = sampling or ParentSampling()

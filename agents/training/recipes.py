@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Sequence
 
 from brica_env import Task
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.functions import CodeError, Function, name_of
 from brica_env.io.usercode import describe_error
 

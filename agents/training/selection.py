@@ -12,7 +12,7 @@ from brica_env.errors import InputError
 from brica_env.io.functions import blaming, find_function
 from brica_env.languages.base import world_of
 
-from .partners import Performer
+from .partners import AnyAgent
 
 Selection = Callable[[Tokens, Tokens], Any]
 """[rows, length] trajectories and [rows, k, length] utterances to [rows, k] scores."""
@@ -31,7 +31,7 @@ def understood(listener: Agent, world: World, meanings: Tokens, candidates: Toke
     return np.where(succeeds, -lengths(candidates), -width - 1)
 
 
-def find_selection(selection: object, parent: Performer) -> Selection:
+def find_selection(selection: object, parent: AnyAgent) -> Selection:
     """The function that a setting stands for. A parent judges by itself what is understood."""
     if selection == "understood":
         if "listener" not in parent.roles:

@@ -8,7 +8,7 @@ from scipy import special
 
 from brica_env.arrays import Floats, Tokens, equal_rows
 from brica_env.errors import InputError
-from brica_env.game.exchange import Exchange
+from brica_env.game.record import Episodes
 
 from ..agent import NeuralAgent
 from ..backends.base import TrainingBatches
@@ -16,19 +16,19 @@ from ..config.records import CommunicationSettings
 from .exploration import entropy_bonuses
 from .learners import Learner
 from .losses import advantages, gumbel_loss
-from .partners import Performer
+from .partners import AnyAgent
 
 Update = Callable[
-    [tuple[Performer, Performer], Learner | None, Learner | None, Exchange, CommunicationSettings],
+    [tuple[AnyAgent, AnyAgent], Learner | None, Learner | None, Episodes, CommunicationSettings],
     float,
 ]
 
 
 def reinforce_update(
-    players: tuple[Performer, Performer],
+    players: tuple[AnyAgent, AnyAgent],
     speaker: Learner | None,
     listener: Learner | None,
-    played: Exchange,
+    played: Episodes,
     settings: CommunicationSettings,
 ) -> float:
     """REINFORCE is supervised learning on what was done, weighted by how well that turned out.
@@ -57,10 +57,10 @@ def reinforce_update(
 
 
 def gumbel_update(
-    players: tuple[Performer, Performer],
+    players: tuple[AnyAgent, AnyAgent],
     speaker: Learner | None,
     listener: Learner | None,
-    played: Exchange,
+    played: Episodes,
     settings: CommunicationSettings,
 ) -> float:
     """One update on `gumbel_loss`, which it returns."""
@@ -80,10 +80,10 @@ def gumbel_update(
 
 
 def _listener_targets(
-    listener: NeuralAgent, played: Exchange, settings: CommunicationSettings
-) -> tuple[Exchange, Tokens, Floats]:
+    listener: NeuralAgent, played: Episodes, settings: CommunicationSettings
+) -> tuple[Episodes, Tokens, Floats]:
     """The walks that the Listener is to make likelier and by how much, each with its episode."""
-    if played.candidates.size:
+    if played.game.candidates:
         return _candidate_targets(listener, played, settings)
     if settings.listener_loss == "cross-entropy":
         return played, played.targets, np.ones(len(played.targets))
@@ -94,26 +94,24 @@ def _listener_targets(
 
 
 def _candidate_targets(
-    listener: NeuralAgent, played: Exchange, settings: CommunicationSettings
-) -> tuple[Exchange, Tokens, Floats]:
+    listener: NeuralAgent, played: Episodes, settings: CommunicationSettings
+) -> tuple[Episodes, Tokens, Floats]:
     """The Listener picks by a softmax over the candidates' log-probabilities.
 
     The gradient of a pick's log-probability is that of each candidate's, weighted by whether it is
     the pick less its probability. So here too the loss is the supervised one.
     """
-    episodes, count, width = played.candidates.shape
-    log_probs = special.log_softmax(listener.scores(played.heard, played.candidates), axis=1)
+    candidates = played.situations["candidates"]
+    episodes, count, width = candidates.shape
+    log_probs = special.log_softmax(listener.scores(played.heard, candidates), axis=1)
     is_told = settings.listener_loss == "cross-entropy"
-    is_pick = equal_rows(played.candidates, (played.targets if is_told else played.walked)[:, None])
+    is_pick = equal_rows(candidates, (played.targets if is_told else played.walked)[:, None])
     weights: Floats = is_pick.astype(float) - np.exp(log_probs)
     if not is_told:
         returns = played.rewards - settings.entropy_bonus * log_probs[is_pick]
         weights *= advantages(returns, settings.samples)[:, None]
-    repeated = Exchange._make(
-        part.repeat(count, axis=0)
-        for part in played._replace(candidates=np.zeros((episodes, 0), np.int32))
-    )
-    return repeated, played.candidates.reshape(-1, width), count * weights.ravel()
+    repeated = played.take(np.arange(episodes).repeat(count))
+    return repeated, candidates.reshape(-1, width), count * weights.ravel()
 
 
 ESTIMATORS: dict[str, Update] = {"reinforce": reinforce_update, "gumbel": gumbel_update}

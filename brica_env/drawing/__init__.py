@@ -1,1 +1,1 @@
-"""What a world draws with: a scene as plain data, and a painter, which imports pygame."""
+"""What a world draws with: colours, fonts and a painter, which imports pygame."""

@@ -1,13 +1,12 @@
 """The PettingZoo AEC environment."""
 
-from typing import Any, Unpack
+from typing import Any
 
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from ..errors import InputError
-from ..game.rules import ASKED_IN, OVER
-from ..game.spec import GameOptions
+from ..game.turns import ASKED_IN, OVER
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
@@ -51,7 +50,7 @@ class CommunicationEnv(TwoAgentEnv, AECEnv):  # type: ignore[misc]
 def env(
     language: LanguageLike = "forward",
     render_mode: str | None = None,
-    **options: Unpack[GameOptions],
+    **options: object,
 ) -> AECEnv:
     """The game for two agents, turn by turn.
 

@@ -1,10 +1,12 @@
 """What all of the environments have in common."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -12,33 +14,38 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
-from ..arrays import as_array
-from ..drawing.scene import Scene
+from ..arrays import Indices
 from ..errors import InputError, check_int
 from ..game.actions import Actions
 from ..game.episode import Episode
-from ..game.experts import Expert
-from ..game.observations import Pixels, Text, TokenIds, encoder_for
-from ..game.rules import LISTENER, OVER, SPEAKER, Rules
-from ..game.sampler import EpisodeSampler, Targets, chosen_episode
-from ..game.spec import ROLE_NAMES, GameOptions, GameSpec, LengthWeights
+from ..game.frequencies import LengthWeights
+from ..game.kinds import rules_for
+from ..game.observations import Decoded, encoder_for
+from ..game.players import Expert, Player, player_for
+from ..game.record import Episodes
+from ..game.rules import Targets
+from ..game.spec import GameSpec
 from ..game.state import GameState
 from ..game.state_episode import StateEpisode, episode_for
-from ..game.views import Decoded, observe
+from ..game.turns import LISTENER, OVER, ROLE_NAMES, SPEAKER
 from ..languages import LanguageLike
+from ..languages.base import Agent
 from ..render.display import RENDER_MODES, Display, Frame
 from ..render.scenes import scene_at, seen_by
+from ..worlds.scene import Scene
 
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 AGENTS = ("speaker_0", "listener_0")
 """By role."""
+RESET_OPTIONS = {"trajectory", "map", "reset_mask"}
 
 
 class GameEnv:
     """The options, the language, the observation decoder and the display."""
 
     metadata: dict[str, Any]
-    _sampler: EpisodeSampler
+    _partner: Player | None = None
+    """Plays the role that the user does not."""
     _spec: EnvSpec | None = None
 
     def __init__(
@@ -46,12 +53,12 @@ class GameEnv:
     ) -> None:
         if "partner" in options:
             raise InputError("here you play both roles; for a partner use brica/Listener-v0")
-        self.game = GameSpec.from_options(language, options)
-        self.rules = Rules(self.game)
+        self.game = GameSpec(language, **options)
+        self.rules = rules_for(self.game)
         self.language = self.rules.language
         self.encoder = encoder_for(self.rules)
-        is_flat = not isinstance(self.encoder, Text | Pixels)
-        self._state_encoder = self.encoder if is_flat else TokenIds(self.rules)
+        has_floats = self.game.observation in ("onehot", "dict")
+        self._state_encoder = encoder_for(self.rules, "onehot" if has_floats else "tokens")
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
 
@@ -66,7 +73,8 @@ class GameEnv:
         if spec is not None:
             with suppress(InputError):  # A subclass with other arguments stays as it was given.
                 data = self.game.to_dict()
-                in_language = self.game.world_options or ()
+                data |= data["world_options"] or {}
+                in_language = (self.game.world_options or {}).keys() - data.keys()
                 given = {k: v for k, v in spec.kwargs.items() if k.lower() not in in_language}
                 kwargs = {key: data.get(key, value) for key, value in given.items()}
                 if not isinstance(data["language"], str):  # It holds the options that shape it.
@@ -76,14 +84,7 @@ class GameEnv:
 
     def decode(self, observation: Any) -> Decoded:
         """An observation, or a batch, as (trajectory, utterance) token ids."""
-        if isinstance(observation, Mapping):
-            fits = isinstance(self.encoder, Pixels)
-        elif as_array(observation).dtype.kind in "UO":
-            fits = isinstance(self.encoder, Text)
-        else:
-            observation = as_array(observation)
-            fits = observation.shape[-1:] == self.encoder.space(SPEAKER).shape
-        if not fits:
+        if not self.encoder.fits(observation):
             raise InputError("that observation is of another game or mode; decode it in its own")
         return self.encoder.decode(observation)
 
@@ -100,11 +101,46 @@ class GameEnv:
                 trajectory's text. By default all may.
         """
         weights = self.game.length_weights if length_weights is None else length_weights
-        self._sampler.set_targets(weights, trajectories)
+        self.rules.set_targets(weights, trajectories)
 
-    @cached_property
-    def _expert(self) -> Expert:
-        return Expert(self.rules)
+    def _seat(self, partner: Agent | None, role: int, samples: bool) -> None:
+        """Let a partner play a role."""
+        self._partner = player_for(self.rules, role, partner, samples)
+        if self._partner.waits:
+            raise InputError(
+                "a partner that `waits` needs an environment of both agents; play it there yourself"
+            )
+
+    def _chosen(
+        self, options: Mapping[str, Any] | None, count: int = 1, rows: Indices | None = None
+    ) -> list[Any] | None:
+        """The target or map for each episode of a reset, which restarts `rows` of `count`.
+
+        Other options are ignored, as PettingZoo asks.
+        """
+        if not options:
+            return None
+        if not isinstance(options, Mapping):
+            raise InputError(
+                f"options must be a dict, such as {{'trajectory': 'UP'}}, not {options!r}"
+            )
+        for key in options.keys() - RESET_OPTIONS:
+            for meant in get_close_matches(str(key).lower(), RESET_OPTIONS, 1, 0.55):
+                warnings.warn(
+                    f"reset ignores the option {key!r}; did you mean {meant!r}?", stacklevel=3
+                )
+        own = self.rules.episode_name
+        for other in RESET_OPTIONS - {own, "reset_mask"}:
+            if options.get(other) is not None:
+                name = self.rules.world.name
+                raise InputError(f"an episode of {name} has no {other}; give a {own}")
+        chosen = options.get(own)
+        if chosen is None:
+            return None
+        texts = list(chosen) if isinstance(chosen, list | tuple) else [chosen] * count
+        if len(texts) not in (count, *([] if rows is None else [len(rows)])):
+            raise InputError(f"got {len(texts)} trajectories or maps; give one, or {count}")
+        return texts if rows is None or len(texts) < count else [texts[row] for row in rows]
 
     def _state_space(self) -> spaces.Box:
         one = self._state_encoder.space(SPEAKER)
@@ -112,8 +148,9 @@ class GameEnv:
         return spaces.Box(np.tile(one.low, 2), np.tile(one.high, 2), dtype=one.dtype.type)
 
     def _encoded_state(self, state: GameState) -> NDArray[Any]:
-        views = (observe(self.rules, state, role) for role in (SPEAKER, LISTENER))
-        return np.concatenate([self._state_encoder.encode(view) for view in views], axis=1)
+        encode = self._state_encoder.encode
+        halves = [encode(self.rules.observe(state, role), role) for role in (SPEAKER, LISTENER)]
+        return np.concatenate(halves, axis=1)
 
     @staticmethod
     def _started(state: GameState) -> GameState:
@@ -121,13 +158,16 @@ class GameEnv:
             raise InputError("there is no episode under way; call reset() first")
         return state
 
-    def _scene(self, state: GameState, row: int) -> Scene:
+    def _record(self, state: GameState) -> Episodes:
+        return Episodes.of(self.rules, self._started(state))
+
+    def _scene(self, episodes: Episodes, row: int) -> Scene:
         view = self.game.render_view
-        partner = self._sampler.partner
+        partner = self._partner
         # Wrappers turn such pictures into observations.
-        if not view and partner and self.render_mode == "rgb_array" and state.turn[row] != OVER:
+        if not view and partner and self.render_mode == "rgb_array" and episodes.turns[row] != OVER:
             view = ROLE_NAMES[1 - partner.role]
-        scene = scene_at(self.rules, self._started(state), row)
+        scene = scene_at(self.rules, episodes, row)
         return scene if view in (None, "both") else seen_by(view, scene)
 
 
@@ -152,12 +192,12 @@ class EpisodeEnv(GameEnv):
         self.episode.forget_drawn_targets()
 
     def _expert_action(self, role: int, actions: Actions) -> Any:
-        action = self._expert.action(self._started(self.episode.as_state()), role, actions)[0]
+        action = Expert(self.rules, role, actions).act(self._started(self.episode.as_state()))[0]
         return action if actions.is_whole_turn else int(action)
 
     def scene(self) -> Scene:
         """The episode so far, for drawing."""
-        return self._scene(self.episode.as_state(), 0)
+        return self._scene(self._record(self.episode.as_state()), 0)
 
     def render(self) -> Frame:
         """An RGB array, text, or nothing but an updated window, according to `render_mode`."""
@@ -175,11 +215,10 @@ class TwoAgentEnv(EpisodeEnv, LazilySeeded):
         self,
         language: LanguageLike = "forward",
         render_mode: str | None = None,
-        **options: Unpack[GameOptions],
+        **options: object,
     ) -> None:
         super().__init__(language, render_mode, options)
-        self._sampler = EpisodeSampler(self.rules)
-        self.episode = episode_for(self._sampler)
+        self.episode = episode_for(self.rules)
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
         self._actions = {a: Actions(self.rules, role, padded=True) for role, a in enumerate(AGENTS)}
@@ -204,7 +243,7 @@ class TwoAgentEnv(EpisodeEnv, LazilySeeded):
     def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
         if seed is not None:
             self.np_random, _ = seeding.np_random(check_int("seed", seed, 0))
-        self.episode.start(self.np_random, chosen_episode(self.rules, options))
+        self.episode.start(self.np_random, self._chosen(options))
         self.agents = list(AGENTS)
 
     def _infos(self) -> dict[str, dict[str, Any]]:

@@ -13,10 +13,9 @@ from ..errors import InputError, check_choice, check_int
 from ..game import step
 from ..game.actions import Actions
 from ..game.observations import row_of
-from ..game.rules import OVER
-from ..game.sampler import EpisodeSampler, chosen_episode
-from ..game.state import GameState
-from ..game.views import observe
+from ..game.players import Expert
+from ..game.rollout import take_turns
+from ..game.turns import OVER
 from ..render.display import Frame
 from .base import METADATA, GameEnv
 
@@ -36,9 +35,7 @@ class BatchedEnv(GameEnv):
 
     np_random: np.random.Generator
 
-    def _set_up(
-        self, num_envs: int, roles: tuple[int, ...], sampler: EpisodeSampler, autoreset: object
-    ) -> None:
+    def _set_up(self, num_envs: int, roles: tuple[int, ...], autoreset: object) -> None:
         if self.render_mode == "human":
             raise InputError("a vector environment has no window; use render_mode='rgb_array'")
         most = min(MAX_ENVS, MAX_OBSERVED // self.encoder.size)
@@ -46,16 +43,15 @@ class BatchedEnv(GameEnv):
         self._require_memory(roles)
         self.autoreset_mode = _autoreset_mode(autoreset)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
-        self._sampler = sampler
         self._actions = {role: Actions(self.rules, role) for role in roles}
-        self._state = GameState.empty(self.rules, self.num_envs)
+        self._state = self.rules.empty(self.num_envs)
         self._episodes = 0
 
     def _require_memory(self, roles: tuple[int, ...]) -> None:
         """Refuse now what would fail in mid-step."""
-        one = GameState.empty(self.rules, 1)
+        one = self.rules.empty(1)
         observed = sum(_bytes_of(self.encoder.space(role)) for role in roles)
-        held = sum(part.nbytes for part in vars(one).values())
+        held = sum(part.nbytes for part in vars(one).values() if isinstance(part, np.ndarray))
         # A user has one step's observations while the next are made. Gymnasium's space adds more.
         needed = self.num_envs * ((3 if len(roles) > 1 else 6) * observed + 3 * held)
         try:
@@ -67,10 +63,10 @@ class BatchedEnv(GameEnv):
             ) from None
 
     def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Seen:
-        chosen = chosen_episode(self.rules, options)
-        rows = self._rows_to_reset((options or {}).get("reset_mask"))
-        if isinstance(chosen, list | tuple) and len(chosen) == self.num_envs:
-            chosen = [chosen[row] for row in rows]
+        rows = self._rows_to_reset(
+            options.get("reset_mask") if isinstance(options, Mapping) else None
+        )
+        chosen = self._chosen(options, self.num_envs, rows)
         if seed is not None:
             self._seed(check_int("seed", seed, 0))
             self._episodes = 0
@@ -91,10 +87,15 @@ class BatchedEnv(GameEnv):
             raise InputError("the first reset must start every episode; leave out reset_mask")
         return np.flatnonzero(mask)
 
-    def _start(self, rows: Indices, chosen: object = None) -> None:
-        costs = self.rules.word_cost(self._episodes + np.arange(len(rows)))
-        self._sampler.start(self._state, rows, self.np_random, chosen, costs)
+    def _start(self, rows: Indices, chosen: list[Any] | None = None) -> None:
+        rules = self.rules
+        rng = self.np_random
+        situations = rules.draw(len(rows), rng) if chosen is None else rules.parse(chosen, rng)
+        costs = rules.word_cost(self._episodes + np.arange(len(rows)))
+        step.start(rules, self._state, rows, situations, costs)
         self._episodes += len(rows)
+        if self._partner:
+            take_turns(self._state, self._partner, rng)
 
     def _step(
         self, given: Mapping[int, Any], skipped: Mask | None = None
@@ -110,13 +111,13 @@ class BatchedEnv(GameEnv):
                 f"episode {was_over.argmax()} has ended, and autoreset is disabled;"
                 ' call reset(options={"reset_mask": terminations}) first'
             )
-        pauses = self._sampler.partner is None
+        pauses = self._partner is None
         if skipped is not None:  # Nobody acts in an episode that is over.
             turns = state.turn[skipped]
             state.turn[skipped] = OVER
         rewards = step.step(self.rules, state, actions, self.np_random, pauses)
-        if self._sampler.partner:
-            rewards += self._sampler.partner.play(state, self.np_random)
+        if self._partner:
+            rewards += take_turns(state, self._partner, self.np_random)
         ended = (state.turn == OVER) & ~was_over
         if skipped is not None:
             ended &= ~skipped
@@ -144,7 +145,7 @@ class BatchedEnv(GameEnv):
     def _seen(self, ended: Mask) -> Seen:
         return {
             role: (
-                self.encoder.encode(observe(self.rules, self._state, role)),
+                self.encoder.encode(self.rules.observe(self._state, role), role),
                 self._info(role, ended),
             )
             for role in self._actions
@@ -162,17 +163,18 @@ class BatchedEnv(GameEnv):
         if not len(rows):
             return info
         outcomes: Info = {"success": state.success & ended}
-        for key, texts in state.texts(self.rules, rows).items():
+        for key, texts in self.rules.texts(state, rows).items():
             outcomes[key] = np.empty(self.num_envs, object)
             outcomes[key][rows] = texts
         return info | outcomes | {f"_{key}": ended.copy() for key in outcomes}
 
     def _expert_action(self, role: int) -> Indices:
-        return self._expert.action(self._started(self._state), role, self._actions[role])
+        return Expert(self.rules, role, self._actions[role]).act(self._started(self._state))
 
     def render(self) -> tuple[Frame, ...]:
         """A frame for each episode."""
-        scenes = (partial(self._scene, self._state, row) for row in range(self.num_envs))
+        episodes = self._record(self._state)
+        scenes = (partial(self._scene, episodes, row) for row in range(self.num_envs))
         return tuple(self._display.render(scene, 0) for scene in scenes)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Indices, Mask
 from ..errors import InputError
-from ..game.rules import LISTENER, SPEAKER
-from ..game.sampler import EpisodeSampler
-from ..game.spec import V1, GameOptions
+from ..game.spec import V1
+from ..game.turns import LISTENER, SPEAKER
 from ..languages import LanguageLike
 from .base import AGENTS, LazilySeeded
 from .batched import VECTOR_METADATA, BatchedEnv, Info, Seen
@@ -41,10 +40,10 @@ class CommunicationVectorEnv(LazilySeeded, BatchedEnv):  # type: ignore[override
         language: LanguageLike,
         render_mode: str | None,
         autoreset_mode: AutoresetMode | str,
-        options: GameOptions,
+        options: Mapping[str, Any],
     ) -> None:
         super().__init__(language, render_mode, options)
-        self._set_up(num_envs, (SPEAKER, LISTENER), EpisodeSampler(self.rules), autoreset_mode)
+        self._set_up(num_envs, (SPEAKER, LISTENER), autoreset_mode)
         self.agents = list(AGENTS)
         self.possible_agents = list(AGENTS)
         self.single_observation_spaces = {a: self.encoder.space(r) for r, a in enumerate(AGENTS)}
@@ -149,7 +148,7 @@ def vector_env(
     render_mode: str | None = None,
     *,
     autoreset_mode: AutoresetMode | str = "next_step",
-    **options: Unpack[GameOptions],
+    **options: object,
 ) -> CommunicationVectorEnv:
     """The game for two agents, in many episodes at once, with the defaults of v1.
 

@@ -1,13 +1,12 @@
 """The PettingZoo Parallel environment."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any
 
 from pettingzoo import ParallelEnv
 
 from ..errors import InputError
-from ..game.rules import ASKED_IN, OVER
-from ..game.spec import GameOptions
+from ..game.turns import ASKED_IN, OVER
 from ..languages import LanguageLike
 from .base import AGENTS, METADATA, TwoAgentEnv
 
@@ -61,7 +60,7 @@ class ParallelCommunicationEnv(TwoAgentEnv, ParallelEnv):  # type: ignore[misc]
 def parallel_env(
     language: LanguageLike = "forward",
     render_mode: str | None = None,
-    **options: Unpack[GameOptions],
+    **options: object,
 ) -> ParallelCommunicationEnv:
     """The game for two agents that step together.
 

@@ -1,18 +1,14 @@
 """The Gymnasium environments: you play one role, and a partner plays the other."""
 
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from ..arrays import Mask
 from ..game.actions import Actions
-from ..game.partners import player
-from ..game.players import Player
-from ..game.rules import LISTENER, OVER, ROLE_OF, SPEAKER
-from ..game.sampler import EpisodeSampler, chosen_episode
-from ..game.spec import GameOptions
 from ..game.state_episode import episode_for
+from ..game.turns import LISTENER, OVER, ROLE_OF, SPEAKER
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from .base import METADATA, EpisodeEnv
@@ -38,13 +34,12 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         partner: Agent | None = None,
         sample_partner: bool = False,
-        **options: Unpack[GameOptions],
+        **options: object,
     ) -> None:
         super().__init__(language, render_mode, options)
-        other = self._other_role = 1 - self.role
-        playing = Player(self.rules, other, player(partner, other), sample_partner)
-        self._sampler = EpisodeSampler(self.rules, playing)
-        self.episode = episode_for(self._sampler, first=self.role)
+        self._other_role = 1 - self.role
+        self._seat(partner, self._other_role, sample_partner)
+        self.episode = episode_for(self.rules, self._partner)
         self._actions = Actions(self.rules, self.role)
         self._has_numeric_info = self.game.info == "numeric"
         self.observation_space = self.encoder.space(self.role)
@@ -54,7 +49,7 @@ class RoleEnv(EpisodeEnv, gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.episode.start(self.np_random, chosen_episode(self.rules, options))
+        self.episode.start(self.np_random, self._chosen(options))
         if self.render_mode == "human":
             self.render()
         info: dict[str, Any] = {"action_mask": self._actions.mask(self.episode.turn)}

@@ -1,17 +1,13 @@
 """The Gymnasium vector environments: you play one role in many episodes at once."""
 
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ..arrays import Floats, Indices, Mask
-from ..game.partners import player
-from ..game.players import Player
-from ..game.rules import LISTENER, SPEAKER
-from ..game.sampler import EpisodeSampler
-from ..game.spec import GameOptions
+from ..game.turns import LISTENER, SPEAKER
 from ..languages import LanguageLike
 from ..languages.base import Agent
 from .batched import VECTOR_METADATA, BatchedEnv, Info
@@ -42,13 +38,11 @@ class RoleVectorEnv(BatchedEnv, VectorEnv[Any, Any, Any]):  # type: ignore[misc]
         sample_partner: bool = False,
         *,
         autoreset_mode: AutoresetMode | str = "next_step",
-        **options: Unpack[GameOptions],
+        **options: object,
     ) -> None:
         super().__init__(language, render_mode, options)
-        other = 1 - self.role
-        playing = Player(self.rules, other, player(partner, other), sample_partner)
-        sampler = EpisodeSampler(self.rules, playing)
-        self._set_up(num_envs, (self.role,), sampler, autoreset_mode)
+        self._seat(partner, 1 - self.role, sample_partner)
+        self._set_up(num_envs, (self.role,), autoreset_mode)
         self.single_observation_space = self.encoder.space(self.role)
         self.single_action_space = self._actions[self.role].space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)

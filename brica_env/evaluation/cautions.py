@@ -5,17 +5,19 @@ import warnings
 import numpy as np
 
 from ..arrays import Mask, Tokens, lengths, widen
-from ..game.rules import SPEAKER, Rules
-from ..game.spec import ROLE_NAMES, GameSpec
+from ..game.agents import traits_of
+from ..game.kinds import Reconstruction
+from ..game.rules import Rules
+from ..game.turns import ROLE_NAMES, SPEAKER
 from ..languages.base import Agent, Corpus, Language
 from ..languages.gridworld import GridLanguage
 from ..languages.table import TableCorpus
 
 
-def warn_of_another_game(agent: Agent | None, role: int, rules: Rules) -> None:
+def warn_of_another_game(agent: Agent | None, role: int, rules: Reconstruction) -> None:
     """Say so if an agent was trained on what is held out here, or cannot reach its length."""
-    own = getattr(agent, "game", None)
-    if not isinstance(own, GameSpec):
+    own = traits_of(agent).game
+    if own is None:
         return
     theirs = own.built_language
     ours = rules.language
@@ -71,8 +73,8 @@ def hint_at_unlisted_orders(corpus: Corpus, meanings: Tokens, said: Tokens, wron
 
 def warn_of_short_routes(agent: Agent | None, rules: Rules) -> None:
     """Say so if an agent has learned only long trajectories, since a maze needs short ones too."""
-    own = getattr(agent, "game", None)
-    if isinstance(own, GameSpec) and isinstance(own.built_language, GridLanguage):
+    own = traits_of(agent).game
+    if own and isinstance(own.built_language, GridLanguage):
         fewest = own.built_language.space.min_segments
         if fewest > 1:
             warnings.warn(

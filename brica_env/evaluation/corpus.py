@@ -8,8 +8,11 @@ import numpy as np
 
 from ..arrays import Tokens, distinct_rows, widen
 from ..errors import check_choice
-from ..game.players import Pair
-from ..game.rules import LISTENER, SPEAKER, Rules
+from ..game.agents import Pair, traits_of
+from ..game.kinds import Reconstruction
+from ..game.players import Script, player_for
+from ..game.rollout import follow, play
+from ..game.turns import LISTENER, SPEAKER
 from ..io.functions import Function, name_of
 from ..languages.base import SPLITS, Agent
 from .cautions import hint_at_unlisted_orders, warn_of_another_game
@@ -17,6 +20,7 @@ from .scores import (
     LANGUAGE_KEYS,
     Cover,
     Trials,
+    controls,
     language_report,
     own_meanings,
     score_report,
@@ -26,8 +30,8 @@ from .sets import EvalSet, features_of, repeats_for
 
 
 def measure_on_corpus(
-    rules: Rules,
-    players: Sequence[Agent | None],
+    rules: Reconstruction,
+    agents: Sequence[Agent | None],
     samples: int,
     rng: np.random.Generator,
     errors: int,
@@ -39,9 +43,9 @@ def measure_on_corpus(
     corpus = rules.corpus
     world = rules.world
     split = rules.spec.split
-    for role, agent in enumerate(players):
+    for role, agent in enumerate(agents):
         warn_of_another_game(agent, role, rules)
-    pair = Pair(rules, *players)
+    pair = Pair(rules, *agents)
     (of_candidates,) = rng.spawn(1)  # Training draws them in the same way.
     rows = rules.measured_rows(corpus)
     if sample_size is not None:
@@ -49,45 +53,44 @@ def measure_on_corpus(
     meanings = corpus.meanings[rows]
     lengths = world.lengths(meanings)
     eval_set = EvalSet(corpus, samples, rng, rows) if language.has_teacher else None
-    said = pair.speak(meanings)
-    walked = np.zeros_like(meanings)
-    can_listen = language.has_teacher or players[LISTENER] is not None
-    if can_listen:
-        walked = rules.respond(
-            pair, meanings, rules.channel(said, rng), deepcopy(of_candidates), split
-        )
+    has_speaker = agents[SPEAKER] is not None
+    speaker = player_for(rules, SPEAKER, agents[SPEAKER] if has_speaker else language)  # Greedy.
+    listener = player_for(rules, LISTENER, agents[LISTENER])
+    can_listen = language.has_teacher or agents[LISTENER] is not None
+    situations = rules.around(meanings, deepcopy(of_candidates), split)
+    played = play(
+        rules, situations, speaker, listener if can_listen else Script(rules, LISTENER), rng
+    )
     sampled = None
-    if players[SPEAKER] is not None:
+    if has_speaker:
         repeated = meanings.repeat(repeats_for(corpus, samples), axis=0)
         sampled = repeated, pair.speak(repeated, rng)
     # A sample was asked for to save time, and each of a language model's utterances costs a call.
-    is_partial = sample_size is not None or bool(getattr(players[SPEAKER], "text_agents", ()))
-    has_speaker = players[SPEAKER] is not None
+    is_partial = sample_size is not None or bool(traits_of(agents[SPEAKER]).text_agents)
     speech: dict[str, Any] = dict.fromkeys(LANGUAGE_KEYS)
     if has_speaker:
         speech = _language_report(rules, pair, meanings if is_partial else None, reference)
-    speech |= speech_report(language, meanings, said, has_speaker, sampled)
+    speech |= speech_report(language, meanings, played.said, has_speaker, sampled)
 
     trials = {}
-    if eval_set and players[SPEAKER] is not None:
-        accepted = corpus.accepts(rows, said)
-        trials["speaker_accuracy"] = Trials(accepted, lengths, meanings, said, walked)
-        hint_at_unlisted_orders(corpus, meanings, said, accepted == 0)
-    if eval_set and players[LISTENER] is not None:
-        targets, heard = eval_set.targets, eval_set.heard
-        followed = rules.respond(pair, targets, heard, of_candidates, split)
-        right = world.success(targets, followed)
+    if eval_set and has_speaker:
+        accepted = corpus.accepts(rows, played.said)
+        trials["speaker_accuracy"] = Trials(accepted, lengths, played)
+        hint_at_unlisted_orders(corpus, meanings, played.said, accepted == 0)
+    if eval_set and agents[LISTENER] is not None:
+        told = rules.around(eval_set.targets, of_candidates, split)
+        followed = follow(rules, told, eval_set.heard, listener)
         trials["listener_accuracy"] = Trials(
-            right, world.lengths(targets), targets, heard, followed
+            followed.success, world.lengths(eval_set.targets), followed
         )
     if can_listen:
-        understood = world.success(meanings, walked)
-        trials["success"] = Trials(understood, lengths, meanings, said, walked)
-    return score_report(language, lengths, trials, errors) | speech
+        trials["success"] = Trials(played.success, lengths, played)
+        trials |= controls(played, lengths, speaker, listener, rng)
+    return score_report(lengths, trials, errors) | speech
 
 
 def _language_report(
-    rules: Rules, speaker: Agent, some: Tokens | None, reference: str | Function | None
+    rules: Reconstruction, speaker: Agent, some: Tokens | None, reference: str | Function | None
 ) -> dict[str, Any]:
     """The metrics of what a Speaker says about every meaning, or about some.
 

@@ -8,13 +8,18 @@ import numpy as np
 
 from .. import metrics
 from ..arrays import Floats, Indices, Mask, Tokens
+from ..game.players import Player
+from ..game.record import Episodes
+from ..game.rollout import play_shuffled
+from ..game.turns import REPORT, SPEAKER
 from ..io.functions import Function, blaming
 from ..languages.base import Language
 from ..metrics.inputs import Sequences
 from ..metrics.order import speech_record
 
-SCORES = ("speaker_accuracy", "listener_accuracy", "success")
-ERROR_KINDS = dict(zip(SCORES, ("speaker", "listener", "together"), strict=True))
+SCORES = ("speaker_accuracy", "listener_accuracy", "success", "success_shuffled")
+ERROR_KINDS = dict(zip(SCORES, ("speaker", "listener", "together"), strict=False))
+CONTROLS = {SPEAKER: "success_shuffled", REPORT: "success_shuffled_reports"}
 PAIR_METRICS = ("topsim", "posdis", "bosdis", "mutual_information", "ambiguity")
 LANGUAGE_KEYS = (*PAIR_METRICS, "message_entropy", "metrics_cover")
 Z = 1.959964
@@ -25,9 +30,7 @@ class Trials(NamedTuple):
 
     right: Mask | Floats
     lengths: Indices
-    targets: Tokens
-    said: Tokens
-    walked: Tokens
+    played: Episodes
 
 
 class Cover(NamedTuple):
@@ -40,9 +43,19 @@ class Cover(NamedTuple):
     """Whether those are all the meanings of the language, from every split."""
 
 
-def score_report(
-    language: Language, lengths: Indices, trials: Mapping[str, Trials], errors: int
-) -> dict[str, Any]:
+def controls(
+    played: Episodes, lengths: Indices, speaker: Player, listener: Player, rng: np.random.Generator
+) -> dict[str, Trials]:
+    """The same episodes with shuffled words, and in a two-way game with shuffled reports."""
+    trials = {}
+    for turn, name in CONTROLS.items():
+        if turn in speaker.rules.turns and len(played) > 1:
+            again = play_shuffled(played, turn, speaker, listener, rng)
+            trials[name] = Trials(again.success, lengths, again)
+    return trials
+
+
+def score_report(lengths: Indices, trials: Mapping[str, Trials], errors: int) -> dict[str, Any]:
     """The scores, their intervals, the scores by length, and examples of errors.
 
     `lengths` has one for each item. A score may try an item several times.
@@ -58,9 +71,11 @@ def score_report(
     ]
     report["errors"] = [
         {"of": ERROR_KINDS[name], "trajectory": trajectory, "utterance": utterance, "walk": walk}
-        for name, (right, _, *sides) in trials.items()
+        for name, (right, _, played) in trials.items()
+        if name in ERROR_KINDS
+        for failed in [played.take(np.flatnonzero(right == 0)[:errors])]
         for trajectory, utterance, walk in zip(
-            *(language.vocabulary.decode(side[right == 0][:errors]) for side in sides), strict=True
+            *map(failed.texts, ("targets", "said", "walked")), strict=True
         )
     ]
     return report

@@ -1,23 +1,12 @@
 """What agents are measured on, in training too."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from ..arrays import Indices, Tokens
-from ..languages.base import Agent, Corpus, Language, world_of
-from ..worlds import World
+from ..languages.base import Corpus, Language, world_of
 
 EVAL_UTTERANCES = 2000
 """A small corpus is sampled several times a trajectory, up to about this many utterances."""
-
-
-class EvalSampling(NamedTuple):
-    """How a run drew the utterances on which it measured its agents."""
-
-    samples: int | None = None
-    seed: int | Sequence[int] = 0
 
 
 def repeats_for(corpus: Corpus, samples: int) -> int:
@@ -42,10 +31,6 @@ class EvalSet:
     def speaker_accuracy(self, said: Tokens) -> float:
         """The accuracy of what was said about the corpus's meanings."""
         return float(self.corpus.accepts(self.rows, said).mean())
-
-    def listener_accuracy(self, listener: Agent, world: World) -> float:
-        """The share of the utterances that a Listener follows with success."""
-        return float(world.success(self.targets, listener.listen(self.heard)).mean())
 
 
 def features_of(language: Language, meanings: Tokens) -> list[list[object]]:

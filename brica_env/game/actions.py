@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens, as_array, widen
+from ..arrays import Indices, as_array
 from ..errors import InputError
-from .rules import END, FIRST_ACTION, REPORT, ROLE_OF, WAIT, Rules
-from .spec import ROLE_NAMES
+from .rules import Rules
+from .turns import END, REPORT, ROLE_NAMES, ROLE_OF, WAIT
 
 ActionMask = NDArray[np.int8]
 
@@ -32,8 +32,8 @@ class Actions:
         outputs = rules.outputs if padded else own.values()
         self.count = max(output.actions for output in outputs)
         self.is_whole_turn = rules.spec.whole_turns in (self._name, "both")
-        places = max(output.limit for output in outputs)
-        self.shape: tuple[int, ...] = (places,) if self.is_whole_turn else ()
+        self.places = max(output.limit for output in outputs)
+        self.shape: tuple[int, ...] = (self.places,) if self.is_whole_turn else ()
         self._masks = np.zeros((len(ROLE_OF), *self.shape, self.count), np.int8)
         """By turn. In its own a role ends the turn or outputs a symbol, and in others it waits."""
         self._masks[..., WAIT] = 1
@@ -97,15 +97,8 @@ class Actions:
         for turn, output in enumerate(self._outputs):
             if ROLE_OF[turn] == self._role:
                 tokens = output.vocabulary.encode(texts[turns == turn].tolist(), output.symbols)
-                actions[turns == turn] = self.of_turns(tokens, turn)
+                actions[turns == turn] = output.actions_of(tokens, self.places)
         return actions
-
-    def of_turns(self, tokens: Tokens, turn: int) -> Indices:
-        """The actions that output [rows, length] symbols, and then end the turn."""
-        output = self._outputs[turn]
-        places = self.shape[0] if self.is_whole_turn else output.limit
-        tokens = widen(tokens, places)[:, :places]
-        return np.where(tokens != 0, FIRST_ACTION + output.columns[tokens], END)
 
     def _outside(self, action: object) -> InputError:
         return InputError(

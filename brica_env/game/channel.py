@@ -1,42 +1,114 @@
-"""The noisy channel between the Speaker and the Listener."""
+"""What becomes of words on their way from one agent to the other.
 
-from collections.abc import Sequence
+A channel is a function `(words, rng) -> words` on [rows, length] token ids. A 0 in the place of a
+word loses it, and the words after it move up.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Indices, Tokens
-from ..errors import check_float
+from ..arrays import Indices, Tokens, as_array, closed_up, widen
+from ..errors import InputError
+from ..io.functions import blaming, find_function
+from .turns import Output
+
+ChannelFunction = Callable[[Tokens, np.random.Generator], Any]
+ChannelLike = str | ChannelFunction
+"""A function, or a reference such as file.py:function."""
+
+
+def delete(words: Tokens, rng: np.random.Generator, rate: float) -> Tokens:
+    """Lose each word with some probability."""
+    heard = words.copy()
+    # Only words draw random numbers, so the width of the padding changes nothing.
+    heard[words != 0] *= rng.random(np.count_nonzero(words)) >= rate
+    return heard
+
+
+def substitute(words: Tokens, rng: np.random.Generator, rate: float, symbols: Tokens) -> Tokens:
+    """Swap each word for another of the sorted `symbols`, with some probability."""
+    spoken = words[words != 0]
+    swap, choice = rng.random((2, len(spoken)))
+    places = np.searchsorted(symbols, spoken) + 1 + (choice * (len(symbols) - 1)).astype(np.intp)
+    heard = words.copy()
+    heard[words != 0] = np.where(swap < rate, symbols[places % len(symbols)], spoken)
+    return heard
+
+
+def _noise(
+    words: Tokens, rng: np.random.Generator, deletion: float, substitution: float, symbols: Tokens
+) -> Tokens:
+    is_kept = delete(words, rng, deletion) != 0
+    return np.asarray(substitute(words, rng, substitution, symbols) * is_kept)
 
 
 class Channel:
-    """Each word is lost with one probability and, if not, swapped for another with a second."""
+    """A user's function, if there is one, and then the built-in noise.
+
+    Attributes:
+        noisy: Whether it can change anything.
+        changes_length: Whether the number of words that arrive can differ from that sent.
+    """
 
     def __init__(
-        self, symbols: Sequence[int], substitution: float = 0, deletion: float = 0
+        self,
+        output: Output,
+        own: ChannelLike | None = None,
+        substitution: float = 0,
+        deletion: float = 0,
+        name: str = "channel",
     ) -> None:
-        self._symbols = np.array(sorted(symbols), np.int32)
-        self._substitution = check_float("substitution", substitution, 0, 1)
-        self._deletion = check_float("deletion", deletion, 0, 1)
-        self.noisy = bool(substitution or deletion)
+        self._output = output
+        self._name = name
+        self._functions: list[ChannelFunction] = []
+        if own is not None:
+            self._functions.append(partial(self._call_own, find_function(name, own)))
+        if substitution or deletion:
+            symbols = np.array(sorted(output.symbols), np.int32)
+            noise = partial(_noise, deletion=deletion, substitution=substitution, symbols=symbols)
+            self._functions.append(noise)
+        self.noisy = bool(self._functions)
+        self.changes_length = own is not None or bool(deletion)
 
     def __call__(self, said: Tokens, rng: np.random.Generator) -> Tokens:
-        """[rows, length] utterances as they are heard."""
+        """[rows, length] words as they are heard."""
         return self.trace(said, rng)[0] if self.noisy else said
 
     def trace(self, said: Tokens, rng: np.random.Generator) -> tuple[Tokens, Indices]:
         """What is heard, and the place where each heard word was said, or -1 if it was not."""
-        spoken = said != 0
-        origins = np.where(spoken, np.arange(said.shape[1]), -1)
-        if not self.noisy:
-            return said, origins
-        # Only words draw random numbers, so the width of the padding changes nothing.
-        lose, swap, choice = rng.random((3, np.count_nonzero(spoken)))
-        words = said[spoken]
-        count = len(self._symbols)
-        places = np.searchsorted(self._symbols, words) + 1 + (choice * (count - 1)).astype(np.intp)
-        heard = np.zeros_like(said)
-        heard[spoken] = np.where(swap < self._substitution, self._symbols[places % count], words)
-        heard[spoken] *= lose >= self._deletion
-        origins[heard != said] = -1
-        closed_up = np.argsort(heard == 0, axis=1, kind="stable")
-        return np.take_along_axis(heard, closed_up, 1), np.take_along_axis(origins, closed_up, 1)
+        heard = said
+        origins = np.where(said != 0, np.arange(said.shape[1]), -1)
+        for function in self._functions:
+            changed = function(heard, rng)
+            width = changed.shape[1]
+            origins = np.where(changed == widen(heard, width), widen(origins + 1, width) - 1, -1)
+            order = np.argsort(changed == 0, axis=1, kind="stable")
+            heard = np.take_along_axis(changed, order, axis=1)
+            origins = np.take_along_axis(origins, order, axis=1)
+        return heard, origins
+
+    def _call_own(
+        self, function: ChannelFunction, words: Tokens, rng: np.random.Generator
+    ) -> Tokens:
+        """It is given words padded to the limit. Any that it adds beyond that are not heard."""
+        words = widen(words, self._output.limit)
+        with blaming(self._name, function):
+            heard = as_array(function(words.copy(), rng))
+            if heard.ndim != 2 or len(heard) != len(words) or heard.dtype.kind not in "iu":
+                raise InputError(
+                    f"it returned {heard.dtype} of shape {heard.shape}, and not integer ids of"
+                    f" shape ({len(words)}, length)"
+                )
+            strays = heard[~np.isin(heard, self._output.tokens)]
+            if len(strays):
+                low, high = min(self._output.symbols), max(self._output.symbols)
+                raise InputError(
+                    f"it returned the id {strays[0]}, and the words have ids {low} to {high}"
+                )
+        width = words.shape[1]
+        if heard.shape[1] > width:
+            heard = closed_up(heard)[:, :width]
+        return widen(heard.astype(np.int32), width)

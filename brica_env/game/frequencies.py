@@ -1,7 +1,7 @@
 """How often each target comes up."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..errors import InputError, check_float, check_int
 from ..languages.base import MAX_LENGTH
 
 MAX_ZIPF = 10.0
+LengthWeights = str | Sequence[float] | Mapping[int, float]
 _RANKS = 2**40
 """Keeps the shuffle of frequency ranks apart from those that make the splits."""
 

@@ -1,99 +1,178 @@
-"""The encodings of a role's view: one-hot vectors, token ids, text and pixels."""
+"""The modes of `observation`: a role's view as floats, named parts, token ids, text or pixels."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from string import ascii_lowercase, digits
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import create_shared_memory
+from numpy.typing import NDArray
 
-from ..arrays import Tokens, widen
+from ..arrays import Tokens, as_array
 from ..errors import InputError
-from .one_hot import OneHot
-from .rules import Rules
-from .spec import ROLE_NAMES
-from .views import Decoded, Surroundings, View
+from .parts import Block, Cells, Part, Symbols
+from .rules import Rules, View
+from .turns import LISTENER, SPEAKER
 
-TOKEN_HEADER = 3
 TILE = 8
+SMALLEST_TILE = 3
+"""In pixels. A smaller one could not show the goal's frame around its object."""
 SMALLEST_IMAGE = 36
 """In pixels. The usual Atari CNN cannot take less, so a small view gets larger tiles."""
 
 
-class Encoder(Protocol):
-    """One of the modes of `observation`. Except in pixels, both roles have the same space."""
+class Decoded(NamedTuple):
+    """An observation, or a batch of them, as token ids with 0 in the empty places."""
+
+    trajectory: Tokens
+    """The Speaker's target, or the Listener's own moves."""
+    utterance: Tokens
+    """The Speaker's own words, or what the Listener heard."""
+
+
+class Encoder(ABC):
+    """One of the modes.
+
+    Attributes:
+        parts: By role, what it sees.
+        size: About how many numbers an observation holds.
+    """
 
     size: int
-    """About how many numbers an observation holds."""
 
+    def __init__(self, parts: Sequence[Mapping[str, Part]]) -> None:
+        self.parts = parts
+        sides = (parts[SPEAKER][name] for name in Decoded._fields)
+        self._sides = [side for side in sides if isinstance(side, Symbols)]
+
+    @abstractmethod
     def space(self, role: int) -> "spaces.Space[Any]":
         """The space of one observation."""
 
-    def encode(self, view: View) -> Any:
+    @abstractmethod
+    def encode(self, view: View, role: int) -> Any:
         """An observation for each episode."""
 
+    @abstractmethod
+    def fits(self, observation: Any) -> bool:
+        """Whether something can be an observation of this game and mode, or a batch of them."""
+
+    @abstractmethod
     def decode(self, observation: Any) -> Decoded:
         """The token ids in an observation or a batch of them."""
 
 
-def encoder_for(rules: Rules) -> Encoder:
-    """The encoder that the game's `observation` names."""
-    kinds: dict[str, Callable[[Rules], Encoder]] = {
-        "onehot": OneHot,
-        "tokens": TokenIds,
-        "text": Text,
-        "pixels": Pixels,
-    }
-    return kinds[rules.spec.observation](rules)
+class Flat(Encoder):
+    """The parts end to end. Zeros follow the shorter role's, so that both have the same space.
 
-
-def row_of(observations: Any, row: int) -> Any:
-    """One episode's observation, from a batch in any mode."""
-    if isinstance(observations, dict):
-        return {key: batch[row] for key, batch in observations.items()}
-    return observations[row]
-
-
-class TokenIds:
-    """A vector of integers: the role, its turn, its steps, the trajectory and the utterance.
-
-    A grounded world adds the round, the steps left for the report, the report and the cells. The
-    referential game adds each candidate.
+    Attributes:
+        places: By role, the columns of each part.
     """
 
-    def __init__(self, rules: Rules) -> None:
-        self._words_start = TOKEN_HEADER + rules.moves.limit
-        self.size = self._words_stop = self._words_start + rules.words.limit
-        self._highest = max(len(rules.language.vocabulary) - 1, *(o.limit for o in rules.outputs))
-        self.size += (rules.spec.candidates or 0) * rules.moves.limit
-        if rules.grounded:
-            self.size += 2 + rules.reports.limit + max(rules.grounded.sides) ** 2
-            self._highest = max(self._highest, rules.rounds, len(rules.grounded.cell_letters) - 1)
+    dtype: type[np.generic]
 
-    def space(self, role: int) -> "spaces.Space[Any]":
-        return spaces.Box(0, self._highest, (self.size,), np.int32)
+    def __init__(self, parts: Sequence[Mapping[str, Part]]) -> None:
+        super().__init__(parts)
+        edges = [list(accumulate(map(self._width, own.values()), initial=0)) for own in parts]
+        self.places = [
+            dict(zip(own, map(slice, starts, starts[1:]), strict=True))
+            for own, starts in zip(parts, edges, strict=True)
+        ]
+        self._used = [starts[-1] for starts in edges]
+        self.size = max(self._used)
 
-    def encode(self, view: View) -> Tokens:
-        observations = np.empty((len(view.steps), self.size), np.int32)
-        observations[:, 0] = view.role
-        observations[:, 1] = view.my_turn
-        observations[:, 2] = view.steps
-        observations[:, TOKEN_HEADER : self._words_start] = view.trajectory
-        observations[:, self._words_start : self._words_stop] = view.utterance
-        if view.surroundings:
-            rest = np.column_stack(view.surroundings)
-            stop = self._words_stop + rest.shape[1]
-            observations[:, self._words_stop : stop] = rest
-            observations[:, stop:] = 0
-        if view.candidates is not None:
-            observations[:, self._words_stop :] = view.candidates.reshape(len(observations), -1)
+    @abstractmethod
+    def _width(self, part: Part) -> int: ...
+
+    @abstractmethod
+    def _write(self, part: Part, block: NDArray[Any], values: NDArray[Any]) -> None: ...
+
+    def encode(self, view: View, role: int) -> NDArray[Any]:
+        observations = np.empty((len(view["role"]), self.size), self.dtype)
+        for name, part in self.parts[role].items():
+            self._write(part, observations[:, self.places[role][name]], view[name])
+        observations[:, self._used[role] :] = 0
         return observations
 
-    def decode(self, observation: Tokens) -> Decoded:
-        ids = np.array(observation, np.int32)[..., : self._words_stop]
-        return Decoded(ids[..., TOKEN_HEADER : self._words_start], ids[..., self._words_start :])
+    def fits(self, observation: Any) -> bool:
+        array = as_array(observation)
+        return array.dtype.kind not in "UO" and array.shape[-1:] == (self.size,)
+
+    def decode(self, observation: Any) -> Decoded:
+        array = as_array(observation)
+        return Decoded(*(array[..., self.places[SPEAKER][name]] for name in Decoded._fields))
+
+
+class OneHot(Flat):
+    """A vector of floats from 0 to 1."""
+
+    dtype = np.float32
+
+    def _width(self, part: Part) -> int:
+        return part.size
+
+    def _write(self, part: Part, block: Block, values: NDArray[Any]) -> None:
+        part.write(block, values)
+
+    def space(self, role: int) -> spaces.Box:
+        return spaces.Box(0, 1, (self.size,), np.float32)
+
+    def decode(self, observation: Any) -> Decoded:
+        blocks = zip(self._sides, super().decode(observation), strict=True)
+        return Decoded(*(side.read(b.reshape(*b.shape[:-1], *side.shape)) for side, b in blocks))
+
+
+class TokenIds(Flat):
+    """A vector of integers."""
+
+    dtype = np.int32
+
+    def _width(self, part: Part) -> int:
+        return part.count
+
+    def _write(self, part: Part, block: Tokens, values: NDArray[Any]) -> None:
+        block[:] = values.reshape(block.shape)
+
+    def space(self, role: int) -> spaces.Box:
+        highest = max(part.highest for own in self.parts for part in own.values())
+        return spaces.Box(0, highest, (self.size,), np.int32)
+
+    def decode(self, observation: Any) -> Decoded:
+        return super().decode(as_array(observation).astype(np.int32))
+
+
+class Named(Encoder):
+    """A dict of the one-hot vector's parts, each in its own shape."""
+
+    def __init__(self, parts: Sequence[Mapping[str, Part]]) -> None:
+        super().__init__([{name: p for name, p in own.items() if p.text_size} for own in parts])
+        self.size = max(sum(part.size for part in own.values()) for own in parts)
+
+    def space(self, role: int) -> spaces.Dict:
+        parts = self.parts[role].items()
+        return spaces.Dict([(name, spaces.Box(0, 1, p.shape, np.float32)) for name, p in parts])
+
+    def encode(self, view: View, role: int) -> dict[str, Block]:
+        observations = {}
+        for name, part in self.parts[role].items():
+            block = np.empty((len(view[name]), part.size), np.float32)
+            part.write(block, view[name])
+            observations[name] = block.reshape(len(block), *part.shape)
+        return observations
+
+    def fits(self, observation: Any) -> bool:
+        return isinstance(observation, Mapping) and all(
+            np.shape(observation.get(name, 0))[-2:] == side.shape
+            for name, side in zip(Decoded._fields, self._sides, strict=True)
+        )
+
+    def decode(self, observation: Mapping[str, Any]) -> Decoded:
+        sides = zip(Decoded._fields, self._sides, strict=True)
+        return Decoded(*(side.read(as_array(observation[name])) for name, side in sides))
 
 
 class TextSpace(spaces.Text):
@@ -108,97 +187,99 @@ def _refuse_shared_memory(space: TextSpace, n: int = 1, ctx: object = None) -> N
     )
 
 
-class Text:
-    """Lines of a name, a colon and a value, and then any cells. A batch is a tuple of strings."""
+class Text(Encoder):
+    """The lines of each part. A batch is a tuple of strings."""
 
-    NAMES = ("target", "said"), ("walked", "heard")
-    """By role, what it calls the trajectory and the utterance."""
+    def __init__(self, parts: Sequence[Mapping[str, Part]]) -> None:
+        super().__init__(parts)
+        self.size = max(sum(part.text_size + 1 for part in own.values()) for own in parts)
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._vocabulary = rules.language.vocabulary
-        self._symbols = self._vocabulary.symbols + rules.reports.vocabulary.symbols
-        longest = max(map(len, self._symbols))
-        self.size = 100 + (longest + 1) * sum(output.limit for output in rules.outputs)
-        if rules.candidates:
-            self.size += (rules.candidates.count + 1) * (20 + (longest + 1) * rules.moves.limit)
-        self._letters = rules.grounded.cell_letters if rules.grounded else ""
-        if rules.grounded:
-            self.size += 100 + 2 * max(rules.grounded.sides) ** 2
-
-    def space(self, role: int) -> "spaces.Space[Any]":
-        characters = {*ascii_lowercase, *digits, *":\n ", *"".join(self._symbols), *self._letters}
+    def space(self, role: int) -> TextSpace:
+        own = "".join(part.characters for own in self.parts for part in own.values())
+        characters = {*ascii_lowercase, *digits, *":\n ", *own}
         return TextSpace(self.size, charset="".join(sorted(characters)))
 
-    def encode(self, view: View) -> tuple[str, ...]:
-        first, second = self.NAMES[view.role]
-        texts = map(self._vocabulary.decode, (view.trajectory, view.utterance))
-        rests = self._described(view.surroundings) if view.surroundings else [""] * len(view.steps)
-        if view.candidates is not None and view.role:
-            rows = map(self._vocabulary.decode, view.candidates)
-            rests = ["".join(f"\ncandidate {n}: {c}" for n, c in enumerate(row, 1)) for row in rows]
-        return tuple(
-            f"role: {ROLE_NAMES[view.role]}\n"
-            f"my turn: {'yes' if my_turn else 'no'}\n"
-            f"steps: {steps} of {self._rules.outputs[view.role].limit}\n"
-            f"{first}: {trajectory}\n"
-            f"{second}: {utterance}{rest}"
-            for my_turn, steps, trajectory, utterance, rest in zip(
-                view.my_turn, view.steps, *texts, rests, strict=True
-            )
-        )
+    def encode(self, view: View, role: int) -> tuple[str, ...]:
+        parts = self.parts[role].items()
+        columns = (part.texts(view[name]) for name, part in parts if part.text_size)
+        return tuple(map("\n".join, zip(*columns, strict=True)))
 
-    def _described(self, seen: Surroundings) -> list[str]:
-        side = math.isqrt(seen.cells.shape[1])
-        maps = np.array(list(self._letters))[seen.cells].reshape(-1, side, side).tolist()
-        reports = self._rules.reports.vocabulary.decode(seen.report)
-        texts = []
-        for past, steps, report, rows in zip(*seen[:2], reports, maps, strict=True):
-            lines = ["", f"round: {past + 1} of {self._rules.rounds}"]
-            if self._rules.reports.limit:
-                lines += [f"steps left to report: {steps}", f"report: {report}"]
-            texts.append("\n".join([*lines, "sees:", *map(" ".join, rows)]))
-        return texts
+    def fits(self, observation: Any) -> bool:
+        return not isinstance(observation, Mapping) and as_array(observation).dtype.kind in "UO"
 
     def decode(self, observation: str | Sequence[str]) -> Decoded:
         if isinstance(observation, str):
             return Decoded(*(side[0] for side in self.decode([observation])))
         sides = []
-        for line, output in enumerate((self._rules.moves, self._rules.words), 3):
+        for name, side in zip(Decoded._fields, self._sides, strict=True):
+            line = list(self.parts[SPEAKER]).index(name)
             values = [text.split("\n")[line].partition(":")[2] for text in observation]
-            sides.append(widen(self._vocabulary.encode(values, output.symbols), output.limit))
+            output = side.output
+            sides.append(output.fitted(output.vocabulary.encode(values, output.symbols)))
         return Decoded(*sides)
 
 
-class Pixels:
-    """A dict: "image" shows the cells that a role sees, and "vector" is the rest, one-hot."""
+class Pixels(Encoder):
+    """A dict: "image" shows the cells that a role sees, and "vector" is the rest, one-hot.
 
-    def __init__(self, rules: Rules) -> None:
-        assert rules.grounded
-        self._rest = OneHot(rules, with_cells=False)
-        self._sides = rules.grounded.sides
-        sizes = (max(TILE, math.ceil(SMALLEST_IMAGE / side)) for side in self._sides)
-        self._tiles = [rules.grounded.tiles(pixels) for pixels in sizes]
-        self.size = max(self._shape(role)[0] for role in (0, 1)) ** 2
+    With an `image_size`, tiles are as large as fit, and a black border fills the picture up.
+    """
 
-    def _shape(self, role: int) -> tuple[int, int, int]:
-        pixels = self._sides[role] * self._tiles[role].shape[1]
-        return pixels, pixels, 3
+    def __init__(self, parts: Sequence[Mapping[str, Part]], image_size: int | None) -> None:
+        super().__init__(parts)
+        self._cells = [cells for own in parts if isinstance(cells := own.get("cells"), Cells)]
+        if not self._cells:
+            raise InputError("`observation='pixels'` is an option of the maze; add `world='maze'`")
+        self._rest = OneHot([{k: p for k, p in own.items() if k != "cells"} for own in parts])
+        least = SMALLEST_TILE * max(cells.side for cells in self._cells)
+        if image_size and image_size < least:
+            raise InputError(
+                f"the cells would be too small to tell apart; give `image_size={least}`"
+            )
+        self._tiles = []
+        self._sizes = []
+        for cells in self._cells:
+            usual = max(TILE, math.ceil(SMALLEST_IMAGE / cells.side))
+            self._tiles.append(cells.tiles(image_size // cells.side if image_size else usual))
+            self._sizes.append(image_size or usual * cells.side)
+        self.size = max(self._sizes) ** 2
 
-    def space(self, role: int) -> "spaces.Space[Any]":
-        image = spaces.Box(0, 255, self._shape(role), np.uint8)
+    def space(self, role: int) -> spaces.Dict:
+        image = spaces.Box(0, 255, (self._sizes[role], self._sizes[role], 3), np.uint8)
         return spaces.Dict(image=image, vector=self._rest.space(role))
 
-    def encode(self, view: View) -> dict[str, Any]:
-        assert view.surroundings
-        side = self._sides[view.role]
-        codes, pixels = self._tiles[view.role].shape[:2]
+    def encode(self, view: View, role: int) -> dict[str, Any]:
+        side = self._cells[role].side
+        codes, pixels = self._tiles[role].shape[:2]
         # Taking each row of pixels in the order of the image saves a transposed copy.
-        cells = view.surroundings.cells.astype(np.intp).reshape(-1, side, 1, side)
+        cells = view["cells"].astype(np.intp).reshape(-1, side, 1, side)
         rows = cells * pixels + np.arange(pixels)[:, None]
-        image = self._tiles[view.role].reshape(codes * pixels, -1).take(rows, axis=0)
-        image = image.reshape(-1, *self._shape(view.role))
-        return {"image": image, "vector": self._rest.encode(view)}
+        image = self._tiles[role].reshape(codes * pixels, -1).take(rows, axis=0)
+        image = image.reshape(-1, side * pixels, side * pixels, 3)
+        if spare := self._sizes[role] - side * pixels:
+            border = spare // 2, spare - spare // 2
+            image = np.pad(image, ((0, 0), border, border, (0, 0)))
+        return {"image": image, "vector": self._rest.encode(view, role)}
+
+    def fits(self, observation: Any) -> bool:
+        return isinstance(observation, Mapping) and self._rest.fits(observation.get("vector", 0))
 
     def decode(self, observation: Mapping[str, Any]) -> Decoded:
         return self._rest.decode(observation["vector"])
+
+
+def encoder_for(rules: Rules, mode: str | None = None) -> Encoder:
+    """The encoder of a mode. By default it is the one that the game's `observation` names."""
+    parts = [rules.parts(role) for role in (SPEAKER, LISTENER)]
+    mode = mode or rules.spec.observation
+    if mode == "pixels":
+        return Pixels(parts, rules.spec.image_size)
+    others: dict[str, Callable[[Any], Encoder]] = {"dict": Named, "tokens": TokenIds, "text": Text}
+    return others.get(mode, OneHot)(parts)
+
+
+def row_of(observations: Any, row: int) -> Any:
+    """One episode's observation, from a batch in any mode."""
+    if isinstance(observations, dict):
+        return {key: batch[row] for key, batch in observations.items()}
+    return observations[row]

@@ -1,108 +1,156 @@
-"""An agent, or the teacher, that takes a role's turns in a batch of episodes."""
+"""Players: whatever takes a role's turns in a batch of episodes."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Tokens, widen
+from ..arrays import Indices, Tokens, common_prefixes, widen
 from ..languages.base import Agent, Language
-from . import step
-from .partners import in_vocabulary
-from .picking import choose, picked
-from .rules import LISTENER, OVER, REPORT, SPEAKER, Rules
+from .actions import Actions
+from .agents import Pair, in_role, traits_of
+from .rules import Rules
 from .state import GameState
+from .turns import LISTENER, REPORT, ROLE_OF, SPEAKER, WAIT
 
 
 class Player:
-    """Plays whole turns. In a grounded world an `Agent` describes the world's plan and walks blind,
-    and the teacher reports for it. One that learned there, as a `PolicyAgent`, sees for itself.
+    """Plays one role. A subclass defines `act` or, if it takes whole turns, `take_turn`.
 
-    Args:
-        rules: The game.
-        role: SPEAKER or LISTENER.
-        agent: By default the teacher, which draws one of its right utterances.
-        samples: Whether the agent samples. Otherwise it is greedy.
+    A player that learns is shown `rules.observe(state, role)` and nothing else of the state.
+    Whatever it remembers goes into `state.memories[role]`, so one player can serve many batches.
+
+    Attributes:
+        takes_whole_turns: Whether it can give all of a turn at once, which is much faster.
+        waits: Whether it is also to be shown the steps of the other role's turns.
+        turns: The turns of its role.
+    """
+
+    takes_whole_turns = True
+    waits = False
+
+    def __init__(self, rules: Rules, role: int) -> None:
+        self.rules = rules
+        self.role = role
+        self.turns = [turn for turn in rules.turns if ROLE_OF[turn] == role]
+
+    def take_turn(
+        self, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
+    ) -> Tokens:
+        """[rows, length] symbols, for episodes in which that turn has just begun."""
+        raise NotImplementedError
+
+    def act(self, state: GameState, rng: np.random.Generator) -> Indices:
+        """An action for each episode. By default a whole turn is given out step by step."""
+        space = Actions(self.rules, self.role)
+        actions = np.full((len(state.turn), *space.shape), WAIT, np.intp)
+        plans = state.memories.setdefault(self.role, np.zeros((len(actions), space.places), int))
+        for turn in self.turns:
+            rows = np.flatnonzero(state.turn == turn)
+            steps = state.steps[turn][rows]
+            if len(new := rows[steps == 0]):
+                tokens = self.take_turn(state, turn, new, rng)
+                plans[new] = self.rules.outputs[turn].actions_of(tokens, space.places)
+            actions[rows] = plans[rows] if space.is_whole_turn else plans[rows, steps]
+        return actions
+
+
+class AgentPlayer(Player):
+    """An `Agent`, or with None the teacher, which draws one of its right utterances.
+
+    In a grounded world an `Agent` describes the round's target and walks blind, and the teacher
+    reports for it. It is greedy unless it `samples`.
     """
 
     def __init__(
         self, rules: Rules, role: int, agent: Agent | None = None, samples: bool = False
     ) -> None:
-        self._rules = rules
-        self.role = role
+        super().__init__(rules, role)
         self.is_teacher = agent is None
         self._samples = samples
-        if rules.grounded and isinstance(agent, Language):  # It too must say short routes.
+        if isinstance(agent, Language):  # In a maze, it too must be able to say short routes.
             agent = replace(rules.spec, **rules.spec.in_language(agent)).built_language
         self._agent = Pair(rules, agent, agent)
-        perceives = rules.grounded and getattr(agent, "perceives", False)
-        self._take_turns = agent.take_turns if perceives else None  # type: ignore[union-attr]
 
-    def speak(self, targets: Tokens, rng: np.random.Generator) -> Tokens:
-        """[rows, word limit] utterances."""
+    def take_turn(
+        self, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
+    ) -> Tokens:
+        own_rng = rng if self._samples else None
+        if turn == REPORT:
+            return self.rules.report(state, rows)
+        if turn == LISTENER:
+            return self.rules.answer(self._agent, state, rows, own_rng)
         if self.is_teacher:
-            limit = self._rules.words.limit
-            return widen(self._rules.language.speak(targets, rng), limit)[:, :limit]
-        return self._agent.speak(targets, rng if self._samples else None)
-
-    def follow(self, utterances: Tokens, rng: np.random.Generator) -> Tokens:
-        """[rows, move limit] walks."""
-        return self._agent.listen(utterances, rng if self._samples else None)
-
-    def play(self, state: GameState, rng: np.random.Generator) -> Floats:
-        """Act until the role is to act in no episode. Returns [episodes] rewards."""
-        rules = self._rules
-        if self._take_turns is not None:
-            earned: Floats = self._take_turns(rules, state, self.role, rng)
-            return earned
-        rewards = np.zeros(len(state.turn))
-        rows = np.flatnonzero(state.turn == self.role)
-        if len(rows) and self.role == SPEAKER:
-            targets = state.target.take(rows, axis=0)
-            known = np.flatnonzero(targets[:, 0])  # With nothing to describe it is silent.
-            said = np.zeros((len(rows), rules.words.limit), np.int32)
-            if len(known):
-                said[known] = self.speak(targets[known], rng)
-            step.say(state, rows, said, rules.channel(said, rng))
-        elif len(rows) and rules.candidates:
-            candidates = state.candidates[rows]
-            picks = choose(
-                self._agent, state.heard[rows], candidates, rng if self._samples else None
-            )
-            rewards[rows] = step.walk(rules, state, rows, picked(candidates, picks), rng)
-        elif len(rows):
-            rewards[rows] = step.walk(rules, state, rows, self.follow(state.heard[rows], rng), rng)
-        if rules.grounded and rules.reports.limit and self.role == LISTENER:
-            rows = np.flatnonzero(state.turn == REPORT)
-            step.report(rules, state, rows, rules.grounded.report(state.situation, rows))
-        return rewards
+            return self.rules.teach(state, rows, rng)
+        said = np.zeros((len(rows), self.rules.words.limit), np.int32)
+        known = np.flatnonzero(state.target[rows, 0])  # With nothing to describe it is silent.
+        if len(known):
+            said[known] = self._agent.speak(state.target[rows[known]], own_rng)
+        return said
 
 
-def play_out(state: GameState, speaker: Player, listener: Player, rng: np.random.Generator) -> None:
-    """Play every episode to its end."""
-    while (state.turn != OVER).any():
-        speaker.play(state, rng)
-        listener.play(state, rng)
+class Script(Player):
+    """Gives [episodes, rounds, length] symbols that were decided beforehand, or else nothing."""
+
+    def __init__(self, rules: Rules, role: int, tokens: Tokens | None = None) -> None:
+        super().__init__(rules, role)
+        self._tokens = tokens
+
+    def take_turn(
+        self, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
+    ) -> Tokens:
+        if self._tokens is None:
+            return np.zeros((len(rows), 0), np.int32)
+        return np.asarray(self._tokens[rows, state.round[rows]])
 
 
-class Pair:
-    """One agent's speech and another's listening, held to the game's symbols and limits."""
+class Expert(Player):
+    """Perfect play, in whatever state others have brought about. Its Listener knows the target.
 
-    def __init__(self, rules: Rules, speaker: Agent | None, listener: Agent | None) -> None:
-        self._rules = rules
-        self._speaker, self._listener = (
-            rules.language if agent is None else in_vocabulary(agent, rules.language.vocabulary)
-            for agent in (speaker, listener)
-        )
+    After a mistake it gives the symbol that belongs in the next place.
+    """
 
-    def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        said = self._speaker.speak(meanings.copy(), rng)
-        return self._rules.words.checked(said, len(meanings), "speak")
+    takes_whole_turns = False
 
-    def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
-        walked = self._listener.listen(utterances[:, : self._rules.words.limit].copy(), rng)
-        return self._rules.moves.checked(walked, len(utterances), "listen")
+    def __init__(self, rules: Rules, role: int, space: Actions | None = None) -> None:
+        super().__init__(rules, role)
+        self._space = space or Actions(rules, role)
 
-    def choose(
-        self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
-    ) -> Indices:
-        return choose(self._listener, utterances[:, : self._rules.words.limit], candidates, rng)
+    def act(self, state: GameState, rng: np.random.Generator | None = None) -> Indices:
+        space = self._space
+        actions = np.full((len(state.turn), *space.shape), WAIT, np.intp)
+        for turn in self.turns:
+            rows = np.flatnonzero(state.turn == turn)
+            if not len(rows):
+                continue
+            done = state.lengths[turn][rows]
+            if turn == SPEAKER:
+                tokens = self._utterances(state.target[rows], state.said[rows], done)
+            elif turn == REPORT:
+                tokens = self.rules.report(state, rows)
+            else:
+                tokens = self.rules.remainder(state, rows)
+                done = np.zeros_like(done)
+            plans = self.rules.outputs[turn].actions_of(tokens, space.places)
+            actions[rows] = plans if space.is_whole_turn else plans[np.arange(len(rows)), done]
+        return actions
+
+    def _utterances(self, targets: Tokens, said: Tokens, done: Indices) -> Tokens:
+        """The likeliest utterance or, if the Speaker has begun another right one, that one."""
+        language = self.rules.language
+        width = language.speaker.limit
+        plans = widen(self.rules.likeliest(targets), width)
+        for row in np.flatnonzero((common_prefixes(plans, said) < done) & targets.any(axis=1)):
+            texts = language.utterances(language.vocabulary.decode(targets[row, None])[0])
+            options = widen(language.vocabulary.encode(texts, language.speaker.symbols), width)
+            fits = common_prefixes(options, said[row, None]) == done[row]
+            if fits.any():
+                plans[row] = options[fits.argmax()]
+        return plans
+
+
+def player_for(rules: Rules, role: int, agent: Agent | None, samples: bool = False) -> Player:
+    """Any agent as a player. The teacher stands in for None, and for an agent of the other role."""
+    agent = in_role(agent, role)
+    make = traits_of(agent).player
+    own: Player | None = make(rules, role, samples) if make else None
+    return own or AgentPlayer(rules, role, agent, samples)

@@ -1,140 +1,205 @@
-"""A game made ready to play: its language, its targets, its channel and each role's limits."""
+"""What every kind of game has to say. `kinds/` has a module for each."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens, as_array, distinct_rows, widen
+from ..arrays import Indices, Mask, Tokens
 from ..errors import InputError
-from ..languages.base import Agent, Corpus, Role
-from ..vocabulary import FIRST_SYMBOL, Vocabulary
-from ..worlds.grounded import GroundedWorld
-from .candidates import Candidates
+from ..languages.base import Role
+from ..worlds.grounded import Situations
 from .channel import Channel
-from .frequencies import Frequencies
-from .picking import choose, picked
-from .rewards import CostSchedule, Reward
+from .costs import CostSchedule
+from .frequencies import LengthWeights
+from .parts import Count, OwnRole, Part, Symbols
 from .spec import GameSpec
+from .state import GameState
+from .turns import LISTENER, OVER, REPORT, SPEAKER, Output
 
-SPEAKER, LISTENER, REPORT, OVER = 0, 1, 2, 3
-"""The turns of an episode. The first two are also the roles."""
-SPOKEN, WALKED = 4, 5
-"""Pauses. An utterance or a walk has ended, and both agents wait until its limit of steps."""
-ROLE_OF = (SPEAKER, LISTENER, LISTENER, None, None, None)
-"""Who acts in each turn. In a two-way maze the Listener reports before the Speaker speaks."""
-ASKED_IN = (SPEAKER, LISTENER, LISTENER, SPEAKER, SPEAKER, LISTENER)
-"""Whose action an environment asks for in each turn, even if all that it can do is wait."""
-WAIT, END, FIRST_ACTION = 0, 1, 2
-"""A role's actions: wait, end the turn, and then one for each of its symbols."""
+View = dict[str, NDArray[Any]]
+"""All that a role may know, by the names of its parts, with a row for each episode."""
+Targets = Iterable[str] | Callable[[str], bool]
 
 
-class Output:
-    """What can be output in one kind of turn, and how its actions stand for tokens."""
+class Rules(ABC):
+    """A `GameSpec` made ready to play. It holds nothing that changes during an episode.
 
-    def __init__(self, role: Role, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
-        self.symbols = role.symbols
-        self.limit = role.limit
-        self.actions = FIRST_ACTION + len(role.symbols)
-        """The size of the role's own action space."""
-        self.tokens: Tokens = np.array([0] * FIRST_ACTION + list(role.symbols), np.int32)
-        """The token of each action."""
-        self.columns = np.full(len(vocabulary), -1)
-        """Each token's place among the role's symbols."""
-        self.columns[list(role.symbols)] = np.arange(len(role.symbols))
+    A subclass is a kind of game. It says how an episode is drawn, what the Listener's outputs do,
+    what counts as success and what each role perceives. `step` asks it, and never which kind it is.
+    A method that takes a `state` and `rows` is about those rows, and changes the state in place.
 
-    def checked(self, tokens: object, rows: int, who: str) -> Tokens:
-        """An agent's output, cut at the limit. It may use its role's symbols and no others."""
-        array = as_array(tokens)
-        if array.ndim != 2 or len(array) != rows or (array.size and array.dtype.kind not in "iu"):
-            raise InputError(
-                f"an agent's {who}() returned {array.dtype} of shape {array.shape};"
-                f" return integer token ids of shape ({rows}, length)"
-            )
-        strays = array[~np.isin(array, self.tokens)]
-        if len(strays) or ((array[:, :-1] == 0) & (array[:, 1:] != 0)).any():
-            fault = f"token {strays[0]}" if len(strays) else "padding inside a sequence"
-            raise InputError(
-                f"an agent's {who}() returned {fault}; use ids {min(self.symbols)} to"
-                f" {max(self.symbols)}, padded with 0 on the right"
-            )
-        return widen(array.astype(np.int32), self.limit)[:, : self.limit]
+    Args:
+        spec: The game.
+        answers: What the Listener outputs in its turn. By default it is the language's moves.
+        reports: What the Listener can say before each round. By default it says nothing.
+        rounds: The most rounds in an episode.
 
+    Attributes:
+        dtype: The fields of a situation, which is all that is drawn for an episode.
+        outputs: By turn.
+        turns: The turns that this game has.
+        channels: By turn, for the two turns of words.
+        is_unseen: By turn, whether the other role cannot tell its length from what it perceives.
+        reward: "sparse", "graded" or "dense".
+        advance: What "graded" pays at once for a right move. It is the same for every target.
+    """
 
-class Rules:
-    """What a `GameSpec` comes to. It holds nothing that changes during an episode."""
+    episode_name: ClassVar[str]
+    """The option of `reset` with which a user chooses an episode."""
+    dtype: np.dtype[np.void]
 
-    def __init__(self, spec: GameSpec) -> None:
+    def __init__(
+        self,
+        spec: GameSpec,
+        answers: Output | None = None,
+        reports: Output | None = None,
+        rounds: int = 1,
+    ) -> None:
         self.spec = spec
         self.language = spec.built_language
         self.world = spec.built_world
-        self.grounded = self.world if isinstance(self.world, GroundedWorld) else None
-        """The world again, if it has situations."""
-        self.rounds = self.grounded.rounds if self.grounded else 1
-        self.word_cost = CostSchedule.parse(spec.word_cost)
-        self.channel = Channel(self.language.speaker.symbols, spec.substitution, spec.deletion)
+        self.rounds = rounds
         speaker = self.language.speaker
         vocabulary = self.language.vocabulary
         self.words = Output(Role(speaker.symbols, spec.max_words or speaker.limit), vocabulary)
         self.moves = Output(self.language.listener, vocabulary)
-        reported = Vocabulary(self.grounded.report_words if self.grounded else ())
-        limit = self.grounded.report_limit if self.grounded else 0
-        self.reports = Output(Role(tuple(range(FIRST_SYMBOL, len(reported))), limit), reported)
-        answers = self.moves
-        if spec.candidates:
-            places = Vocabulary(tuple(str(n + 1) for n in range(spec.candidates)))
-            answers = Output(Role(tuple(range(FIRST_SYMBOL, len(places))), 1), places)
-        self.outputs = self.words, answers, self.reports
-        """By turn. In the referential game the Listener outputs a candidate's place, from 1."""
-        self.first_turn = REPORT if limit else SPEAKER
-        self.is_unseen = bool(spec.deletion), bool(limit)
-        """By role, whether the other cannot tell the length of its turn from what it perceives."""
-        # Where one wrong move loses the episode, learning that a move was right is of no use.
-        is_unforgiving = self.world.is_exact and not self.grounded
-        self.reward = Reward("sparse" if spec.candidates else spec.reward)  # A pick has no steps.
-        if self.reward.kind == "graded" and is_unforgiving:
-            self.reward = Reward("graded", advance=0.5 / self.moves.limit)
-        self._find_targets()
+        self.reports = reports or Output.of_names((), 0)
+        self.outputs = self.words, answers or self.moves, self.reports
+        self.is_two_way = self.reports.limit > 0
+        self.turns = (SPEAKER, LISTENER, REPORT) if self.is_two_way else (SPEAKER, LISTENER)
+        if spec.report_channel is not None and not self.is_two_way:
+            raise InputError("only a two-way maze has reports; leave out `report_channel`")
+        self.channel = Channel(self.words, spec.channel, spec.substitution, spec.deletion)
+        back = Channel(self.reports, spec.report_channel, name="report_channel")
+        self.channels = {SPEAKER: self.channel, REPORT: back}
+        self.is_unseen = self.channel.changes_length, self.is_two_way, back.changes_length
+        self.word_cost = CostSchedule.parse(spec.word_cost)
+        self.reward: str = spec.reward
+        self.advance = 0.0
 
-    def _find_targets(self) -> None:
-        spec = self.spec
-        task = self.language.task(spec.split_seed)
-        self.corpus = task.corpus(spec.split)
-        self.candidates: Candidates | None = None
-        if spec.candidates:
-            self.candidates = Candidates(task, spec.split, spec.candidates, spec.distractors)
-        self.frequencies = Frequencies(len(self.corpus.meanings), spec.zipf, spec.split_seed)
+    def empty(self, episodes: int) -> GameState:
+        """A state in which no episode has started."""
+        limits = self.moves.limit, self.words.limit, self.reports.limit
+        moves, words, reports = ((episodes, limit) for limit in limits)
+        return GameState(
+            situation=np.zeros(episodes, self.dtype),
+            target=np.zeros(moves, np.int32),
+            said=np.zeros(words, np.int32),
+            heard=np.zeros(words, np.int32),
+            origins=np.zeros(words, np.intp),
+            walk=np.zeros(moves, np.int32),
+            report=np.zeros(reports, np.int32),
+            report_heard=np.zeros(reports, np.int32),
+            turn=np.full(episodes, OVER, np.intp),
+            steps=np.zeros((3, episodes), np.intp),
+            lengths=np.zeros((3, episodes), np.intp),
+            target_length=np.zeros(episodes, np.intp),
+            progress=np.zeros(episodes, np.intp),
+            words=np.zeros(episodes, np.intp),
+            success=np.zeros(episodes, bool),
+            earned=np.zeros(episodes),
+            word_cost=np.zeros(episodes),
+            round=np.zeros(episodes, np.intp),
+            history=np.zeros((episodes, self.rounds - 1, 2 * sum(limits)), np.int32),
+        )
 
-    def draw(
-        self, count: int, rng: np.random.Generator, frequencies: Frequencies | None = None
-    ) -> tuple[Indices, Tokens]:
-        """The corpus's rows of new targets, and their [count, candidates, length] candidates."""
-        frequencies = frequencies or self.frequencies
-        if self.candidates:
-            return self.candidates.draw(frequencies, count, rng)
-        return frequencies.draw(count, rng), np.zeros((count, 0, self.moves.limit), np.int32)
+    def texts(self, state: GameState, rows: Indices) -> dict[str, list[str]]:
+        """What an info says of some episodes' latest round."""
+        sides = {"utterance": state.said, "trajectory": state.target}
+        if self.channel.noisy:
+            sides["heard"] = state.heard
+        decode = self.language.vocabulary.decode
+        return {key: decode(tokens.take(rows, axis=0)) for key, tokens in sides.items()}
 
-    def measured_rows(self, corpus: Corpus) -> Indices:
-        """The rows to evaluate on. A meaning with several would stand out among its candidates."""
-        if self.candidates:
-            return distinct_rows(corpus.meanings)
-        return np.arange(len(corpus.meanings))
+    # How an episode is drawn.
 
-    def respond(
-        self, listener: Agent, targets: Tokens, heard: Tokens, rng: np.random.Generator, split: str
-    ) -> Tokens:
-        """A greedy Listener's walks or, in the referential game, the candidates that it picks."""
-        if self.candidates is None:
-            return listener.listen(heard, None)
-        candidates = self.candidates.around(targets, rng, split)
-        return picked(candidates, choose(listener, heard, candidates))
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> Situations:
+        """New episodes of the game's split."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out the corpus, which is megabytes and follows from the rest."""
+    @abstractmethod
+    def parse(self, texts: list[Any], rng: np.random.Generator) -> Situations:
+        """The episodes that a user has written down."""
+
+    def set_targets(self, length_weights: LengthWeights | None, targets: Targets | None) -> None:
+        """Change what `draw` draws, for a curriculum."""
+        raise InputError("a maze draws maps and not trajectories; choose a level or a `size`")
+
+    # What happens in it.
+
+    @abstractmethod
+    def distance(self, situations: Situations) -> Indices:
+        """The fewest moves in which each new episode can be won."""
+
+    @abstractmethod
+    def plan(self, state: GameState, rows: Indices) -> Tokens:
+        """The round's targets, as the Speaker's turn begins."""
+
+    @abstractmethod
+    def act(self, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator) -> None:
+        """Let the Listener's latest [rows, length] outputs take effect. They are in its `walk`."""
+
+    @abstractmethod
+    def progress(self, state: GameState, rows: Indices) -> Indices:
+        """How much of the distance has been covered."""
+
+    @abstractmethod
+    def success(self, state: GameState, rows: Indices) -> Mask:
+        """Whether walks that have just ended win their episodes."""
+
+    # What each role perceives. This is the only way from the state to a policy.
+
+    def parts(self, role: int) -> dict[str, Part]:
+        """The form of a role's view, in the order of a flat observation."""
+        limit = self.outputs[role].limit
         return {
-            k: v for k, v in vars(self).items() if k not in ("corpus", "frequencies", "candidates")
+            "role": OwnRole(role),
+            "my_turn": Count(["my turn: no", "my turn: yes"]),
+            "steps": Count([f"steps: {steps} of {limit}" for steps in range(limit + 1)]),
+            "trajectory": Symbols(("target", "walked")[role], self.moves),
+            "utterance": Symbols(("said", "heard")[role], self.words),
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._find_targets()
+    def observe(self, state: GameState, role: int) -> View:
+        """The Speaker has the target and its own words. The Listener has its walk, and hears."""
+        return {
+            "role": np.full(len(state.turn), role),
+            "my_turn": state.is_turn_of(role),
+            "steps": state.steps[role],
+            "trajectory": state.target if role == SPEAKER else state.walk,
+            "utterance": state.said if role == SPEAKER else state.heard,
+        }
+
+    def scenery(self, situation: np.void, moves: int) -> dict[str, Any]:
+        """The fields of a `Scene` that show a situation, after the Listener's first `moves`."""
+        return {}
+
+    # How the teacher, the expert and any `Agent` play it.
+
+    def teach(self, state: GameState, rows: Indices, rng: np.random.Generator) -> Tokens:
+        """The teacher's utterances, drawn among the right ones."""
+        return self.language.speak(state.target[rows], rng)
+
+    def likeliest(self, targets: Tokens) -> Tokens:
+        """The expert's utterances."""
+        return self.language.speak(targets)
+
+    def report(self, state: GameState, rows: Indices) -> Tokens:
+        """The teacher's reports."""
+        return state.report[rows]
+
+    def remainder(self, state: GameState, rows: Indices) -> Tokens:
+        """What the expert Listener, who knows the target, still has to output in its turn."""
+        targets = np.pad(state.target[rows], ((0, 0), (0, self.moves.limit)))
+        places = state.lengths[LISTENER][rows, None] + np.arange(self.moves.limit)
+        return np.take_along_axis(targets, places, axis=1)
+
+    def answer(
+        self, agent: Any, state: GameState, rows: Indices, rng: np.random.Generator | None
+    ) -> Tokens:
+        """The Listener's outputs, from a `Pair`."""
+        walks: Tokens = agent.listen(state.heard[rows], rng)
+        return walks

@@ -1,193 +1,147 @@
 """The options of the game, as one record that environments, runs and agents carry."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, check_choice, check_float, check_int, check_option
+from ..errors import InputError, UnknownOptionError, check_option
 from ..languages import LanguageLike, language, language_names
-from ..languages.base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Language, world_of
+from ..languages.base import SPLITS, Language, world_of
 from ..languages.blank import BlankLanguage
 from ..languages.gridworld import GridLanguage
-from ..languages.holdout import HoldoutLike
+from ..languages.options import SHAPING_KEYS, BlankOptions, LanguageOptions
 from ..languages.perturbed import PerturbedLanguage
 from ..languages.subclasses import definition_of
-from ..worlds import World, WorldLike, find_world, is_grounded, maze, option_names
+from ..options import CODE, DefaultInt, about, check_options, describe_options, options_of
+from ..worlds import OPTION_OWNERS, World, find_world, is_grounded, option_names
 from ..worlds.grounded import GroundedWorld
 from ..worlds.paths import Space
-from .candidates import DISTRACTORS
-from .frequencies import MAX_ZIPF, checked_length_weights
-from .rewards import REWARDS, CostSchedule
+from .channel import ChannelLike
+from .costs import CostSchedule
+from .frequencies import MAX_ZIPF, LengthWeights, checked_length_weights
+from .turns import ROLE_NAMES
 
-INFOS = ("text", "numeric")
-OBSERVATIONS = ("onehot", "tokens", "text", "pixels")
-ROLE_NAMES = ("speaker", "listener")
+REWARDS = ("sparse", "graded", "dense")
+OBSERVATIONS = ("onehot", "dict", "tokens", "text", "pixels")
 MAX_SEED = 2**63 - 1
-MAX_CANDIDATES = 100
-APPLIED = ("world", "world_options", "max_segments", "holdout", "perturb", "vocab_size")
-"""The fields that become part of the language."""
-LengthWeights = str | Sequence[float] | Mapping[int, float]
-
-
-class WorldOptions(TypedDict, total=False):
-    """The fields of `GameSpec` that choose a world and shape a maze."""
-
-    world: WorldLike | None
-    size: int | None
-    walls: str | None
-    objects: int | None
-    view: int | None
-    slip: float | None
-    rounds: int | None
-    two_way: bool | None
-
-
-class GameOptions(WorldOptions, total=False):
-    """The fields of `GameSpec` after `language`, for functions that take them as keywords."""
-
-    world_options: Mapping[str, Any] | None
-    max_segments: int | None
-    holdout: HoldoutLike | None
-    perturb: str | None
-    candidates: int | None
-    distractors: str
-    vocab_size: int | None
-    max_words: int | None
-    split: str
-    split_seed: int
-    reward: str
-    word_cost: float | str
-    substitution: float
-    deletion: float
-    zipf: float
-    length_weights: LengthWeights | None
-    info: str
-    observation: str
-    whole_turns: str | None
-    render_view: str | None
-
-
-V1: GameOptions = {"reward": "graded", "info": "numeric", "length_weights": "even"}
+APPLIED = (*SHAPING_KEYS, "vocab_size")
+"""The options that become part of the language."""
+V1 = {"reward": "graded", "info": "numeric", "length_weights": "even"}
 """The defaults of the v1 ids and of `vector_env`. `GameSpec` has those of v0."""
 
+task = about("task")
+communication = about("communication")
+pressure = about("pressures")
+environment = about("environment")
 
-@dataclass(frozen=True)
-class GameSpec:
-    """Which game is played. Every environment takes these fields as keywords.
 
-    Environments, runs and agents have theirs as `.game`, and `evaluate` and `render_episodes`
-    start from it. `gym.make(id, **agent.game.to_dict())` makes the game that an agent learned.
-
-    Attributes:
-        language: A name, a file, a definition or a `Language`.
-        world: What there is to talk about: "paths", "scan", "attributes", "scenes", "maze", a level
-            such as "maze-rooms", or a `World` of your own. By default it is the language's. A
-            world that you name with no language speaks its own.
-        world_options: Keywords for the world, such as {"values": 5}. An environment also takes
-            those of a built-in world as its own.
-        max_segments: The most segments in a trajectory. By default it is the language's own.
-        holdout: Trajectories that are for testing only: "length", "alone:UP UP",
-            "adjacent:LEFT UP", "together:A1 B2", a list, or a function of a trajectory's text.
-        perturb: Moves the language's words: "reverse", "shuffle", "local" or "hop".
-        candidates: Makes it the referential game: the Listener picks the target among this many.
-        distractors: The other candidates: "random", or "near" for those that share most features.
-        vocab_size: Replaces the grammar with this many bare words. There is then no teacher.
-        max_words: The most words in an utterance. By default it is one more than the language
-            needs. It cuts a partner short too.
-        split: Where targets are drawn: "train", "valid" or "test".
-        split_seed: The seed of the split.
-        reward: "sparse" pays 1 for success. "graded" pays half of that for coming part of the way.
-            "dense" pays that half move by move, which tells a Listener about the target.
-        word_cost: Reward lost for each word, or a schedule such as "0@1000,0.05@5000".
-        substitution: The chance that a word is heard as another.
-        deletion: The chance that a word is not heard.
-        zipf: A target comes up in proportion to 1 / rank ** zipf.
-        length_weights: How often targets of each length come up: "even", a weight for each length
-            from 1, or a dict by length. By default every target is equally likely. A path's length
-            is its number of segments.
-        info: "text" adds the outcome and the words to an episode's last info. "numeric" has
-            `action_mask` and `success` on every step, and nothing else.
-        observation: "onehot" for a vector of floats, "tokens" for padded ids, "text", or in a
-            maze "pixels".
-        whole_turns: "speaker", "listener" or "both": who gives a whole turn as one action.
-        render_view: "speaker" or "listener" draws only what that role can see, and "both" all.
-            By default, pixels for a single role show its own view until the episode has ended.
-        size: The cells along a side of a maze, from 5 to 21, without its outer wall. This option
-            and those below are the maze's. By default they are the level's.
-        walls: "open", "rooms" or "corridors".
-        objects: How many coloured objects there are, from 2 to 8. One of them is the goal.
-        view: The side of the square around it that the Listener sees, an odd number.
-        slip: The chance that a move fails.
-        rounds: The most rounds in an episode. A round is an utterance and a walk.
-        two_way: Whether the Speaker cannot see the Listener, who begins each round with a report.
+@dataclass(frozen=True, kw_only=True)
+class GameOptions:
+    """The rules of the game. An option here is also one of every environment, of `evaluate`, of
+    `Config` and of a recipe's phases. It has a flag, and a run stores it.
     """
 
-    language: LanguageLike = "forward"
-    _: KW_ONLY
-    world: WorldLike | None = None
-    world_options: Mapping[str, Any] | None = None
-    max_segments: int | None = None
-    holdout: HoldoutLike | None = None
-    perturb: str | None = None
-    candidates: int | None = None
-    distractors: str = "random"
-    vocab_size: int | None = None
-    max_words: int | None = None
-    split: str = "train"
-    split_seed: int = 0
-    reward: str = "sparse"
-    word_cost: float | str = 0.0
-    substitution: float = 0.0
-    deletion: float = 0.0
-    zipf: float = 0.0
-    length_weights: LengthWeights | None = None
-    info: str = "text"
-    observation: str = "onehot"
-    whole_turns: str | None = None
-    render_view: str | None = None
-    size: int | None = None
-    walls: str | None = None
-    objects: int | None = None
-    view: int | None = None
-    slip: float | None = None
-    rounds: int | None = None
-    two_way: bool | None = None
+    candidates: int | None = task(
+        None, "the referential game: the Listener picks among this many", 2, 100
+    )
+    distractors: str = task(
+        "random", "the other candidates; near ones share most features", "random", "near"
+    )
+    split_seed: int = task(DefaultInt(0), "seed of the train/valid/test split", 0, MAX_SEED)
+    reward: Any = communication(
+        "sparse",
+        "graded pays half for coming part of the way, and dense pays that half move by move",
+        *REWARDS,
+        is_scored=False,
+    )
+    word_cost: float | str = pressure(
+        0.0,
+        "reward lost for each word, or a schedule such as 0@1000,0.05@5000 (COST@EPISODE)",
+        check=CostSchedule.plain,
+        is_scored=False,
+    )
+    substitution: float = pressure(0.0, "chance that a word is heard as another", 0.0, 1.0)
+    deletion: float = pressure(0.0, "chance that a word is not heard", 0.0, 1.0)
+    channel: ChannelLike | None = pressure(
+        None, "a function (words, rng) that returns the words as they are heard", CODE
+    )
+    report_channel: ChannelLike | None = pressure(
+        None, "the same for the Listener's reports, in a two-way maze", CODE
+    )
+    zipf: float = pressure(
+        0.0, "a trajectory's frequency is 1 / rank ** this", 0.0, MAX_ZIPF, is_scored=False
+    )
 
-    def __post_init__(self) -> None:
-        checked = {
-            "split": check_choice("split", self.split, SPLITS),
-            "split_seed": check_int("split_seed", self.split_seed, 0, MAX_SEED),
-            "reward": check_choice("reward", self.reward, REWARDS),
-            "word_cost": CostSchedule.plain(self.word_cost),
-            "substitution": check_float("substitution", self.substitution, 0, 1),
-            "deletion": check_float("deletion", self.deletion, 0, 1),
-            "zipf": check_float("zipf", self.zipf, 0, MAX_ZIPF),
-            "info": check_choice("info", self.info, INFOS),
-            "length_weights": checked_length_weights(self.length_weights),
-            "observation": check_choice("observation", self.observation, OBSERVATIONS),
-            "distractors": check_choice("distractors", self.distractors, DISTRACTORS),
-        }
-        if self.candidates is not None:
-            checked["candidates"] = check_int("candidates", self.candidates, 2, MAX_CANDIDATES)
-        elif checked["distractors"] != "random":
+
+@dataclass(frozen=True, init=False)
+class GameSpec(GameOptions, BlankOptions, LanguageOptions):
+    """Which game is played. Every environment takes these options as keywords.
+
+    Environments, runs and agents have theirs as `.game`, and `evaluate`, `rollout` and
+    `render_episodes` start from it. `gym.make(id, **agent.game.to_dict())` makes the game that an
+    agent learned. The options of a built-in world, such as a maze's `size`, can be given and read
+    as if they were the game's own.
+    """
+
+    language: LanguageLike = task("forward", "a name, a file, a definition or a `Language`")
+    split: str = environment("train", "where targets are drawn", *SPLITS)
+    length_weights: LengthWeights | None = environment(
+        None,
+        'how often targets of each length come up: "even", a list from length 1, or a dict',
+        check=checked_length_weights,
+    )
+    info: str = environment(
+        "text", "an info has the words at the end, or only numbers at every step", "text", "numeric"
+    )
+    observation: str = environment("onehot", "the form of an observation", *OBSERVATIONS)
+    image_size: int | None = environment(
+        None, "with pixels, the side of both roles' pictures (8 pixels a cell)", 1, 1024
+    )
+    whole_turns: str | None = environment(
+        None, "who gives a whole turn as one action", *ROLE_NAMES, "both"
+    )
+    render_view: str | None = environment(
+        None,
+        "pictures show only what this role can see",
+        *ROLE_NAMES,
+        "both",
+    )
+
+    def __init__(self, language: LanguageLike = "forward", **options: object) -> None:
+        own = options_of(self)
+        given = {check_option(key, [*own, *OPTION_OWNERS]): options[key] for key in options}
+        vars(self).update({key: given.pop(key, own[key].default) for key in own}, language=language)
+        check_options(self)
+        self._take_world_options({key: given[key] for key in given if given[key] is not None})
+        if self.distractors != "random" and not self.candidates:
             raise InputError("distractors are for the referential game; add `candidates`")
-        for name in ("whole_turns", "render_view"):
-            if getattr(self, name) is not None:
-                checked[name] = check_choice(name, getattr(self, name), (*ROLE_NAMES, "both"))
-        limits = {"max_segments": 12, "vocab_size": MAX_SYMBOLS, "max_words": MAX_LENGTH}
-        for name, most in limits.items():
-            if getattr(self, name) is not None:
-                checked[name] = check_int(name, getattr(self, name), 1, most)
-        vars(self).update(checked)
+        if self.image_size and self.observation != "pixels":
+            raise InputError("image_size is the size of pictures; add `observation='pixels'`")
         if self.is_grounded:
-            self._check_grounded()
-        elif self._maze_options or self.observation == "pixels":
-            option = next(iter(self._maze_options), "observation='pixels'")
-            raise InputError(f"`{option}` is an option of the maze; add `world='maze'`")
+            plain = {key: getattr(self.built_world, key) for key in self._checked_world_options()}
+            vars(self).update(world=self.built_world.name, world_options=plain or None)
         if self.holdout is not None and not isinstance(self.holdout, str):
             # A function gives way to its results, which can be pickled and compared.
             vars(self)["holdout"] = tuple(self.built_language.definition()["holdout"])
+
+    def _take_world_options(self, given: Mapping[str, Any]) -> None:
+        for key in given.keys() - set(option_names(self.world or self.language)):
+            owner = OPTION_OWNERS[key]
+            raise UnknownOptionError(f"`{key}` is an option of the {owner}; add `world={owner!r}`")
+        if given:
+            vars(self)["world_options"] = {**(self.world_options or {}), **given}
+
+    def _checked_world_options(self) -> list[str]:
+        return [check_option(key, option_names(self.world)) for key in self.world_options or ()]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in OPTION_OWNERS:
+                raise AttributeError(f"a game has no option {name!r}")
+            return getattr(self.built_world, name, None)
 
     @property
     def is_grounded(self) -> bool:
@@ -195,66 +149,44 @@ class GameSpec:
         return is_grounded(self.world)
 
     @property
-    def _maze_options(self) -> dict[str, Any]:
-        own = {key: value for key in maze.OPTIONS if (value := getattr(self, key)) is not None}
-        others = self.world_options or {} if self.is_grounded else {}
-        return {
-            check_choice("option of the maze", k, maze.OPTIONS): others[k] for k in others
-        } | own
-
-    def _check_grounded(self) -> None:
-        weighs_lengths = self.length_weights not in (None, "even")
-        unused = {"holdout": self.holdout, "zipf": self.zipf, "length_weights": weighs_lengths}
-        unused["candidates"] = self.candidates
-        for name, value in unused.items():
-            if value:
-                raise InputError(f"a maze draws maps and not trajectories; leave out `{name}`")
-        world = self.built_world
-        vars(self).update({key: getattr(world, key) for key in self._maze_options})
-        vars(self).update(world=world.name, world_options=None)
-
-    @classmethod
-    def from_options(cls, language: LanguageLike, options: Mapping[str, Any]) -> Self:
-        """The game of a user's keywords. An unknown one is refused, with the nearest name."""
-        names = [field.name for field in fields(cls)][1:]
-        of_world = option_names(options.get("world") or language)
-        given = {check_option(key, [*names, *of_world]): value for key, value in options.items()}
-        own = {key: given.pop(key) for key in of_world if key in given}
-        if own:
-            given["world_options"] = {**(given.get("world_options") or {}), **own}
-        return cls(language, **given)
+    def _applied(self) -> list[str]:
+        """A grounded world is no part of a language. Its routes are told in a language of paths."""
+        return [key for key in APPLIED if not (self.is_grounded and key.startswith("world"))]
 
     @cached_property
     def built_language(self) -> Language:
-        """The language as an object, with the fields that shape it applied."""
-        applied = {key: getattr(self, key) for key in APPLIED}
-        if not self.is_grounded:
-            return language(self.language, **applied)
-        built = language(self.language, **applied | {"world": None, "world_options": None})
-        # The last stretch to the goal may be a single segment.
-        return language(built, min_segments=1) if _space_of(built).min_segments > 1 else built
+        """The language as an object, with the options that shape it applied."""
+        built = language(self.language, **{key: getattr(self, key) for key in self._applied})
+        if self.is_grounded and _space_of(built).min_segments > 1:
+            return language(built, min_segments=1)  # The last stretch may be a single segment.
+        return built
 
     @cached_property
     def built_world(self) -> World:
         """The world as an object, with its options applied."""
         if not self.is_grounded:
             return world_of(self.built_language)
-        world = find_world(str(self.world))
+        world = find_world(str(self.world), options=self.world_options)
         assert isinstance(world, GroundedWorld)
-        return world.with_options(self._maze_options, _space_of(self.built_language))
+        return world.for_routes(_space_of(self.built_language))
 
     def in_language(self, other: LanguageLike) -> dict[str, Any]:
-        """The fields that give this game a language that is already complete."""
-        kept = {"world": self.world} if self.is_grounded else {}
-        return dict.fromkeys(APPLIED) | kept | {"language": other}
+        """The options that give this game a language that is already complete."""
+        return dict.fromkeys(self._applied) | {"language": other}
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON data that needs no file. `GameSpec(**data)` is the same game."""
-        data = {field.name: getattr(self, field.name) for field in fields(self)}
-        is_plain = (self.world is None or self.is_grounded) and self.holdout is None
+        """The options as data that needs no file. `GameSpec(**data)` is the same game.
+
+        It can be written as JSON, unless a channel was given as a function.
+        """
+        data = {key: getattr(self, key) for key in options_of(self)}
+        is_plain = not any(data[key] for key in self._applied if key in ("world", "holdout"))
         if self.language in language_names() and is_plain:
             return data
         return data | self.in_language(definition_of(self.built_language))
+
+
+GameSpec.__doc__ = f"{inspect.getdoc(GameSpec)}\n\n{describe_options(GameSpec)}"
 
 
 def _space_of(spoken: Language) -> Space:

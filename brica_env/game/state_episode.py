@@ -1,29 +1,34 @@
-"""One episode as a batch of one, for the games that `Episode` does not play."""
+"""One episode as a batch of one, which serves any game and any partner."""
 
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from ..worlds.maze import Maze
 from . import step
-from .episode import Episode
+from .episode import ROW, Episode
+from .kinds import Grounded, Reconstruction
+from .maze_episode import MazeEpisode
 from .observations import encoder_for, row_of
-from .rules import ASKED_IN, OVER, SPEAKER
-from .sampler import EpisodeSampler
+from .players import Player
+from .rollout import take_turns
+from .rules import Rules
 from .state import GameState
-from .views import observe
+from .turns import ASKED_IN, OVER
 
-_ROW = np.zeros(1, np.intp)
+IN_PLAIN_PYTHON = {Reconstruction: Episode, Grounded: MazeEpisode}
+"""A subclass may have other rules, so only these very kinds have the faster way."""
 
 
 class StateEpisode:
     """It has the methods of `Episode`."""
 
-    def __init__(self, sampler: EpisodeSampler) -> None:
-        self._sampler = sampler
-        self._rules = sampler.rules
-        self._encoder = encoder_for(self._rules)
-        self._state = GameState.empty(self._rules, 1)
+    def __init__(self, rules: Rules, partner: Player | None = None) -> None:
+        self._rules = rules
+        self._partner = partner
+        self._encoder = encoder_for(rules)
+        self._state = rules.empty(1)
         self._rng = np.random.default_rng(0)
         self._started = 0
 
@@ -31,12 +36,16 @@ class StateEpisode:
     def turn(self) -> int:
         return int(self._state.turn[0])
 
-    def start(self, rng: np.random.Generator, chosen: object = None) -> None:
+    def start(self, rng: np.random.Generator, chosen: list[Any] | None = None) -> None:
+        rules = self._rules
         if rng is not self._rng:
             self._rng = rng
             self._started = 0
-        self._sampler.start(self._state, _ROW, rng, chosen, self._rules.word_cost(self._started))
+        situations = rules.draw(1, rng) if chosen is None else rules.parse(chosen, rng)
+        step.start(rules, self._state, ROW, situations, rules.word_cost(self._started))
         self._started += 1
+        if self._partner:
+            self.let_partner_play()
 
     def forget_drawn_targets(self) -> None:
         """It draws none ahead."""
@@ -51,18 +60,17 @@ class StateEpisode:
         if self.turn == OVER:
             raise InputError("there is no episode under way; call reset() first")
         given = {ASKED_IN[self.turn]: actions}
-        pauses = self._sampler.partner is None
-        return float(step.step(self._rules, self._state, given, self._rng, pauses)[0])
+        return float(step.step(self._rules, self._state, given, self._rng, not self._partner)[0])
 
     def let_partner_play(self) -> float:
-        assert self._sampler.partner
-        return float(self._sampler.partner.play(self._state, self._rng)[0])
+        assert self._partner
+        return float(take_turns(self._state, self._partner, self._rng)[0])
 
     def as_state(self) -> GameState:
         return self._state
 
     def observe(self, role: int) -> Any:
-        return row_of(self._encoder.encode(observe(self._rules, self._state, role)), 0)
+        return row_of(self._encoder.encode(self._rules.observe(self._state, role), role), 0)
 
     def outcome(self) -> dict[str, Any]:
         outcome: dict[str, Any] = {"success": bool(self._state.success[0])}
@@ -70,12 +78,13 @@ class StateEpisode:
             return outcome
         if self.turn != OVER:
             return {}
-        return outcome | {
-            key: texts[0] for key, texts in self._state.texts(self._rules, _ROW).items()
-        }
+        return outcome | {key: row[0] for key, row in self._rules.texts(self._state, ROW).items()}
 
 
-def episode_for(sampler: EpisodeSampler, first: int = SPEAKER) -> Episode | StateEpisode:
-    """The episode that suits a game. `first` is the first role that the user plays."""
-    rules = sampler.rules
-    return StateEpisode(sampler) if rules.grounded or rules.candidates else Episode(sampler, first)
+def episode_for(rules: Rules, partner: Player | None = None) -> Episode | StateEpisode:
+    """The fastest episode that can play a game."""
+    plain = IN_PLAIN_PYTHON.get(type(rules), StateEpisode)
+    has_other_map = plain is MazeEpisode and type(rules.world) is not Maze
+    if has_other_map or (partner and not partner.takes_whole_turns):
+        return StateEpisode(rules, partner)
+    return plain(rules, partner)

@@ -1,7 +1,7 @@
-"""The rules of the game, on a batch of episodes.
+"""How a batch of episodes goes from its start to its rewards, in any kind of game.
 
 `start` begins episodes. A role then takes its turn one symbol at a time with `step`, or all at once
-with `report`, `say` or `walk`. Rewards come from `rules.reward`.
+with `take_turn`. Whatever depends on the kind of game is asked of the `Rules`.
 
 Where one program plays both roles, an agent can count the steps of the other's turn. So that count
 must follow from what the agent is told anyway. Any action but a word ends a turn of words, and a
@@ -9,37 +9,38 @@ turn that the other role gets only part of is followed by a pause, up to its lim
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens, lengths, widen
+from ..arrays import Floats, Indices, Mask, Tokens, closed_up, lengths, widen
 from ..worlds.grounded import Situations
-from .picking import picked
-from .rules import END, FIRST_ACTION, LISTENER, OVER, REPORT, SPEAKER, SPOKEN, WALKED, Output, Rules
+from .rules import Rules
 from .state import GameState
+from .turns import END, FIRST_ACTION, LISTENER, OVER, PAUSE, REPORT, ROLE_OF, SPEAKER, Output
 
 
 def start(
     rules: Rules,
     state: GameState,
     rows: Indices,
-    drawn: Tokens | Situations,
+    situations: Situations,
     word_costs: Floats | float = 0,
 ) -> None:
-    """Begin the episodes of some rows, from their targets or a grounded world's situations."""
+    """Begin the episodes of some rows."""
+    state.situation[rows] = situations
+    state.target_length[rows] = rules.distance(situations)
     state.word_cost[rows] = word_costs
-    state.progress[rows] = 0
-    state.words[rows] = 0
-    state.success[rows] = False
-    if rules.grounded:
-        state.situation[rows] = drawn
-        state.target_length[rows] = rules.grounded.distances(state.situation, rows)
-        state.round[rows] = 0
-    else:
-        targets = np.asarray(drawn, np.int32)
-        state.target[rows] = widen(targets, state.target.shape[1])
-        state.target_length[rows] = lengths(targets)
+    for array in (state.progress, state.words, state.success, state.earned, state.round):
+        array[rows] = 0
     _begin_round(rules, state, rows)
+
+
+def started(rules: Rules, situations: Situations, word_costs: Floats | float = 0) -> GameState:
+    """A new state, with an episode for each situation."""
+    state = rules.empty(len(situations))
+    start(rules, state, np.arange(len(situations)), situations, word_costs)
+    return state
 
 
 def step(
@@ -63,183 +64,179 @@ def step(
         [episodes] rewards, which both roles share.
     """
     rewards = np.zeros(len(state.turn))
-    turn = state.turn.copy()
-    if SPEAKER in actions:
-        _, ended = _act(rules, state, SPEAKER, turn == SPEAKER, actions[SPEAKER])
-        if pauses and rules.is_unseen[SPEAKER] and actions[SPEAKER].ndim == 1:
-            state.turn[ended] = SPOKEN
-            ended = _pause(rules, state, SPEAKER, turn == SPOKEN, state.turn == SPOKEN)
-        rows = np.flatnonzero(ended)
-        if len(rows):
-            state.heard[rows] = rules.channel(state.said.take(rows, axis=0), rng)
-            state.turn[rows] = LISTENER
-    if LISTENER in actions and rules.reports.limit:
-        _, ended = _act(rules, state, REPORT, turn == REPORT, actions[LISTENER])
-        _plan(rules, state, np.flatnonzero(ended))
-    if LISTENER in actions and rules.candidates:
-        rows = np.flatnonzero(turn == LISTENER)
-        picks = actions[LISTENER].reshape(len(turn), -1)[rows, 0] - FIRST_ACTION
-        rewards[rows] = walk(rules, state, rows, picked(state.candidates[rows], picks), rng)
-    elif LISTENER in actions:
-        moved, ended = _act(rules, state, LISTENER, turn == LISTENER, actions[LISTENER])
-        if rules.grounded:
-            rows = np.flatnonzero(moved)
-            is_whole_turn = actions[LISTENER].ndim == 2
-            latest = slice(None) if is_whole_turn else state.lengths[LISTENER][rows] - 1
-            _move(rules, state, rows, state.walk[rows, latest], rng)
-        rows = np.flatnonzero(moved | ended if rules.reward.is_stepwise else ended)
-        rewards[rows] = _pay(rules, state, rows, ended[rows])
-        if rules.rounds > 1:
-            goes_on = state.turn == WALKED
-            if pauses and rules.is_unseen[LISTENER] and actions[LISTENER].ndim == 1:
-                goes_on = _pause(rules, state, LISTENER, turn == WALKED, goes_on)
-            _next_round(rules, state, np.flatnonzero(goes_on))
+    turns = state.turn.copy()
+    for turn in rules.turns:
+        if ROLE_OF[turn] not in actions:
+            continue
+        given = actions[ROLE_OF[turn] or 0]
+        if given.ndim == 2:
+            rows = np.flatnonzero(turns == turn)
+            tokens, steps = _whole_turns(rules.outputs[turn], turn, given[rows])
+            rewards[rows] = take_turn(rules, state, turn, rows, tokens, rng, steps)
+            continue
+        has_symbol, ended = _output(rules.outputs[turn], state, turn, turns == turn, given)
+        state.turn[ended] = PAUSE + turn
+        if turn == LISTENER:
+            rows = np.flatnonzero(has_symbol)
+            rules.act(state, rows, rules.outputs[turn].tokens.take(given.take(rows))[:, None], rng)
+            is_stepwise = rules.reward == "dense" or rules.advance
+            rows = np.flatnonzero(has_symbol | ended if is_stepwise else ended)
+            rewards[rows] = _pay(rules, state, rows, ended[rows])
+        goes_on = state.turn == PAUSE + turn
+        if pauses and rules.is_unseen[turn]:
+            state.steps[turn] += turns == PAUSE + turn
+            goes_on &= state.steps[turn] == rules.outputs[turn].limit
+        _go_on(rules, state, turn, np.flatnonzero(goes_on), rng)
     return rewards
 
 
-def report(rules: Rules, state: GameState, rows: Indices, reports: Tokens) -> None:
-    """Make the Listener's whole report in some episodes."""
-    _output(state, REPORT, rows, reports)
-    _plan(rules, state, rows)
-
-
-def say(state: GameState, rows: Indices, said: Tokens, heard: Tokens) -> None:
-    """Take the Speaker's whole turn in some episodes. `heard` is what the channel made of it."""
-    _output(state, SPEAKER, rows, said)
-    state.heard[rows] = widen(heard, state.heard.shape[1])
-    state.turn[rows] = LISTENER
-
-
-def walk(
-    rules: Rules, state: GameState, rows: Indices, walks: Tokens, rng: np.random.Generator
+def take_turn(
+    rules: Rules,
+    state: GameState,
+    turn: int,
+    rows: Indices,
+    tokens: Tokens,
+    rng: np.random.Generator,
+    steps: Indices | None = None,
 ) -> Floats:
-    """Make the Listener's whole walk in some episodes, and return their rewards."""
-    _output(state, LISTENER, rows, walks)
-    if rules.candidates:
-        state.steps[LISTENER][rows] = 1
-    _move(rules, state, rows, walks, rng)
-    rewards = _pay(rules, state, rows, np.ones(len(rows), bool))
-    _next_round(rules, state, rows[state.turn[rows] == WALKED])
+    """Output [rows, length] symbols as a whole turn, and return the rows' rewards.
+
+    By default that spends a step on each symbol, and one on ending unless the turn is at its limit.
+    """
+    output = rules.outputs[turn]
+    tokens = output.fitted(tokens)
+    counts = lengths(tokens)
+    state.outputs[turn][rows] = widen(tokens, state.outputs[turn].shape[1])
+    state.lengths[turn][rows] = counts
+    state.steps[turn][rows] = np.minimum(counts + 1 if steps is None else steps, output.limit)
+    rewards = np.zeros(len(rows))
+    if turn == LISTENER:
+        rules.act(state, rows, tokens, rng)
+        rewards = _pay(rules, state, rows, np.ones(len(rows), bool))
+        rows = rows[state.turn[rows] != OVER]
+    _go_on(rules, state, turn, rows, rng)
     return rewards
 
 
-def _pause(rules: Rules, state: GameState, role: int, was_paused: Mask, is_paused: Mask) -> Mask:
-    """Spend a step of the pause after a role's turn. Returns where its time is up."""
-    state.steps[role] += was_paused
-    return np.asarray(is_paused & (state.steps[role] == rules.outputs[role].limit))
+def reward(rules: Rules, gained: Any, progress: Any, distance: Any, success: Any, over: Any) -> Any:
+    """What both agents earn for a step or a walk, before the cost of words, in numbers or arrays.
+
+    "sparse" is 1 for success. The other two add up to the same over an episode: a half for the
+    share of the way that was covered, and a half for success. "dense" pays for each move at once,
+    which tells a Listener where the target is and how long. "graded" settles at the end.
+
+    Args:
+        rules: They say which of the three it is.
+        gained: The progress that has just been made.
+        progress: All the progress so far.
+        distance: The fewest moves that the episode needs.
+        success: Whether the episode has just ended in success.
+        over: Whether it has just ended.
+    """
+    if rules.reward == "sparse":
+        return 1.0 * success
+    if rules.reward == "dense":
+        return 0.5 * (gained / distance + success)
+    in_all = 0.5 * (progress / distance + success)
+    return over * in_all + rules.advance * (gained - over * progress)
 
 
-def _next_round(rules: Rules, state: GameState, rows: Indices) -> None:
-    if len(rows):
+def _pay(rules: Rules, state: GameState, rows: Indices, ended: Mask) -> Floats:
+    """The rewards of rows whose walks have grown or ended.
+
+    Words are charged when the episode ends. Sooner, their cost would tell how many were said.
+    """
+    before = progress = state.progress[rows]
+    if rules.reward != "sparse" and len(rows):
+        state.progress[rows] = progress = rules.progress(state, rows)
+    if ended.any():
+        _close_round(rules, state, rows[ended])
+    over = state.turn[rows] == OVER
+    distance = state.target_length[rows]
+    rewards: Floats = reward(
+        rules, progress - before, progress, distance, state.success[rows], over
+    )
+    rewards -= over * state.word_cost[rows] * state.words[rows]
+    state.earned[rows] += rewards
+    return rewards
+
+
+def _close_round(rules: Rules, state: GameState, rows: Indices) -> None:
+    """An episode ends with success, or with its last round."""
+    state.success[rows] = success = rules.success(state, rows)
+    state.words[rows] += state.lengths[SPEAKER][rows] + state.lengths[REPORT][rows]
+    state.turn[rows[success | (state.round[rows] + 1 == rules.rounds)]] = OVER
+
+
+def _go_on(
+    rules: Rules, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
+) -> None:
+    """Begin what follows a turn: words reach the other role, and a walk leads to a new round."""
+    if not len(rows):
+        return
+    if turn == LISTENER:
         parts = [part.take(rows, axis=0) for part in state.parts]
         state.history[rows, state.round[rows]] = np.concatenate(parts, axis=1)
         state.round[rows] += 1
         _begin_round(rules, state, rows)
+    elif turn == SPEAKER:
+        state.heard[rows] = _delivered(rules, state, turn, rows, rng)
+        state.turn[rows] = LISTENER
+    else:
+        state.report_heard[rows] = _delivered(rules, state, turn, rows, rng)
+        _begin_speaking(rules, state, rows)
+
+
+def _delivered(
+    rules: Rules, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
+) -> Tokens:
+    if turn in state.overheard:
+        return np.asarray(state.overheard[turn][rows, state.round[rows]])
+    words = state.outputs[turn].take(rows, axis=0)
+    if rules.channels[turn].noisy:
+        words, origins = rules.channels[turn].trace(words, rng)
+        if turn == SPEAKER:
+            state.origins[rows] = origins
+    return words
 
 
 def _begin_round(rules: Rules, state: GameState, rows: Indices) -> None:
-    for array in (state.heard, *state.outputs, *state.steps, *state.lengths):
+    for array in (state.said, state.heard, state.walk, *state.steps, *state.lengths):
         array[rows] = 0
-    state.turn[rows] = rules.first_turn
-    if rules.first_turn == REPORT:
-        state.target[rows] = 0
+    if rules.is_two_way:
+        state.target[rows] = state.report[rows] = state.report_heard[rows] = 0
+        state.turn[rows] = REPORT
     else:
-        _plan(rules, state, rows)
+        _begin_speaking(rules, state, rows)
 
 
-def _plan(rules: Rules, state: GameState, rows: Indices) -> None:
-    """Begin the Speaker's turn in a grounded world, which first decides the round's target."""
-    if rules.grounded and len(rows):
-        targets = rules.grounded.plan(state.situation, rows, state.report[rows])
-        state.target[rows] = widen(targets, state.target.shape[1])
-        state.turn[rows] = SPEAKER
+def _begin_speaking(rules: Rules, state: GameState, rows: Indices) -> None:
+    state.target[rows] = rules.plan(state, rows)
+    state.turn[rows] = SPEAKER
 
 
-def _move(
-    rules: Rules, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator
-) -> None:
-    """Let [rows] or [rows, length] moves change a grounded world."""
-    if rules.grounded and len(rows):
-        for actions in moves.reshape(len(rows), -1).T:
-            going = np.flatnonzero(actions)
-            if len(going):
-                rules.grounded.move(state.situation, rows[going], actions[going], rng)
-
-
-def _act(
-    rules: Rules, state: GameState, turn: int, active: Mask, actions: Indices
+def _output(
+    output: Output, state: GameState, turn: int, active: Mask, actions: Indices
 ) -> tuple[Mask, Mask]:
-    """Returns where a symbol was output, and where the turn ended.
+    """Take one step of a turn. Returns where a symbol was output, and where the turn ended.
 
     A masked action ends a turn of words. In a walk it spends a step and does nothing else.
     """
-    output = rules.outputs[turn]
-    if actions.ndim == 2:
-        rows = np.flatnonzero(active)
-        _act_whole_turns(output, state, turn, rows, actions[rows, : output.limit])
-        return active, active
     has_symbol = active & (actions >= FIRST_ACTION) & (actions < output.actions)
     rows = np.flatnonzero(has_symbol)
-    places = rows * output.limit + state.lengths[turn].take(rows)
-    state.outputs[turn].put(places, output.tokens.take(actions.take(rows)))
+    symbols = state.outputs[turn]
+    places = rows * symbols.shape[1] + state.lengths[turn].take(rows)
+    symbols.put(places, output.tokens.take(actions.take(rows)))
     state.lengths[turn] += has_symbol
     state.steps[turn] += active
     ends = actions == END if turn == LISTENER else ~has_symbol
     return has_symbol, active & (ends | (state.steps[turn] == output.limit))
 
 
-def _act_whole_turns(
-    output: Output, state: GameState, turn: int, rows: Indices, actions: Indices
-) -> None:
-    """The same as taking each row's actions one by one, up to the first that ends the turn."""
+def _whole_turns(output: Output, turn: int, actions: Indices) -> tuple[Tokens, Indices]:
+    """The symbols and the steps that come of taking each row's actions one by one."""
+    actions = actions[:, : output.limit]
     has_symbol = (actions >= FIRST_ACTION) & (actions < output.actions)
     before_end = np.cumsum(actions == END if turn == LISTENER else ~has_symbol, axis=1) == 0
     tokens = output.tokens[actions * (before_end & has_symbol)]
-    closed_up = np.argsort(tokens == 0, axis=1, kind="stable")
-    _output(state, turn, rows, np.take_along_axis(tokens, closed_up, axis=1))
-    state.steps[turn][rows] = np.minimum(before_end.sum(axis=1) + 1, output.limit)
-
-
-def _output(state: GameState, turn: int, rows: Indices, tokens: Tokens) -> None:
-    """A whole turn spends a step on each symbol, and one on ending unless it is at its limit."""
-    limit = state.outputs[turn].shape[1]
-    counts = lengths(tokens)
-    state.outputs[turn][rows] = widen(tokens, limit)
-    state.lengths[turn][rows] = counts
-    state.steps[turn][rows] = np.minimum(counts + 1, limit)
-
-
-def _pay(rules: Rules, state: GameState, rows: Indices, ended: Mask) -> Floats:
-    """The rewards of rows whose walks have grown or ended. An ended walk closes its round.
-
-    Words are charged when the episode ends. Sooner, their cost would tell how many were said.
-    """
-    before = progress = state.progress[rows]
-    if rules.reward.kind != "sparse" and len(rows):
-        state.progress[rows] = progress = _progress(rules, state, rows)
-    if ended.any():
-        _close_round(rules, state, rows[ended])
-    over = state.turn[rows] == OVER
-    rewards: Floats = rules.reward(
-        progress - before, progress, state.target_length[rows], state.success[rows], over
-    )
-    rewards -= over * state.word_cost[rows] * state.words[rows]
-    return rewards
-
-
-def _progress(rules: Rules, state: GameState, rows: Indices) -> Indices:
-    if rules.grounded:
-        left = rules.grounded.distances(state.situation, rows)
-        return np.asarray(np.maximum(state.target_length[rows] - left, 0))
-    return rules.world.progress(state.target.take(rows, 0), state.walk.take(rows, 0))
-
-
-def _close_round(rules: Rules, state: GameState, rows: Indices) -> None:
-    """An episode ends with success, or with its last round."""
-    if rules.grounded:
-        success = rules.grounded.distances(state.situation, rows) == 0
-    else:
-        success = rules.world.success(state.target.take(rows, 0), state.walk.take(rows, 0))
-    state.success[rows] = success
-    state.words[rows] += state.lengths[SPEAKER][rows] + state.lengths[REPORT][rows]
-    state.turn[rows] = np.where(success | (state.round[rows] + 1 == rules.rounds), OVER, WALKED)
+    return closed_up(tokens), before_end.sum(axis=1) + 1

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import InputError
 from .usercode import describe_error, find_code, reference_to
@@ -31,6 +31,16 @@ class CodeError(InputError):
         self.setting = setting
 
 
+class Withheld:
+    """Stands for a function that stored data names, until the user allows it to be imported."""
+
+    def __init__(self, refusal: str) -> None:
+        self._refusal = refusal
+
+    def __call__(self, *args: object) -> NoReturn:
+        raise InputError(self._refusal)
+
+
 def is_code(setting: object) -> bool:
     """Whether a setting is a function or a class, or names one."""
     return callable(setting) or (
@@ -45,6 +55,8 @@ def is_model(setting: object) -> bool:
 
 def find_function(what: str, given: object) -> Function:
     """The function itself, or the one that a reference stands for, which is imported."""
+    if isinstance(given, Withheld):
+        given()
     if callable(given):
         return given
     match = _REFERENCE.fullmatch(given.strip()) if isinstance(given, str) else None

@@ -6,20 +6,21 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from ..errors import InputError, check_choice
 from ..io.paths import user_path
 from ..io.references import imported_subclass, instance_of, is_users, references
 from ..io.text import read_text
-from ..worlds import World, WorldLike, find_world, option_names
+from ..worlds import World, find_world, option_names
 from ..worlds.grounded import GroundedWorld
 from . import subclasses
 from .base import Language, world_of
 from .blank import BlankLanguage
 from .corpus import read_corpus
 from .gridworld import GridLanguage
-from .holdout import HoldoutLike, imported_predicate, is_reference
+from .holdout import imported_predicate, is_reference
+from .options import BLANK_KEYS, CORPUS_KEYS, LanguageLike
 from .paper import PAPER
 from .perturbed import PerturbedLanguage
 from .scan import SCAN, ScanLanguage
@@ -27,46 +28,7 @@ from .spec import Spec, parse_spec
 from .table import NUMBERING, TableLanguage
 from .teacher import teacher_of
 
-LanguageLike = str | os.PathLike[str] | Mapping[str, Any] | Language
-"""A name, a TOML file, a file or folder of pairs, `file.py:Class`, a definition, or a language."""
-CORPUS_KEYS = ("columns", "header", "splits", "repeats")
-LANGUAGE_KEYS = ("world", "world_options", "max_segments", "holdout", "perturb", *CORPUS_KEYS)
-"""The settings that shape a language, in `Config` and as flags."""
-_BLANK_KEYS = ("vocab_size", "max_words")
 _REFERENCE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
-
-
-class LanguageOptions(TypedDict, total=False):
-    """The keywords of `language`. docs/languages.md explains them, and None leaves one out."""
-
-    name: str | None
-    world: WorldLike | None
-    world_options: Mapping[str, Any] | None
-    perturb: str | None
-    base: str | None
-    min_segments: int | None
-    max_segments: int | None
-    max_steps: int | None
-    commands: Sequence[str] | None
-    quantifiers: Sequence[str] | None
-    marker_words: Sequence[str] | None
-    mix: Sequence[Mapping[str, Any]] | None
-    weight: float | None
-    orders: str | Sequence[Sequence[int]] | None
-    order_weights: Sequence[float] | None
-    markers: bool | None
-    drop_markers: float | None
-    syntax: str | None
-    split_share: float | None
-    control: int | None
-    holdout: HoldoutLike | None
-    vocab_size: int | None
-    max_words: int | None
-    columns: Sequence[int | str] | None
-    header: bool | None
-    splits: Mapping[str, str] | None
-    repeats: bool | None
-    by_line: bool | None
 
 
 def language_names() -> list[str]:
@@ -74,13 +36,14 @@ def language_names() -> list[str]:
     return [*PAPER, *SCAN]
 
 
-def language(source: LanguageLike = "forward", /, **settings: Unpack[LanguageOptions]) -> Language:
+def language(source: LanguageLike = "forward", /, **settings: object) -> Language:
     """Find or build a language.
 
     Args:
         source: A built-in name, "attributes" or "scenes", a TOML file, a file or folder of pairs,
             `file.py:Class`, a dict with the keys of a TOML file, or a language.
-        **settings: Keys of a TOML file, which replace the source's own, or `world`.
+        **settings: Keys of a TOML file, which replace the source's own, or `world`. None leaves
+            one out.
 
     Returns:
         The language.
@@ -184,7 +147,7 @@ def _changed(source: Language, settings: dict[str, Any]) -> Language:
         return source
     if "vocab_size" in settings and not isinstance(source, BlankLanguage):
         _refuse_perturbed(settings)
-        teacher = _changed(source, _without(settings, *_BLANK_KEYS))
+        teacher = _changed(source, _without(settings, *BLANK_KEYS))
         return BlankLanguage(teacher, settings["vocab_size"], settings.get("max_words"))
     return _defined(checked_definition(source), settings)
 
@@ -193,7 +156,7 @@ def _defined(definition: Mapping[str, Any], settings: dict[str, Any]) -> Languag
     data = {**definition, **settings}
     if "vocab_size" in data:
         _refuse_perturbed(settings)
-        teacher = _defined(_without(definition, *_BLANK_KEYS), _without(settings, *_BLANK_KEYS))
+        teacher = _defined(_without(definition, *BLANK_KEYS), _without(settings, *BLANK_KEYS))
         return BlankLanguage(teacher, data["vocab_size"], data.get("max_words"))
     if "max_words" in data:
         raise InputError("a grammar sets its own length; give max_words only with vocab_size")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..drawing.painter import Box, Painter
 from ..drawing.palette import BAD, FAINT, GOOD, INK, WHITE
-from ..drawing.scene import Moment, Scene
+from ..worlds.scene import Moment, Scene
 from .parts import draw_pills
 
 GAP = 10

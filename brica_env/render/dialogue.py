@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..drawing.painter import Box, Painter, tint
 from ..drawing.palette import BAD, FAINT, INK, WHITE, round_colour
-from ..drawing.scene import Moment, Scene
+from ..worlds.scene import Moment, Scene
 from .parts import draw_actions, fitting
 
 ROUNDS_SHOWN = 3
@@ -32,6 +32,8 @@ def _round(painter: Painter, box: Box, scene: Scene, moment: Moment) -> None:
     painter.text(f"ROUND {len(scene.earlier) + 1}", (x, y + 20), 13, colour)
     if scene.report is not None:
         text = _spoken(scene.report, not scene.reporting)
+        if scene.report_misheard is not None:
+            text += f" (heard as: {' '.join(scene.report_misheard) or 'silence'})"
         _bubble(painter, (x + 72, y + 6, width - 72, 28), text, tint(FAINT, 0.2), INK, right=True)
     if scene.reporting:
         return

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from ..drawing.scene import Scene
 from ..errors import check_choice
+from ..worlds.scene import Scene
 from .text import as_text
 
 if TYPE_CHECKING:

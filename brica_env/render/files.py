@@ -5,31 +5,29 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import IO, Unpack
+from typing import IO
 
 import numpy as np
 from PIL import Image
 
-from ..drawing.scene import Moment, Scene
 from ..errors import InputError, check_int
-from ..game import step
-from ..game.partners import checked_world_options, game_of, player
-from ..game.players import Player, play_out
-from ..game.rules import LISTENER, SPEAKER, Rules
-from ..game.sampler import EpisodeSampler
-from ..game.spec import WorldOptions
-from ..game.state import GameState
+from ..game.agents import game_of
+from ..game.kinds import rules_for
+from ..game.players import Script, player_for
+from ..game.rollout import play
+from ..game.turns import LISTENER, SPEAKER
 from ..io.atomic import atomic_file
 from ..io.paths import user_path
 from ..languages import LanguageLike
-from ..languages.base import Agent
+from ..languages.base import Agent, Language
+from ..worlds.scene import Moment, Scene
 from .quantise import Palette
-from .scenes import scene_at, scene_of
+from .scenes import scene_at
 
 MILLISECONDS_A_MOVE = 300
 
 
-class Episodes(list[Scene]):
+class Animation(list[Scene]):
     """Scenes, which a notebook shows as an animation."""
 
     def _repr_html_(self) -> str:
@@ -49,15 +47,10 @@ def render_episodes(
     utterance: str | None = None,
     episodes: int = 1,
     split: str = "test",
-    split_seed: int | None = None,
     sample: bool = False,
     seed: int = 0,
-    substitution: float | None = None,
-    deletion: float | None = None,
-    candidates: int | None = None,
-    distractors: str | None = None,
-    **world_options: Unpack[WorldOptions],
-) -> Episodes:
+    **options: object,
+) -> Animation:
     """Let a Speaker and a Listener play, for a file or a notebook.
 
     They play the game that the first of them carries, as in `evaluate`.
@@ -71,14 +64,9 @@ def render_episodes(
         utterance: Takes the Speaker's place. Its target is `trajectory`, or else what it means.
         episodes: How many to show in a GIF, up to 20.
         split: Where targets are drawn.
-        split_seed: By default the agents' own, or else 0.
         sample: Whether the Speaker samples its words. Otherwise it is greedy.
         seed: Of the targets, the samples and the noise.
-        substitution: Noise between the two agents. By default their own, or else 0.
-        deletion: The same for words that are lost.
-        candidates: Plays the referential game, with this many. By default it is the agents' own.
-        distractors: "random" or "near".
-        **world_options: `world="maze"` or one of its levels, and the maze's options.
+        **options: Options of `GameSpec`, such as `world` or `deletion`, which replace the game's.
 
     Returns:
         A record of each episode, with its `target`, `words`, `moves` and `success`. In a maze
@@ -90,65 +78,36 @@ def render_episodes(
         raise InputError(f"cannot tell the format of {out}; end its name in .gif or .png")
     if check_int("episodes", episodes, 1, 20) > 1 and suffix == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
-    agents = speaker, listener
-    speaker = player(speaker, SPEAKER)
-    listener = player(listener, LISTENER)
-    changes = {"split": split, "split_seed": split_seed} | checked_world_options(world_options)
-    changes |= {"candidates": candidates, "distractors": distractors}
-    noise = {"substitution": substitution, "deletion": deletion}
-    game = game_of(agents, language, **changes, **noise) or game_of(
-        (), "forward", **changes, **noise
-    )
-    assert game is not None
-    rules = Rules(replace(game, length_weights=None))
+    game = game_of((speaker, listener), language, {"split": split, **options})
+    words = None
+    if utterance is not None:
+        spoken = game.built_language
+        words = spoken.vocabulary.encode([utterance] * episodes, spoken.speaker.symbols)
+        if words.shape[1] > (game.max_words or spoken.speaker.limit):
+            game = replace(game, max_words=words.shape[1])
+    rules = rules_for(game)
+    if rules.episode_name != "trajectory" and (trajectory, utterance) != (None, None):
+        raise InputError("a maze has its own routes; leave out `trajectory` and `utterance`")
+    if utterance is not None and trajectory is None:
+        trajectory = _meaning_of(utterance, rules.language)
     rng = np.random.default_rng(check_int("seed", seed, 0))
-    players = Player(rules, SPEAKER, speaker, sample), Player(rules, LISTENER, listener)
-    if rules.grounded:
-        if trajectory is not None or utterance is not None:
-            raise InputError("a maze has its own routes; leave out `trajectory` and `utterance`")
-        state = GameState.empty(rules, episodes)
-        EpisodeSampler(rules).start(state, np.arange(episodes), rng)
-        play_out(state, *players, rng)
-        scenes = Episodes(scene_at(rules, state, row) for row in range(episodes))
-    else:
-        scenes = _single_rounds(rules, *players, episodes, rng, trajectory, utterance)
+    chosen = [trajectory] * episodes
+    situations = rules.draw(episodes, rng) if trajectory is None else rules.parse(chosen, rng)
+    speaking = player_for(rules, SPEAKER, speaker, sample)
+    if words is not None:
+        speaking = Script(rules, SPEAKER, words[:, None])
+    played = play(rules, situations, speaking, player_for(rules, LISTENER, listener), rng)
+    scenes = Animation(scene_at(rules, played, row) for row in range(episodes))
     if out is not None:
         with atomic_file(user_path(out)) as file:
             (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
     return scenes
 
 
-def _single_rounds(
-    rules: Rules,
-    speaker: Player,
-    listener: Player,
-    episodes: int,
-    rng: np.random.Generator,
-    trajectory: str | None,
-    utterance: str | None,
-) -> Episodes:
-    if utterance is not None and trajectory is None:
-        readings = rules.language.interpret(utterance) if rules.language.has_teacher else []
-        trajectory = readings[0] if readings else None
-    sampler = EpisodeSampler(rules, speaker if utterance is None else None)
-    targets, said, candidates = sampler.sample(episodes, rng, trajectory)
-    if utterance is not None:
-        said = rules.language.vocabulary.encode([utterance] * episodes, rules.words.symbols)
-        if trajectory is None:
-            raise InputError(
-                f"{utterance!r} means nothing in {rules.language.name}; give its trajectory too"
-            )
-    heard = rules.channel(said, rng)
-    if rules.candidates is None:
-        parts = zip(targets, said, listener.follow(heard, rng), heard, strict=True)
-        return Episodes(scene_of(rules.language, *episode) for episode in parts)
-    state = GameState.empty(rules, episodes)
-    rows = np.arange(episodes)
-    step.start(rules, state, rows, targets)
-    state.candidates = candidates
-    step.say(state, rows, said[:, : rules.words.limit], heard[:, : rules.words.limit])
-    listener.play(state, rng)
-    return Episodes(scene_at(rules, state, row) for row in rows.tolist())
+def _meaning_of(utterance: str, language: Language) -> str:
+    for reading in language.interpret(utterance):
+        return reading
+    raise InputError(f"{utterance!r} means nothing in {language.name}; give its trajectory too")
 
 
 def _write_png(scenes: Sequence[Scene], file: IO[bytes]) -> None:

@@ -13,7 +13,7 @@ from ..drawing.painter import (
     Painter,
 )
 from ..drawing.palette import BAD, FAINT, GOOD, INK, RULE, WHITE, segment_colour
-from ..drawing.scene import Moment, Scene
+from ..worlds.scene import Moment, Scene
 from .candidates import draw_candidates
 from .dialogue import draw_dialogue
 from .parts import draw_actions, draw_pills, fitting

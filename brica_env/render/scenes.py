@@ -1,12 +1,13 @@
-"""From an episode's token ids to a scene."""
+"""From the record of an episode to a scene."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from ..arrays import Tokens
-from ..drawing.scene import Scene
-from ..game.rules import LISTENER, OVER, REPORT, WALKED, Rules
-from ..game.state import GameState
+from ..game.record import Episodes, Round
+from ..game.rules import Rules
+from ..game.turns import LISTENER, OVER, PAUSE, REPORT
 from ..languages.base import Language, world_of
+from ..worlds.scene import Scene
 from ..worlds.slots import segment_of
 
 
@@ -42,31 +43,29 @@ def scene_of(
     )
 
 
-def scene_at(rules: Rules, state: GameState, row: int) -> Scene:
-    """One episode of a batch, with its earlier rounds."""
-    turn = state.turn[row]
-    rounds = state.rounds_of(row)
+def scene_at(rules: Rules, episodes: Episodes, row: int) -> Scene:
+    """One episode of a record, with its earlier rounds."""
     scenes: list[Scene] = []
-    for number, (target, said, walk, heard, report) in enumerate(rounds, 1):
-        is_last = number == len(rounds)
-        spoken = turn in (LISTENER, WALKED, OVER) or not is_last
-        scene = scene_of(
-            rules.language, target, said, walk, heard, spoken, is_last and turn == OVER
+    last = episodes.last_round[row]
+    for number in range(last + 1):
+        parts = (getattr(episodes.by_round, part.name)[row, number] for part in fields(Round))
+        target, said, heard, walk, *reports = parts
+        turn = episodes.turns[row] if number == last else PAUSE + LISTENER
+        spoken = turn in (LISTENER, PAUSE + LISTENER, OVER)
+        scene = scene_of(rules.language, target, said, walk, heard, spoken, turn == OVER)
+        report, report_heard = (tuple(rules.reports.vocabulary.names(side)) for side in reports)
+        is_reporting = turn in (REPORT, PAUSE + REPORT)
+        moves = sum(len(played.moves) for played in (*scenes, scene))
+        scene = replace(
+            scene,
+            world=rules.world,
+            success=bool(scene.over and episodes.success[row]),
+            earlier=tuple(scenes),
+            report=report if rules.is_two_way else None,
+            report_misheard=None if is_reporting or report_heard == report else report_heard,
+            reporting=is_reporting,
+            **rules.scenery(episodes.endings[row], moves),
         )
-        if rules.candidates:
-            names = map(rules.language.vocabulary.names, state.candidates[row])
-            scene = replace(scene, candidates=tuple(map(tuple, names)))
-        if rules.grounded:
-            moves = sum(len(played.moves) for played in (*scenes, scene))
-            scene = replace(
-                scene,
-                world=rules.world,
-                success=bool(scene.over and state.success[row]),
-                situation=rules.grounded.snapshot(state.situation[row], moves),
-                earlier=tuple(scenes),
-                report=tuple(rules.reports.vocabulary.names(report)) if len(report) else None,
-                reporting=bool(is_last and turn == REPORT),
-            )
         scenes.append(scene)
     return scenes[-1]
 
@@ -80,8 +79,9 @@ def seen_by(role: str | None, scene: Scene) -> Scene:
         scene = replace(scene, viewer=role, earlier=tuple(seen_by(role, s) for s in scene.earlier))
         if role == "speaker" and scene.report is None:  # It watches the Listener walk.
             return replace(scene, misheard=None)
-        if role == "speaker" and scene.reporting:
-            scene = replace(scene, report=())
+        if role == "speaker" and (scene.reporting or scene.report_misheard is not None):
+            scene = replace(scene, report=scene.report_misheard or ())
+        scene = replace(scene, report_misheard=None)
     if role == "speaker":
         return replace(scene, moves=(), misheard=None, candidates=(), one_sided=True)
     if role == "listener":

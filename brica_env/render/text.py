@@ -1,6 +1,6 @@
 """An episode as text."""
 
-from ..drawing.scene import Scene
+from ..worlds.scene import Scene
 
 
 def as_text(scene: Scene) -> str:
@@ -12,6 +12,7 @@ def as_text(scene: Scene) -> str:
         rows = {
             "Trajectory": ("hidden",) if played.secret else played.target,
             "Report": played.report,
+            "Heard as": played.report_misheard,
             "Speaker": played.words,
             "Heard": played.misheard,
             "Listener": played.moves,

@@ -4,7 +4,7 @@ import time
 from weakref import WeakSet
 
 from ..drawing.painter import HEIGHT, WIDTH, pygame  # type: ignore[attr-defined]
-from ..drawing.scene import Moment, Scene
+from ..worlds.scene import Moment, Scene
 from .picture import draw
 
 _START = Moment(0, 0, False)

@@ -5,14 +5,13 @@ import warnings
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
 from ..arrays import Tokens
 from ..errors import InputError, check_int
-from ..game.rules import LISTENER, SPEAKER
-from ..game.spec import GameOptions, GameSpec
+from ..game.spec import GameSpec
+from ..game.turns import LISTENER, SPEAKER
 from ..io.digests import digest_of
 from ..io.functions import function_reference, name_of
 from ..languages import LanguageLike
@@ -58,14 +57,14 @@ class TextAgent:
         answers: str | os.PathLike[str] | None = None,
         name: str | None = None,
         max_calls: int | None = None,
-        **options: Unpack[GameOptions],
+        **options: object,
     ) -> None:
         if not callable(complete):
             raise InputError(
                 f"{complete!r:.60} is no function; for a Hugging Face model give"
                 " brica_agents.LanguageModel(name)"
             )
-        self.game = GameSpec.from_options(language, options)
+        self.game = GameSpec(language, **options)
         self.language = self.game.built_language
         self.vocabulary = self.language.vocabulary
         if max_calls is not None:

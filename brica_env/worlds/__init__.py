@@ -1,11 +1,12 @@
 """What there is to talk about. A new built-in world is one module, and one entry in `WORLDS`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict, is_dataclass, replace
 from typing import Any
 
 from ..errors import InputError, check_choice
 from ..io.references import call_again, imported_subclass, instance_of, is_users, stored_call
+from ..options import options_of
 from .attributes import Attributes
 from .base import World
 from .grounded import GroundedWorld
@@ -15,6 +16,7 @@ from .scan import Scan
 from .scenes import Scenes
 
 __all__ = [
+    "OPTION_OWNERS",
     "WORLDS",
     "World",
     "WorldLike",
@@ -59,10 +61,13 @@ def find_world(
 
 
 def option_names(source: object) -> list[str]:
-    """The options of the built-in world that a source names, if it has any besides a maze's."""
+    """The options of the built-in world that a source names."""
     world = WORLDS.get(source.strip().lower()) if isinstance(source, str) else source
-    has_options = is_dataclass(world) and not (is_users(world) or isinstance(world, GroundedWorld))
-    return [field.name for field in fields(world)] if has_options else []  # type: ignore[arg-type]
+    return list(options_of(world)) if is_dataclass(world) and not is_users(world) else []
+
+
+OPTION_OWNERS = {key: name for name in reversed(WORLDS) for key in option_names(name)}
+"""The first built-in world that has each option."""
 
 
 def _with_options(world: World, options: Mapping[str, Any] | None) -> World:

@@ -11,49 +11,43 @@ import numpy as np
 
 from ..arrays import fixed_numbers, fixed_shuffle
 from ..drawing.palette import FAINT, PALETTE, RULE, WHITE
-from ..drawing.scene import Scene
-from ..errors import check_bool, check_choice, check_float, check_int
+from ..errors import check_choice, check_float
+from ..options import about, check_options
+from .scene import Scene
 from .tuples import Tuples
 
 if TYPE_CHECKING:
     from ..drawing.painter import Box, Painter
 
+option = about("attributes")
 TEACHERS = {"compositional": 0.0, "holistic": 1.0}
 """The share of the objects whose names each one scrambles."""
 
 
+def _checked_teacher(given: object) -> str | float:
+    if isinstance(given, str):
+        return check_choice("teacher", given, TEACHERS)
+    return check_float("teacher", given, 0, 1)
+
+
 @dataclass(frozen=True)
 class Attributes(Tuples):
-    """Attributes are letters and values are numbers. The splits hold out whole combinations.
+    """Attributes are letters and values are numbers. The splits hold out whole combinations."""
 
-    Attributes:
-        attributes: How many an object has.
-        values: How many each can take.
-        teacher: "compositional" has a word for each value, as in "a2 b5". "holistic" gives each
-            object the name of another. A number does so for that share of the objects.
-        max_objects: A larger space is represented by a fixed random sample of this many.
-        nonce: Whether the teacher has made-up words, which a language model cannot just copy.
-    """
-
-    attributes: int = 2
-    values: int = 10
-    teacher: str | float = "compositional"
-    max_objects: int = 20_000
-    nonce: bool = False
+    attributes: int = option(2, "how many an object has", 1, len(ascii_uppercase))
+    values: int = option(10, "how many each can take", 2, 2000)
+    teacher: str | float = option(
+        "compositional",
+        "holistic gives each object the name of another, and a number does so for that share",
+        check=_checked_teacher,
+    )
+    max_objects: int = option(20_000, "a fixed sample stands for a larger space", 10, 10**6)
+    nonce: bool = option(False, "made-up words, which a language model cannot copy", False, True)
 
     name = "attributes"
 
     def __post_init__(self) -> None:
-        is_named = isinstance(self.teacher, str)
-        vars(self).update(
-            attributes=check_int("attributes", self.attributes, 1, len(ascii_uppercase)),
-            nonce=check_bool("nonce", self.nonce),
-            values=check_int("values", self.values, 2, 2000),
-            max_objects=check_int("max_objects", self.max_objects, 10, 10**6),
-            teacher=check_choice("teacher", self.teacher, TEACHERS)
-            if is_named
-            else check_float("teacher", self.teacher, 0, 1),
-        )
+        check_options(self)
         letters = ascii_uppercase[: self.attributes]
         vars(self)["actions"] = tuple(f"{a}{v + 1}" for a in letters for v in range(self.values))
 

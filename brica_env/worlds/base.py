@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from ..arrays import Indices, Mask, Tokens, common_prefixes, equal_rows, lengths
 from ..drawing.palette import PALETTE
-from ..drawing.scene import Moment, Scene
 from ..errors import InputError
 from ..io.references import RecordsArguments
+from .scene import Moment, Scene
 
 if TYPE_CHECKING:
     from ..drawing.painter import Box, Painter, Strokes

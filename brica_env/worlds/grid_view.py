@@ -2,12 +2,12 @@
 
 import math
 
-from ..drawing.floor import Floor, draw_listener, mood
 from ..drawing.painter import Box, Painter, Point, arrow, ink_on, tint
 from ..drawing.palette import FAINT, WHITE, segment_colour
-from ..drawing.scene import Moment, Scene
+from .floor import Floor, draw_listener, mood
 from .lanes import Step, lay_out, part_of
 from .paths import MOVES, cells, step_segments
+from .scene import Moment, Scene
 
 
 class GridView(Floor):

@@ -1,8 +1,8 @@
 """Worlds that the agents perceive, and that change as the Listener acts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from typing import Any, Self
+from collections.abc import Hashable
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,8 +40,8 @@ class GroundedWorld(World, ABC):
     cell_letters: str
 
     @abstractmethod
-    def with_options(self, options: Mapping[str, Any], space: Space) -> Self:
-        """The world with a user's options, for a language that can say the walks of `space`."""
+    def for_routes(self, space: Space) -> Self:
+        """The world for a language that can say the walks of `space`."""
 
     @property
     @abstractmethod

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..arrays import Indices, Mask, Tokens, lengths, widen
 from ..drawing.palette import segment_colour
-from ..drawing.scene import Moment, Scene
 from ..vocabulary import FIRST_SYMBOL
 from .base import World, cell_lines
+from .scene import Moment, Scene
 
 if TYPE_CHECKING:
     from ..drawing.painter import Box, Painter, Strokes

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..drawing.palette import PALETTE
-from ..drawing.scene import Moment, Scene
 from .base import World, cell_lines
 from .paths import ARROWS
+from .scene import Moment, Scene
 
 if TYPE_CHECKING:
     from ..drawing.painter import Box, Painter, Strokes

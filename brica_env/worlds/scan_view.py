@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..drawing.floor import Floor, mood
 from ..drawing.painter import Box, Painter, Point, Strokes, tint
 from ..drawing.palette import FAINT, INK, WHITE
-from ..drawing.scene import Moment, Scene
+from .floor import Floor, mood
 from .scan import COLOURS, EFFECTS, JUMP, LEFT, LOOK, RIGHT, RUN, WALK, Pose, poses
+from .scene import Moment, Scene
 
 _TURN = [
     [(0.6, 0.95), (0.6, 0.0), (0.25, -0.35), (-0.8, -0.35)],

@@ -10,8 +10,9 @@ from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 from ..drawing.palette import INK, PALETTE, RULE, WHITE
-from ..drawing.scene import Scene
-from ..errors import InputError, check_bool, check_choice, check_float, check_int
+from ..errors import InputError, check_choice, check_float
+from ..options import about, check_options
+from .scene import Scene
 from .slots import COMMAND, MARKER, Weighted, merged, slot, with_drops
 from .tuples import Tuples
 
@@ -25,41 +26,29 @@ PARTS = "VSO"
 ORDERS = tuple("".join(order) for order in permutations("SOV"))
 MARKED = {"object": "O", "subject": "S", "both": "SO"}
 CASES = {"S": "nom", "O": "acc"}
+option = about("scenes")
 
 
 @dataclass(frozen=True)
 class Scenes(Tuples):
-    """A scene is an action, an agent and another entity as the patient.
+    """A scene is an action, an agent and another entity as the patient."""
 
-    Attributes:
-        verbs: How many actions there are.
-        entities: How many there are to act and to be acted on.
-        orders: The teacher's word orders, as a list or with weights: "SOV OSV", "SOV:3 OSV:1" or
-            a dict.
-        marking: The chance that the teacher puts a case marker after a noun.
-        marked: Which nouns can have one: "object" ("acc"), "subject" ("nom") or "both".
-        nonce: Whether the teacher has made-up words, which a language model cannot just copy.
-    """
-
-    verbs: int = 8
-    entities: int = 10
-    orders: Any = "SOV OSV"
-    marking: float = 2 / 3
-    marked: str = "object"
-    nonce: bool = False
+    verbs: int = option(8, "how many actions there are", 1, 50)
+    entities: int = option(10, "how many there are to act and to be acted on", 2, 50)
+    orders: Any = option(
+        "SOV OSV",
+        'word orders of the teacher, perhaps with weights: "SOV:3 OSV:1", or a dict',
+        check=lambda given: " ".join(f"{k}:{weight}" for k, weight in _weights(given).items()),
+    )
+    marking: float = option(2 / 3, "the chance of a case marker after a noun", 0.0, 1.0)
+    marked: str = option("object", "which nouns can have a marker", *MARKED)
+    nonce: bool = option(False, "made-up words, which a language model cannot copy", False, True)
 
     name = "scenes"
     shares = (*(order.lower() for order in ORDERS), "marked", "other")
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            nonce=check_bool("nonce", self.nonce),
-            verbs=check_int("verbs", self.verbs, 1, 50),
-            entities=check_int("entities", self.entities, 2, 50),
-            orders=" ".join(f"{order}:{weight}" for order, weight in _weights(self.orders).items()),
-            marking=check_float("marking", self.marking, 0, 1),
-            marked=check_choice("marked", self.marked, MARKED),
-        )
+        check_options(self)
         vars(self)["actions"] = (
             *_named(VERBS, "VERB", self.verbs),
             *_named(ENTITIES, "ENTITY", self.entities),
@@ -118,7 +107,7 @@ class Scenes(Tuples):
 
     def draw_meaning(self, painter: "Painter", box: "Box", symbols: Sequence[str]) -> None:
         """An arrow with the verb, from the agent to the patient."""
-        from ..drawing.floor import draw_listener
+        from .floor import draw_listener
 
         x, y, width, height = box
         size = min(width / 7.5, height / 3.4)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..arrays import Indices, Tokens, fixed_shuffle
 from ..drawing.palette import FAINT, RULE, WHITE
-from ..drawing.scene import Moment, Scene
 from .base import World
+from .scene import Moment, Scene
 
 if TYPE_CHECKING:
     from ..drawing.painter import Box, Painter

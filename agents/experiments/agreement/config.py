@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from brica_env.errors import check_choice
 from brica_env.game.spec import MAX_SEED
-
-from ...config.settings import about, check_settings, describe_settings
+from brica_env.options import about, check_options, describe_options
 
 text, network, learning, machine = map(about, ("text", "network", "learning", "machine"))
 PRESETS: dict[str, dict[str, Any]] = {
@@ -42,7 +41,7 @@ class ModelConfig:
     threads: int = machine(2, "CPU threads", 1, 1024)
 
     def __post_init__(self) -> None:
-        check_settings(self)
+        check_options(self)
 
     @classmethod
     def preset(cls, name: str, **changes: object) -> Self:
@@ -56,4 +55,4 @@ class ModelConfig:
         return cls(**settings)
 
 
-ModelConfig.__doc__ = f"{ModelConfig.__doc__}\n\n{describe_settings(ModelConfig)}"
+ModelConfig.__doc__ = f"{ModelConfig.__doc__}\n\n{describe_options(ModelConfig)}"

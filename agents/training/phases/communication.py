@@ -1,15 +1,17 @@
 """Agents learn from the game's reward: a Speaker with a Listener, or a population in pairs."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from brica_env.arrays import as_array
-from brica_env.game.exchange import Exchange, exchange
-from brica_env.game.rules import Rules
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.kinds import Reconstruction
+from brica_env.game.players import Script, player_for
+from brica_env.game.record import Episodes
+from brica_env.game.rollout import play
+from brica_env.game.turns import LISTENER, ROLE_NAMES, SPEAKER
 from brica_env.io.functions import CodeError, Function, blaming, name_of
 
 from ...agent import NeuralAgent
@@ -18,7 +20,7 @@ from ...reporting.progress import Row
 from ..communication_evaluation import CommunicationEvaluator
 from ..evaluation import Evaluator
 from ..learners import Learners
-from ..partners import Performer, performer
+from ..partners import AnyAgent, fitted
 from ..updates import ESTIMATORS
 from .loop import Phase
 
@@ -27,7 +29,7 @@ PARTNER = "partner"
 
 
 def communication_phase(
-    agents: Mapping[str, Performer],
+    agents: Mapping[str, AnyAgent],
     pairs: Sequence[tuple[str, ...]],
     settings: CommunicationSettings,
     evaluator: Evaluator,
@@ -48,7 +50,7 @@ def communication_phase(
     rules = evaluator.rules
     measured = agents
     if len(pairs) == 1:
-        measured = {"pair": performer(rules, *(agents[name] for name in pairs[0]))}
+        measured = {"pair": fitted(rules, *(agents[name] for name in pairs[0]))}
     evaluate = CommunicationEvaluator(evaluator, measured)
     own = {n: a for n, a in agents.items() if n != PARTNER and isinstance(a, NeuralAgent)}
     learners = Learners(own, settings)
@@ -87,29 +89,29 @@ def communication_phase(
 
 
 def _play(
-    speaker: Performer,
-    listener: Performer,
+    speaker: AnyAgent,
+    listener: AnyAgent,
     explores: bool,
-    rules: Rules,
+    rules: Reconstruction,
     settings: CommunicationSettings,
     updates_done: int,
     rng: np.random.Generator,
-) -> Exchange:
+) -> Episodes:
     """A batch of targets, with `settings.samples` episodes on each."""
     k = settings.samples
-    rows, candidates = rules.draw(settings.batch_size, rng)
-    meanings = rules.corpus.meanings[rows]
-    said = speaker.outputs(rules.language.speaker, meanings, k, rng)
+    situations = rules.draw(settings.batch_size, rng)
+    # A network encodes a meaning once for all of its samples, which is faster than a turn each.
+    said = speaker.outputs(rules.language.speaker, situations["target"], k, rng)
+    speaking = Script(rules, SPEAKER, said.reshape(-1, 1, said.shape[2]))
+    listening = player_for(rules, LISTENER, listener, samples=explores)
     episodes_played = updates_done * settings.batch_size * k
-    said = said.reshape(-1, said.shape[2])
-    shown = meanings.repeat(k, axis=0), candidates.repeat(k, axis=0)
-    return exchange(rules, *shown, said, listener, rng, episodes_played, explores)
+    return play(rules, situations.repeat(k), speaking, listening, rng, episodes_played)
 
 
-def _rewarded(reward: Function, played: Exchange, *players: Performer) -> Exchange:
+def _rewarded(reward: Function, played: Episodes, *players: AnyAgent) -> Episodes:
     """The episodes with a user's rewards."""
     with blaming("reward", reward), torch.no_grad():
-        given = reward(deepcopy(played), *players)
+        given = reward(played.take(np.arange(len(played))), *players)
         rewards = as_array(given).astype(float)
     if rewards.shape != played.rewards.shape or not np.isfinite(rewards).all():
         is_misshapen = rewards.shape != played.rewards.shape
@@ -119,4 +121,4 @@ def _rewarded(reward: Function, played: Exchange, *players: Performer) -> Exchan
             f" {len(played.rewards)} episodes",
             "reward",
         )
-    return played._replace(rewards=rewards)
+    return replace(played, rewards=rewards)

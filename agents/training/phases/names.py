@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from brica_env.errors import InputError
-from brica_env.game.spec import ROLE_NAMES
+from brica_env.game.turns import ROLE_NAMES
 
 SOLE_AGENT = "agent"
 """The name of a generation's only agent."""

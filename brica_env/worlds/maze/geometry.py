@@ -25,6 +25,7 @@ class Geometry:
         self._rows, self._columns = np.divmod(np.arange(self.side**2), self.side)
         right, up = np.array(list(MOVES.values())).T
         self.strides = np.concatenate([np.zeros(FIRST_SYMBOL, np.intp), right - up * self.side])
+        self._moves = list(enumerate(self.strides.tolist()))[FIRST_SYMBOL:]
         self.inner = np.arange(self.side**2).reshape(self.side, -1)[1:-1, 1:-1].ravel()
         down, across = np.indices((view, view)).reshape(2, -1, 1) - view // 2
         self.windows = self._shifted(down, across).T.copy()
@@ -74,3 +75,21 @@ class Geometry:
             steps[segment, going] = run
             ends[going] = cells = cells[kept] + run * self.strides[FIRST_SYMBOL + previous]
         return Segments(directions.T, steps.T), ends
+
+    def route(self, distances: list[int], cell: int) -> tuple[list[int], int]:
+        """One of those routes, as its moves, in plain Python."""
+        moves: list[int] = []
+        for _ in range(self.space.max_segments):
+            best = 0, 0, 0
+            for move, stride in self._moves:
+                run = 0
+                while distances[cell + (run + 1) * stride] == distances[cell] - run - 1:
+                    run += 1
+                if run and moves[-1:] != [move]:
+                    best = max(best, (min(run, self.space.max_steps), move, stride))
+            run, move, stride = best
+            if not run:
+                break
+            moves += [move] * run
+            cell += run * stride
+        return moves, cell

@@ -42,3 +42,15 @@ def locate(geometry: Geometry, objects: Indices, reports: Tokens) -> Indices:
     row, column = np.clip([row, column], 0, geometry.side - 1)
     is_readable = (colour[:, 0] >= 0) & (seen != 0) & (steps < FIRST_COLOUR).all(axis=1)
     return np.asarray((row * geometry.side + column) * is_readable)
+
+
+def locate_one(geometry: Geometry, objects: Indices, report: list[int]) -> int:
+    """The same for one report, in plain Python."""
+    colour, *steps = report or [0]
+    if colour < FIRST_COLOUR or max(steps, default=0) >= FIRST_COLOUR:
+        return 0
+    seen = int(objects[colour - FIRST_COLOUR])
+    row = seen // geometry.side + steps.count(UP) - steps.count(DOWN)
+    column = seen % geometry.side + steps.count(LEFT) - steps.count(RIGHT)
+    is_inside = seen and 0 <= row < geometry.side and 0 <= column < geometry.side
+    return row * geometry.side + column if is_inside else 0

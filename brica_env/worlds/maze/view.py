@@ -5,11 +5,11 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ...drawing.floor import draw_listener, mood
 from ...drawing.painter import CROSS, Box, Painter, Point, tint
 from ...drawing.palette import BAD, INK, WHITE, round_colour
-from ...drawing.scene import Moment, Scene
+from ..floor import draw_listener, mood
 from ..paths import MOVES
+from ..scene import Moment, Scene
 from .cells import COLOURS, FIRST_OBJECT, WALL
 from .world import Maze, Snapshot
 

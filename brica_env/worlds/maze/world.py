@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Indices, Mask, Tokens, widen
-from ...drawing.scene import Moment, Scene
-from ...errors import InputError, check_bool, check_choice, check_float, check_int
+from ...errors import InputError
+from ...options import about, check_options
 from ..grounded import Cells, GroundedWorld, Situations
 from ..paths import MOVES, Paths, Space
+from ..scene import Moment, Scene
 from . import cells
 from .geometry import Geometry
 from .maps import SHARES, UNREACHABLE, WALLS, distances_to, draw_walls, in_split
@@ -23,7 +24,7 @@ from .writing import read_map
 if TYPE_CHECKING:
     from ...drawing.painter import Box, Painter, Strokes
 
-OPTIONS = ("size", "walls", "objects", "view", "slip", "rounds", "two_way")
+option = about("maze")
 MAPS_AT_ONCE = 1024
 HOPELESS = 500
 """Options are refused if fewer than one map in this many can be played."""
@@ -40,16 +41,18 @@ class Snapshot(NamedTuple):
 
 @dataclass(frozen=True)
 class Maze(GroundedWorld):
-    """The Listener must end a walk on the goal, by any route. `GameSpec` explains the options."""
+    """The Listener must end a walk on the goal, by any route. A level is a set of options."""
 
     name: str = "maze"
-    size: int = 9
-    walls: str = "rooms"
-    objects: int = 8
-    view: int = 3
-    slip: float = 0.0
-    rounds: int = 3
-    two_way: bool = False
+    size: int = option(9, "the cells along a side, without the outer wall", 5, 21)
+    walls: str = option("rooms", "how the map is divided", *WALLS)
+    objects: int = option(8, "coloured objects, of which one is the goal", 2, len(cells.COLOURS))
+    view: int = option(3, "the odd side of the square that the Listener sees", 1, 21)
+    slip: float = option(0.0, "the chance that a move fails", 0.0, 1.0)
+    rounds: int = option(3, "the most rounds, each an utterance and a walk", 1, 20)
+    two_way: bool = option(
+        False, "the Speaker cannot see the Listener, who reports first", False, True
+    )
     space: Space = field(default_factory=Space)
 
     actions: ClassVar = Paths.actions  # type: ignore[misc]
@@ -57,15 +60,7 @@ class Maze(GroundedWorld):
     cell_letters: ClassVar = cells.LETTERS  # type: ignore[misc]
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            size=check_int("size", self.size, 5, 21),
-            walls=check_choice("walls", self.walls, WALLS),
-            objects=check_int("objects", self.objects, 2, len(cells.COLOURS)),
-            view=check_int("view", self.view, 1, 21),
-            slip=check_float("slip", self.slip, 0, 1),
-            rounds=check_int("rounds", self.rounds, 1, 20),
-            two_way=check_bool("two_way", self.two_way),
-        )
+        check_options(self)
         if self.view % 2 == 0:
             raise InputError(
                 f"the Listener is in the middle of its view; give an odd `view={self.view + 1}`"
@@ -81,11 +76,11 @@ class Maze(GroundedWorld):
             report_limit=self.view + 1 if self.two_way else 0,
         )
 
-    def with_options(self, options: Mapping[str, Any], space: Space) -> Self:
-        return replace(self, space=space, **options)
+    def for_routes(self, space: Space) -> Self:
+        return replace(self, space=space)
 
     @cached_property
-    def _geometry(self) -> Geometry:
+    def geometry(self) -> Geometry:
         return Geometry(self.size, self.view, self.space)
 
     @cached_property
@@ -128,11 +123,11 @@ class Maze(GroundedWorld):
 
     def _placed(self, count: int, rng: np.random.Generator) -> Placed:
         walls = draw_walls(count, self.size, self.walls, rng)
-        placed = place(self._geometry, walls, self.objects, self.rounds, rng)
+        placed = place(self.geometry, walls, self.objects, self.rounds, rng)
         if not self.two_way:
             return placed
         # The first report needs an object in view.
-        up, right = self._geometry.offsets(placed.starts[:, None], placed.objects)
+        up, right = self.geometry.offsets(placed.starts[:, None], placed.objects)
         return placed.rows(np.maximum(abs(up), abs(right)).min(axis=1) <= self.view // 2)
 
     def parse(self, text: str) -> Situations:
@@ -148,7 +143,7 @@ class Maze(GroundedWorld):
         return ["\n".join(map("".join, rows)) for rows in np.array(list(cells.LETTERS))[codes]]
 
     def meanings_of(self, situations: Situations) -> dict[str, list[list[object]]]:
-        up, right = self._geometry.offsets(situations["position"], situations["goal"])
+        up, right = self.geometry.offsets(situations["position"], situations["goal"])
         kinds = situations["kinds"][np.arange(len(situations)), situations["goal"]]
         return {"offset": np.column_stack([right, up]).tolist(), "colour": kinds[:, None].tolist()}
 
@@ -159,14 +154,14 @@ class Maze(GroundedWorld):
         situations["kinds"][walls] = cells.WALL
         situations["objects"] = objects
         situations["goal"] = goals
-        situations["distances"] = distances_to(goals, walls, self._geometry.side)
+        situations["distances"] = distances_to(goals, walls, self.geometry.side)
         return situations
 
     def move(
         self, situations: Situations, rows: Indices, actions: Tokens, rng: np.random.Generator
     ) -> None:
         here = situations["position"][rows]
-        there = here + self._geometry.strides[actions]
+        there = here + self.geometry.strides[actions]
         fails = situations["kinds"][rows, there] == cells.WALL
         if self.slip:
             fails |= rng.random(len(rows)) < self.slip
@@ -181,21 +176,21 @@ class Maze(GroundedWorld):
         """Without a report that it can read, a two-way Speaker assumes that it was obeyed."""
         origins = situations["position"][rows]
         if self.two_way:
-            origins = locate(self._geometry, situations["objects"][rows], reports)
+            origins = locate(self.geometry, situations["objects"][rows], reports)
             is_floor = situations["kinds"][rows, origins] != cells.WALL
             origins = np.where(is_floor, origins, situations["expected"][rows])
-        segments, ends = self._geometry.routes(situations["distances"], rows, origins)
+        segments, ends = self.geometry.routes(situations["distances"], rows, origins)
         situations["origin"][rows] = origins
         situations["expected"][rows] = ends
         return self.space.actions(segments)
 
     def report(self, situations: Situations, rows: Indices) -> Tokens:
         positions = situations["position"][rows]
-        return nearest_object(self._geometry, positions, situations["objects"][rows], self.view)
+        return nearest_object(self.geometry, positions, situations["objects"][rows], self.view)
 
     def remainder(self, situations: Situations, rows: Indices, targets: Tokens) -> Tokens:
         """The rest of the target, so that a slip is made good. Off it, the way to the goal."""
-        geometry = self._geometry
+        geometry = self.geometry
         positions = situations["position"][rows]
         targets = widen(targets, self.space.longest + 1)
         strides = geometry.strides[targets]
@@ -209,7 +204,7 @@ class Maze(GroundedWorld):
     def perceive(self, situations: Situations, role: int) -> Cells:
         rows = np.arange(len(situations))
         if role:
-            windows = self._geometry.windows.take(situations["position"], axis=0)
+            windows = self.geometry.windows.take(situations["position"], axis=0)
             return np.asarray(situations["kinds"][rows[:, None], windows])
         return self._map(situations, with_listener=not self.two_way)
 
@@ -219,7 +214,7 @@ class Maze(GroundedWorld):
         codes[rows, situations["goal"]] += cells.GOAL
         if with_listener:
             codes[rows, situations["position"]] += cells.LISTENER
-        side = self._geometry.side
+        side = self.geometry.side
         return codes.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)
 
     def tiles(self, pixels: int) -> NDArray[np.uint8]:
@@ -239,9 +234,9 @@ class Maze(GroundedWorld):
         assert isinstance(scene.situation, Snapshot)
         kinds, goal, trail = scene.situation
         codes = np.array(kinds)
-        side = self._geometry.side
+        side = self.geometry.side
         if scene.viewer == "listener":
-            codes = codes[self._geometry.windows[trail[-1]]]
+            codes = codes[self.geometry.windows[trail[-1]]]
             side = self.view
         else:
             codes[goal] += cells.GOAL

@@ -1,4 +1,4 @@
-"""The reward, and the cost of words."""
+"""The cost of words."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,49 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, check_float
-
-REWARDS = ("sparse", "graded", "dense")
-
-
-@dataclass(frozen=True)
-class Reward:
-    """What both agents earn, before the cost of words.
-
-    "sparse" is 1 for success. The other two add up to the same over an episode: a half for the
-    share of the way that was covered, and a half for success. "dense" pays for each move at once,
-    which tells a Listener where the target is and how long. "graded" settles at the end.
-
-    Attributes:
-        kind: One of those three.
-        advance: What "graded" pays at once for a right move. It is the same for every target.
-    """
-
-    kind: str
-    advance: float = 0.0
-
-    @property
-    def is_stepwise(self) -> bool:
-        """Whether a move can earn anything before the episode ends."""
-        return self.kind == "dense" or bool(self.advance)
-
-    def __call__(
-        self, gained: Any, progress: Any, target_length: Any, success: Any, over: Any
-    ) -> Any:
-        """The reward of a step, or of a whole walk. It takes numbers or arrays.
-
-        Args:
-            gained: The progress that has just been made (see `World.progress`).
-            progress: All the progress so far.
-            target_length: The number of moves in the target.
-            success: Whether the episode has just ended in success.
-            over: Whether it has just ended.
-        """
-        if self.kind == "sparse":
-            return 1.0 * success
-        if self.kind == "dense":
-            return 0.5 * (gained / target_length + success)
-        in_all = 0.5 * (progress / target_length + success)
-        return over * in_all + self.advance * (gained - over * progress)
 
 
 @dataclass(frozen=True)

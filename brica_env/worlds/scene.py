@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ..worlds import World
+    from .base import World
 
 FRAMES_A_MOVE = 5
 
@@ -45,6 +45,8 @@ class Scene:
     """The rounds before this one."""
     report: tuple[str, ...] | None = None
     """What the Listener said first, in a two-way maze."""
+    report_misheard: tuple[str, ...] | None = None
+    """What the Speaker heard, if the channel changed the report."""
     reporting: bool = False
     viewer: str | None = None
     """The role whose view of a grounded world is shown. By default all of it is."""

@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..arrays import Floats, Indices, RowIndex, Tokens, distinct_rows, pad, row_hashes, widen
-from ..errors import InputError
-from ..languages.base import SPLITS, Language, Task, world_of
-from .frequencies import Frequencies
+from ...arrays import Floats, Indices, RowIndex, Tokens, distinct_rows, pad, row_hashes, widen
+from ...errors import InputError
+from ...languages.base import SPLITS, Language, Task, world_of
+from ..frequencies import Frequencies
 
-DISTRACTORS = ("random", "near")
 _RESOLUTION = 2**48
 """Probabilities become whole numbers that add up to about this, so that no sum is rounded."""
 
@@ -41,13 +40,17 @@ class Candidates:
 
         Frequencies decide which meanings are candidates. The target is then any of those alike.
         """
-        pool = self.pool(frequencies)
+        pool = self._pool_for(frequencies)
         rows = pool.sets_with(frequencies.draw(episodes, rng), rng)
         targets = rows[np.arange(episodes), rng.integers(self.count, size=episodes)]
         return targets, pool.meanings[rows]
 
-    def pool(self, frequencies: Frequencies) -> "_Pool":
-        """What `draw` draws from. Frequencies that leave too few meanings are refused."""
+    def require_enough(self, frequencies: Frequencies) -> None:
+        """Refuse frequencies that leave too few meanings now, and not when an episode begins."""
+        if not frequencies.uniform:
+            self._pool_for(frequencies)
+
+    def _pool_for(self, frequencies: Frequencies) -> "_Pool":
         if frequencies not in self._by_frequencies:
             meanings = self._task.corpus(self._split).meanings
             probs = np.ones(len(meanings)) if frequencies.uniform else frequencies.probs

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from .painter import CROSS, Box, Painter, Point
-from .palette import BAD, GOOD, INK, RULE, WHITE
+from ..drawing.painter import CROSS, Box, Painter, Point
+from ..drawing.palette import BAD, GOOD, INK, RULE, WHITE
 from .scene import Moment, Scene
 
 SECRET_REACH = 4

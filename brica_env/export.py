@@ -2,16 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
-from ..arrays import distinct_samples
-from ..errors import InputError, check_int
-from ..languages.base import SPLITS, Corpus, Language, Task
-from ..languages.pairs import SILENCE
-from ..languages.table import TableCorpus
-from .atomic import atomic_files
+from .arrays import Indices, Tokens, distinct_samples
+from .errors import InputError, check_int
+from .game.kinds import Reconstruction
+from .game.players import Player, Script, player_for
+from .game.rollout import play
+from .game.spec import GameSpec
+from .game.turns import LISTENER, SPEAKER
+from .io.atomic import atomic_files
+from .languages.base import SPLITS, Agent, Corpus, Language, Task
+from .languages.pairs import SILENCE
+from .languages.table import TableCorpus
 
 UTTERANCES_AT_ONCE = 50_000
 Pairs = Iterator[list[tuple[str, str]]]
@@ -29,6 +36,33 @@ def sampled_pairs(
         lines = np.arange(len(said)).repeat(counts // common[owners])
         sides = corpus.meanings[rows][owners[lines]], said[lines]
         yield list(zip(*map(language.vocabulary.decode, sides), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _Spoken:
+    """Some meanings as a corpus, with what a Speaker says about them in the game."""
+
+    speaker: Player
+    meanings: Tokens
+    deterministic: bool
+
+    def sample(self, rows: Indices, k: int, rng: np.random.Generator) -> Tokens:
+        rules = self.speaker.rules
+        assert isinstance(rules, Reconstruction)
+        situations = rules.situations_of(self.meanings[rows].repeat(k, axis=0))
+        said = play(rules, situations, self.speaker, Script(rules, LISTENER), rng).said
+        return said.reshape(len(rows), k, -1)
+
+    def accepts(self, rows: Indices, utterances: Tokens) -> NoReturn:
+        raise NotImplementedError
+
+
+def spoken_by(agent: Agent, task: Task, samples: bool) -> Task:
+    """The same meanings in the same splits, as an agent describes them."""
+    speaker = player_for(Reconstruction(GameSpec(task.language)), SPEAKER, agent, samples)
+    train, test = (_Spoken(speaker, c.meanings, not samples) for c in (task.train, task.test))
+    valid = task.valid and _Spoken(speaker, task.valid.meanings, not samples)
+    return Task(task.language, train, valid, test)
 
 
 def all_pairs(language: Language, corpus: Corpus) -> Pairs:

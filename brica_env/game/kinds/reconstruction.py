@@ -1,0 +1,148 @@
+"""The paper's game: the Speaker sees a meaning, and the Listener has to rebuild it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Indices, Mask, RowIndex, Tokens, lengths, widen
+from ...errors import InputError
+from ...languages.base import Corpus
+from ...languages.holdout import selected
+from ...worlds.grounded import Situations
+from ..frequencies import Frequencies, LengthWeights, checked_length_weights
+from ..rules import Rules, Targets
+from ..spec import GameSpec
+from ..state import GameState
+from ..turns import Output
+
+
+class Reconstruction(Rules):
+    """An episode is one round, about a row of the split's corpus.
+
+    Attributes:
+        corpus: The split.
+        frequencies: How often each of its rows comes up.
+    """
+
+    episode_name = "trajectory"
+
+    def __init__(self, spec: GameSpec, answers: Output | None = None) -> None:
+        super().__init__(spec, answers)
+        # The row is -1 for a target that was not drawn.
+        self.dtype = np.dtype([("target", np.int32, (self.moves.limit,)), ("row", np.intp)])
+        # Where one wrong move loses the episode, learning that a move was right is of no use.
+        if self.reward == "graded" and self.world.is_exact:
+            self.advance = 0.5 / self.moves.limit
+        self._weigh(checked_length_weights(spec.length_weights), None)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return self.language.task(self.spec.split_seed).corpus(self.spec.split)
+
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.corpus.meanings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out what is as large as the corpus, and follows from the rest."""
+        large = "corpus", "frequencies", "_index", "_candidates"
+        return {key: value for key, value in vars(self).items() if key not in large}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._weigh(*self._curriculum)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Situations:
+        rows = self.frequencies.draw(count, rng)
+        return self.situations_of(self.corpus.meanings.take(rows, axis=0), rows)
+
+    def parse(self, texts: list[Any], rng: np.random.Generator) -> Situations:
+        targets = np.concatenate([self.moves.fitted(self.language.meaning(text)) for text in texts])
+        return self.around(targets, rng, self.spec.split)
+
+    def around(self, targets: Tokens, rng: np.random.Generator, split: str) -> Situations:
+        """Episodes with given targets, which are meanings of a split."""
+        return self.situations_of(targets)
+
+    def situations_of(self, targets: Tokens, rows: Indices | int = -1) -> Situations:
+        """Situations that hold nothing but their targets."""
+        situations = np.zeros(len(targets), self.dtype)
+        situations["target"][:, : targets.shape[1]] = targets
+        situations["row"] = rows
+        return situations
+
+    def can_play(self, split: str) -> bool:
+        """Whether a split has enough meanings."""
+        return True
+
+    def measured_rows(self, corpus: Corpus) -> Indices:
+        """The rows of a split on which agents are evaluated."""
+        return np.arange(len(corpus.meanings))
+
+    def set_targets(self, length_weights: LengthWeights | None, targets: Targets | None) -> None:
+        kept = None if targets is None else self._rows_of(targets)
+        self._weigh(checked_length_weights(length_weights), kept)
+
+    def _weigh(self, weights: str | tuple[float, ...] | None, kept: Mask | None) -> None:
+        meanings = self.corpus.meanings
+        frequencies = Frequencies(len(meanings), self.spec.zipf, self.spec.split_seed)
+        if weights is not None or kept is not None:
+            every = np.ones(len(meanings), bool)
+            frequencies.reweigh(
+                self.world.lengths(meanings), weights, every if kept is None else kept
+            )
+        self._use(frequencies)
+        self._curriculum = weights, kept
+
+    def _use(self, frequencies: Frequencies) -> None:
+        self.frequencies = frequencies
+
+    def _rows_of(self, targets: Targets) -> Mask:
+        vocabulary = self.language.vocabulary
+        meanings = self.corpus.meanings
+        if callable(targets):
+            targets = selected(vocabulary.decode(meanings), targets, "trajectories")
+        is_many = isinstance(targets, Iterable) and not isinstance(targets, str)
+        texts: list[Any] = list(targets) if is_many else [targets]
+        if not texts:
+            raise InputError(f"that leaves no target in the {self.spec.split} split; keep some")
+        found, rows = self._index.find(vocabulary.encode(texts, self.moves.symbols))
+        missing = np.setdiff1d(np.arange(len(texts)), found)
+        if len(missing):
+            raise InputError(
+                f"{texts[missing[0]]!r} is not in the {self.spec.split} split; leave it out, or"
+                " give a function, which chooses among the split's own"
+            )
+        return np.isin(np.arange(len(meanings)), rows)
+
+    def distance(self, situations: Situations) -> Indices:
+        return lengths(situations["target"])
+
+    def plan(self, state: GameState, rows: Indices) -> Tokens:
+        return np.asarray(state.situation["target"][rows])
+
+    def act(self, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator) -> None:
+        """A move does nothing but lengthen the walk."""
+
+    def progress(self, state: GameState, rows: Indices) -> Indices:
+        return self.world.progress(state.target.take(rows, 0), state.walk.take(rows, 0))
+
+    def success(self, state: GameState, rows: Indices) -> Mask:
+        return self.world.success(state.target.take(rows, 0), state.walk.take(rows, 0))
+
+    def teach(self, state: GameState, rows: Indices, rng: np.random.Generator) -> Tokens:
+        """By row, since in a table the same meaning can have utterances in another split."""
+        drawn = state.situation["row"][rows]
+        if drawn.min() < 0:
+            return super().teach(state, rows, rng)
+        return self.corpus.sample(drawn, 1, rng)[:, 0]
+
+    def likeliest(self, targets: Tokens) -> Tokens:
+        width = self.language.speaker.limit
+        said = widen(super().likeliest(targets), width)
+        if self.corpus.deterministic:
+            found, rows = self._index.find(targets)
+            said[found] = widen(self.corpus.sample(rows, 1, np.random.default_rng(0))[:, 0], width)
+        return said

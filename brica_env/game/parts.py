@@ -1,0 +1,149 @@
+"""The parts of what a role sees. Each knows its one-hot form and its lines of text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Tokens
+from .turns import FIRST_ACTION, ROLE_NAMES, Output
+
+Block = NDArray[np.float32]
+"""[episodes, size]: the columns of a one-hot observation that hold one part."""
+FEW_SYMBOLS = 32
+
+
+class Part(ABC):
+    """Some whole numbers for each episode.
+
+    Attributes:
+        count: How many numbers an episode has.
+        highest: The greatest that one can be.
+        shape: That of its one-hot form.
+        characters: Any that its text can have, besides small letters and digits.
+        text_size: The most characters in its text. With 0, the part is left out of texts and dicts.
+    """
+
+    count = 1
+    highest: int
+    shape: tuple[int, ...]
+    characters = ""
+    text_size: int
+
+    @property
+    def size(self) -> int:
+        """The floats in its one-hot form."""
+        return prod(self.shape)
+
+    @abstractmethod
+    def write(self, block: Block, values: NDArray[Any]) -> None:
+        """Fill a block with the one-hot form."""
+
+    @abstractmethod
+    def texts(self, values: NDArray[Any]) -> list[str]:
+        """For each episode, one or more lines."""
+
+
+class Count(Part):
+    """A number from 0, with a line of text for each value. As a float it is a share of the last."""
+
+    shape: tuple[int, ...] = (1,)
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines = lines
+        self.highest = len(lines) - 1
+        self.text_size = max(map(len, lines))
+
+    def write(self, block: Block, values: NDArray[Any]) -> None:
+        block[:, 0] = values / self.highest
+
+    def texts(self, values: NDArray[Any]) -> list[str]:
+        return [self._lines[value] for value in values.tolist()]
+
+
+class OwnRole(Count):
+    """Which role this is."""
+
+    shape = (2,)
+
+    def __init__(self, role: int) -> None:
+        super().__init__([f"role: {name}" for name in ROLE_NAMES])
+        self._role = role
+
+    def write(self, block: Block, values: NDArray[Any]) -> None:
+        block[:, self._role] = 1
+        block[:, 1 - self._role] = 0
+
+
+class Symbols(Part):
+    """A sequence of an output's symbols or, with `sequences`, a numbered list of several."""
+
+    def __init__(self, label: str, output: Output, sequences: int | None = None) -> None:
+        self.output = output
+        self._labels = [f"{label} {n + 1}" for n in range(sequences)] if sequences else [label]
+        self._width = len(output.symbols)
+        self.count = len(self._labels) * output.limit
+        self.highest = len(output.vocabulary) - 1
+        self.shape = (*([sequences] if sequences else []), output.limit, self._width)
+        names = output.vocabulary.symbols
+        self.characters = "".join(names)
+        longest = max(map(len, names), default=0)
+        self.text_size = self.count and 20 * len(self._labels) + self.count * (longest + 1)
+        self._table: Block | None = None
+        """Each token's one-hot vector. Looking those up is the faster way while they are short."""
+        if self._width <= FEW_SYMBOLS:
+            self._table = (output.columns[:, None] == np.arange(self._width)).astype(np.float32)
+
+    def write(self, block: Block, values: NDArray[Any]) -> None:
+        if self._table is not None:
+            block[:] = self._table.take(values, axis=0).reshape(block.shape)
+            return
+        block[:] = 0
+        tokens = values.reshape(len(block), self.count)
+        rows, places = np.nonzero(tokens)
+        block[rows, places * self._width + self.output.columns[tokens[rows, places]]] = 1
+
+    def read(self, hot: NDArray[Any]) -> Tokens:
+        """The tokens of [..., limit, symbols] one-hot vectors."""
+        return np.asarray(self.output.tokens[FIRST_ACTION + hot.argmax(axis=-1)] * hot.any(axis=-1))
+
+    def texts(self, values: NDArray[Any]) -> list[str]:
+        texts = iter(self.output.vocabulary.decode(values.reshape(-1, self.output.limit)))
+        return ["\n".join(f"{label}: {next(texts)}" for label in self._labels) for _ in values]
+
+
+class Cells(Part):
+    """A square of cells, row by row from the top.
+
+    Args:
+        side: The cells in a row.
+        features: [codes, features]. The one-hot form of each code.
+        letters: Each code's character.
+        tiles: Gives [codes, pixels, pixels, 3] pictures of the codes, for a number of pixels.
+    """
+
+    def __init__(
+        self,
+        side: int,
+        features: NDArray[np.uint8],
+        letters: str,
+        tiles: Callable[[int], NDArray[np.uint8]],
+    ) -> None:
+        self.side = side
+        self.features = features
+        self.characters = letters
+        self.tiles = tiles
+        self.count = side**2
+        self.highest = len(letters) - 1
+        self.shape = side, side, features.shape[1]
+        self.text_size = 10 + 2 * self.count
+
+    def write(self, block: Block, values: NDArray[Any]) -> None:
+        block[:] = self.features.take(values, axis=0).reshape(block.shape)
+
+    def texts(self, values: NDArray[Any]) -> list[str]:
+        maps = np.array(list(self.characters))[values].reshape(-1, self.side, self.side)
+        return ["\n".join(["sees:", *map(" ".join, rows)]) for rows in maps.tolist()]
