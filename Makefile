@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint docs installs fuzz benchmarks
+.PHONY: demo test quick lint docs installs fuzz benchmarks
 
 demo: .venv/.train
 	$(BIN)/brica demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
+
+quick: .venv/.dev
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

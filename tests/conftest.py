@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from brica_agents.cli import main
-from brica_agents.reporting.tables import parse_table
 
 settings.register_profile(
     "quick",
@@ -25,10 +24,6 @@ settings.register_profile(
     derandomize=False,
 )
 settings.load_profile("quick")
-
-
-def read_table(path):
-    return parse_table(path.read_text("utf-8"))
 
 
 @pytest.fixture(scope="session")

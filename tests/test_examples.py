@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import ROOT
 
 import brica_env
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
@@ -46,52 +46,61 @@ def test_parallel_loop(example):
     assert example("parallel_loop.py").endswith("success: True\n")
 
 
+@pytest.mark.slow
 def test_train_and_render(example):
     said = '"third right 1 second up 2 first left 1" -> LEFT UP UP RIGHT\n'
     assert example("train_and_render.py") == said
     assert Path("runs/backward/agent.gif").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_lineage(example):
     accuracies = re.findall(r"generation \d: Speaker (\d+)%", example("lineage.py"))
     assert len(accuracies) == 4
     assert int(accuracies[0]) > 80
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
 def test_ppo_learns_to_listen(example):
     assert int(re.search(r"train: (\d+)%", example("ppo_listener.py", "60000"))[1]) >= 15
     assert Path("runs/ppo-listener.gif").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_ppo_learns_both_roles(example):
     # A Listener that ignores the words gets one of the ten trajectories.
     assert int(re.search(r"success: (\d+)%", example("ppo_both.py", "60000"))[1]) >= 20
 
 
+@pytest.mark.slow
 def test_the_ppo_baseline_learns_every_length(example):
     out = example("ppo.py", "--max-segments", "2", "--updates", "40", "--out", "curve.csv")
     assert out.endswith("test 1: 100.0% 2: 100.0%\n")
     assert Path("curve.csv").read_text().splitlines()[-1].startswith("163840,")
 
 
+@pytest.mark.slow
 def test_the_ippo_baseline_invents_a_language(example):
     # A Listener that ignores the words gets one of the ten trajectories.
     out = example("ippo.py", "--max-segments", "1", "--updates", "80")
     assert float(re.findall(r"train 1: ([\d.]+)%", out)[-1]) >= 90
 
 
+@pytest.mark.slow
 def test_ppo_follows_the_teacher_through_the_maze(example):
     out = example("maze_ppo.py", "--level", "maze-open", "--updates", "20")
     heard, cut = (float(share) for share in re.findall(r"test\D* ([\d.]+)%", out))
     assert cut < 30 < 70 < heard
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
 def test_a_loop_of_ones_own_learns(example):
     assert float(example("own_loop.py").split(",")[1]) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "column", "least"),
     [
@@ -119,6 +128,7 @@ def test_the_mixed_language():
     assert mixed.grammar.probabilities[longest].max() == pytest.approx(forward_with_all_markers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", blocks("python"))
 def test_the_docs_python_runs_and_its_assertions_hold(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

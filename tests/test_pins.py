@@ -1,12 +1,12 @@
-"""A change of the code's shape changes no seeded result. `pins.py` computes them."""
+"""A change of the code's shape changes no seeded result. `support/pins.py` computes them."""
 
 import json
-from pathlib import Path
 
 import pytest
+from helpers import ROOT
 from pins import cases
 
-PINNED = json.loads(Path(__file__).with_name("pins.json").read_text("utf-8"))
+PINNED = json.loads((ROOT / "tests/support/pins.json").read_text("utf-8"))
 CASES = cases()
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -19,15 +19,19 @@ def assert_holds(found, pinned, tolerance, where=""):
     elif isinstance(pinned, list):
         for place, pair in enumerate(zip(found, pinned, strict=True)):
             assert_holds(*pair, tolerance, f"{where}/{place}")
-    else:
+    elif isinstance(pinned, float):
         assert found == pytest.approx(pinned, rel=tolerance, abs=tolerance), where
+    else:
+        assert found == pinned, where
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in PINNED if not name.startswith("curves")])
 def test_a_seeded_result_is_the_pinned_one(name):
     assert_holds(CASES[name](), PINNED[name], 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in PINNED if name.startswith("curves")])
 def test_the_first_epoch_of_a_run_is_the_pinned_one(name):
     """Another CPU rounds in another way, and after a sample has differed the curves part."""

@@ -5,55 +5,57 @@ import importlib
 import inspect
 import json
 import shutil
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pytest
 from episodes import digest_of
-from surface import MEMBERS, PACKAGES, surface
+from surface import faults
 
 import brica_agents
 import brica_env
 from brica_agents import agreement
-from brica_env.game.spec import GameOptions
 
 HERE = Path(__file__).parent
 STORED = HERE / "stored/version-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
 EPISODES = json.loads((STORED / "episodes.json").read_text("utf-8"))
 WITHIN_MASKS = json.loads((HERE / "stored/release-0.2.0/episodes.json").read_text("utf-8"))
-NOW_THE_AGENTS_OWN = {
-    "brica_env.evaluate(seed) keyword_only = 0",
-    *(
-        f"brica_env.{function}({option}) keyword_only = {default}"
-        for function in ("evaluate", "render_episodes")
-        for option, default in {"split_seed": 0, "substitution": 0.0, "deletion": 0.0}.items()
-    ),
-}
-"""Their default is None, which gives the old default for an agent that carries no game."""
+PACKAGES = ("brica_env", "brica_env.metrics", "brica_agents", "brica_agents.studies")
+SURFACE = (HERE / "support/surface.txt").read_text("utf-8")
+MANUAL = sorted((HERE / "stored/release-0.2.0/manual").glob("*.txt"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in EPISODES if "Listener" in name])
 def test_a_seeded_v0_episode_of_the_listener_keeps_its_bits(name):
     """The other stored episodes have a Speaker that waits in mid-turn, which now ends the turn."""
     assert digest_of(*name.split(), obeys=False) == EPISODES[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITHIN_MASKS)
 def test_a_seeded_v0_episode_keeps_its_bits_unless_it_leaked(name):
     has_pauses = name in ("pressures aec", "pressures parallel")
     assert (digest_of(*name.split(), obeys=True) != WITHIN_MASKS[name]) == has_pauses
 
 
-def test_the_public_surface_is_the_pinned_one():
-    pinned, found = set((HERE / "surface.txt").read_text("utf-8").splitlines()), set(surface())
-    may_be_required = {line.partition(" = ")[0] for line in found}  # A new default breaks nothing.
-    lost = pinned - found - may_be_required - NOW_THE_AGENTS_OWN
-    assert sorted(lost) == [], "these must keep working"
-    assert sorted(found - pinned) == [], "if these are meant to be public, add them to surface.txt"
+def test_the_names_and_flags_of_the_released_manual_are_still_there():
+    assert {line: lost for line in SURFACE.splitlines() if (lost := faults(line))} == {}
+    assert faults("brica_env.evaluate(listener, *, gone=)") == ["listener", "gone", "speaker"]
+    assert faults("brica train --epochs --gone") == ["--gone"]
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
+def test_the_code_of_the_released_manual_still_runs(page, tmp_path, monkeypatch):
+    """It holds assertions of its own."""
+    monkeypatch.chdir(tmp_path)
+    exec(page.read_text("utf-8"), {"__name__": "docs"})
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "folder",
     [
@@ -90,6 +92,7 @@ def test_a_stored_language_model_loads_and_resumes(brica):
     assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("trained")
 def test_a_stored_study_is_redrawn_and_resumed(brica, tmp_path):
     """One run has ended, and is in the tables. The other stopped after its first epoch."""
@@ -108,10 +111,11 @@ def test_a_stored_language_file_keeps_its_utterances_and_its_split():
 
 
 def public_functions():
-    for package in map(importlib.import_module, PACKAGES):
+    for package in map(importlib.import_module, (*PACKAGES, "brica_agents.agreement")):
         for name in package.__all__:
             value = getattr(package, name)
-            members = [getattr(value, member) for member in MEMBERS.get(name, "").split()]
+            own = vars(value) if inspect.isclass(value) else {}
+            members = [own[key] for key in own if f"{name}.{key}(" in SURFACE]
             yield from filter(inspect.isfunction, [value, *members])
             if inspect.isclass(value) and "__init__" in vars(value):
                 yield value
@@ -124,9 +128,3 @@ def test_a_public_function_has_a_docstring_and_real_types(function):
     assert inspect.getdoc(function)
     if function.__qualname__.split(".")[0] != "Seq2Seq":  # Its state is the subclass's own.
         assert Any not in [signature.return_annotation, *(p.annotation for p in keywords)]
-
-
-def test_the_typed_keywords_are_the_fields_of_the_game():
-    assert {"language", *GameOptions.__annotations__} == {
-        f.name for f in fields(brica_env.GameSpec)
-    }

@@ -162,7 +162,8 @@ def _checked(output: Output, tokens: object, rows: int, method: str) -> Tokens:
             f"an agent's {method}() returned {array.dtype} of shape {array.shape};"
             f" return integer token ids of shape ({rows}, length)"
         )
-    strays = array[~np.isin(array, output.tokens)]
+    is_token = output.columns.take(array.astype(np.intp), mode="clip") >= 0
+    strays = array[(array != 0) & ~(is_token & (array < len(output.columns)))]
     if len(strays) or ((array[:, :-1] == 0) & (array[:, 1:] != 0)).any():
         fault = f"token {strays[0]}" if len(strays) else "padding inside a sequence"
         raise InputError(

@@ -119,6 +119,8 @@ class Grammar:
         """Every reading of every utterance: its row, its layout and its trajectory."""
         width = self.layouts.shape[1]
         rows, layouts = self._by_shape.find(self._shapes(utterances))
+        if not len(rows):  # Most of what an exploring Speaker says has no reading.
+            return rows, layouts, Segments(*np.zeros((2, 0, self.space.max_segments), np.int32))
         words = np.zeros((len(rows), slot(self.space.max_segments, 0)), np.int32)
         heard = widen(utterances, width)[rows, :width]
         np.put_along_axis(words, self.layouts[layouts], heard, axis=1)

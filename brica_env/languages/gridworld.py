@@ -136,7 +136,8 @@ class GridLanguage(Language):
         rows, layouts, segments = self.grammar.read(utterances)
         chosen = pick_per_owner(rows, self.grammar.probabilities[layouts], rng)
         actions = np.zeros((len(utterances), self.space.longest), np.int32)
-        actions[rows[chosen]] = self.space.actions(segments.take(chosen))
+        if len(chosen):
+            actions[rows[chosen]] = self.space.actions(segments.take(chosen))
         return actions
 
     def align(self, meanings: Tokens, utterances: Tokens) -> Alignment:
