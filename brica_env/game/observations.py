@@ -95,7 +95,8 @@ class Flat(Encoder):
         observations = np.empty((len(view["role"]), self.size), self.dtype)
         for name, part in self.parts[role].items():
             self._write(part, observations[:, self.places[role][name]], view[name])
-        observations[:, self._used[role] :] = 0
+        if self._used[role] < self.size:
+            observations[:, self._used[role] :] = 0
         return observations
 
     def fits(self, observation: Any) -> bool:
@@ -135,7 +136,10 @@ class TokenIds(Flat):
         return part.count
 
     def _write(self, part: Part, block: Tokens, values: NDArray[Any]) -> None:
-        block[:] = values.reshape(block.shape)
+        if values.ndim == 1:
+            block[:, 0] = values
+        else:
+            block[:] = values.reshape(block.shape)
 
     def space(self, role: int) -> spaces.Box:
         highest = max(part.highest for own in self.parts for part in own.values())

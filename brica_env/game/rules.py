@@ -79,6 +79,7 @@ class Rules(ABC):
         self.word_cost = CostSchedule.parse(spec.word_cost)
         self.reward: str = spec.reward
         self.advance = 0.0
+        self.moves_have_effects = type(self).act is not Rules.act
 
     def empty(self, episodes: int) -> GameState:
         """A state in which no episode has started."""
@@ -138,9 +139,9 @@ class Rules(ABC):
     def plan(self, state: GameState, rows: Indices) -> Tokens:
         """The round's targets, as the Speaker's turn begins."""
 
-    @abstractmethod
     def act(self, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator) -> None:
-        """Let the Listener's latest [rows, length] outputs take effect. They are in its `walk`."""
+        """Let the Listener's latest [rows, length] outputs take effect, beyond being its `walk`."""
+        return
 
     @abstractmethod
     def progress(self, state: GameState, rows: Indices) -> Indices:

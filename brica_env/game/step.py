@@ -28,7 +28,8 @@ def start(
     word_costs: Floats | float = 0,
 ) -> None:
     """Begin the episodes of some rows."""
-    state.situation[rows] = situations
+    as_bytes = f"V{situations.itemsize}"  # NumPy would copy a record field by field.
+    state.situation.view(as_bytes)[rows] = situations.view(as_bytes)
     state.target_length[rows] = rules.distance(situations)
     state.word_cost[rows] = word_costs
     for array in (state.progress, state.words, state.success, state.earned, state.round):
@@ -74,19 +75,23 @@ def step(
             tokens, steps = _whole_turns(rules.outputs[turn], turn, given[rows])
             rewards[rows] = take_turn(rules, state, turn, rows, tokens, rng, steps)
             continue
-        has_symbol, ended = _output(rules.outputs[turn], state, turn, turns == turn, given)
-        state.turn[ended] = PAUSE + turn
+        output = rules.outputs[turn]
+        has_symbol, ended = _output(output, state, turn, turns == turn, given)
+        rows = np.flatnonzero(ended)
         if turn == LISTENER:
-            rows = np.flatnonzero(has_symbol)
-            rules.act(state, rows, rules.outputs[turn].tokens.take(given.take(rows))[:, None], rng)
+            if rules.moves_have_effects:
+                moved = np.flatnonzero(has_symbol)
+                rules.act(state, moved, output.tokens.take(given.take(moved))[:, None], rng)
             is_stepwise = rules.reward == "dense" or rules.advance
-            rows = np.flatnonzero(has_symbol | ended if is_stepwise else ended)
-            rewards[rows] = _pay(rules, state, rows, ended[rows])
-        goes_on = state.turn == PAUSE + turn
+            paid = np.flatnonzero(has_symbol | ended) if is_stepwise else rows
+            rewards[paid] = _pay(rules, state, paid, ended.take(paid))
+            rows = rows[state.turn.take(rows) != OVER]
         if pauses and rules.is_unseen[turn]:
+            state.turn[rows] = PAUSE + turn
             state.steps[turn] += turns == PAUSE + turn
-            goes_on &= state.steps[turn] == rules.outputs[turn].limit
-        _go_on(rules, state, turn, np.flatnonzero(goes_on), rng)
+            is_up = state.steps[turn] == output.limit
+            rows = np.flatnonzero((state.turn == PAUSE + turn) & is_up)
+        _go_on(rules, state, turn, rows, rng)
     return rewards
 
 
@@ -146,17 +151,17 @@ def _pay(rules: Rules, state: GameState, rows: Indices, ended: Mask) -> Floats:
 
     Words are charged when the episode ends. Sooner, their cost would tell how many were said.
     """
-    before = progress = state.progress[rows]
+    before = progress = state.progress.take(rows)
     if rules.reward != "sparse" and len(rows):
         state.progress[rows] = progress = rules.progress(state, rows)
     if ended.any():
         _close_round(rules, state, rows[ended])
-    over = state.turn[rows] == OVER
-    distance = state.target_length[rows]
+    over = state.turn.take(rows) == OVER
+    distance = state.target_length.take(rows)
     rewards: Floats = reward(
         rules, progress - before, progress, distance, state.success[rows], over
     )
-    rewards -= over * state.word_cost[rows] * state.words[rows]
+    rewards -= over * state.word_cost.take(rows) * state.words.take(rows)
     state.earned[rows] += rewards
     return rewards
 
@@ -164,8 +169,8 @@ def _pay(rules: Rules, state: GameState, rows: Indices, ended: Mask) -> Floats:
 def _close_round(rules: Rules, state: GameState, rows: Indices) -> None:
     """An episode ends with success, or with its last round."""
     state.success[rows] = success = rules.success(state, rows)
-    state.words[rows] += state.lengths[SPEAKER][rows] + state.lengths[REPORT][rows]
-    state.turn[rows[success | (state.round[rows] + 1 == rules.rounds)]] = OVER
+    state.words[rows] += state.lengths[SPEAKER].take(rows) + state.lengths[REPORT].take(rows)
+    state.turn[rows[success | (state.round.take(rows) == rules.rounds - 1)]] = OVER
 
 
 def _go_on(

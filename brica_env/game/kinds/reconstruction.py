@@ -123,9 +123,6 @@ class Reconstruction(Rules):
     def plan(self, state: GameState, rows: Indices) -> Tokens:
         return np.asarray(state.situation["target"][rows])
 
-    def act(self, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator) -> None:
-        """A move does nothing but lengthen the walk."""
-
     def progress(self, state: GameState, rows: Indices) -> Indices:
         return self.world.progress(state.target.take(rows, 0), state.walk.take(rows, 0))
 
