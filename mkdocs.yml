@@ -55,6 +55,7 @@ nav:
       - pressures.md
       - populations.md
       - evaluating.md
+      - rollouts.md
       - metrics.md
   - Make it yours:
       - extending.md

@@ -5,6 +5,7 @@ import importlib
 import json
 import re
 import runpy
+import shlex
 import sys
 import tomllib
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from helpers import ROOT
 
 import brica_env
+from brica_agents.cli import make_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -133,6 +135,15 @@ def test_the_mixed_language():
 def test_the_docs_python_runs_and_its_assertions_hold(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, {"__name__": "docs"})
+
+
+@pytest.mark.parametrize("code", blocks("sh"))
+def test_the_docs_commands_have_only_flags_that_exist(code):
+    lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines()]
+    assert lines
+    for words in lines:
+        if words[:1] == ["brica"] and "$" not in "".join(words):
+            assert make_parser().parse_args(words[1:]).command
 
 
 @pytest.mark.parametrize("code", blocks("toml"))

@@ -12,19 +12,19 @@ AGENTS = [
     ("cli", "flags and printing"),
     ("experiments, studies", "the papers' experiments; sweeps and claims"),
     ("runs", "the folder: checkpoint, resume, load"),
-    ("training", "(4) recipes, phases, losses"),
+    ("training", "(5) recipes, phases, losses"),
     ("reporting, agent", "curves and tables; a network as an Agent"),
     ("backends, networks", "torch and the fused kernel; Seq2Seq"),
-    ("config", "Config, and its small records"),
+    ("config", "Config, which inherits the game's options"),
 ]
 ENV = [
-    ("evaluation, policy, play, text", "things to do with any Agent"),
-    ("envs", "Gymnasium, PettingZoo and vector adapters"),
-    ("render", "pictures, text and windows"),
-    ("game, metrics", "(1) GameSpec    (2) GameState, step, observe"),
-    ("languages", "grammars, tables, SCAN, hold-outs"),
-    ("worlds", "(3) World: paths, maze, attributes, scenes, scan"),
-    ("drawing, vocabulary, io", "a painter, token ids, files"),
+    ("evaluation, policy, export, play", "things to do with any Agent"),
+    ("envs, render", "Gymnasium and PettingZoo adapters; pictures"),
+    ("game: rollout, players", "(4) one loop and its record    (3) Player"),
+    ("game: step, kinds", "(2) reconstruction, referential, grounded"),
+    ("game: spec", "(1) GameOptions and GameSpec"),
+    ("languages, worlds", "grammars and tables; paths, maze, attributes"),
+    ("options, drawing, io", "fields with a help text; a painter; files"),
 ]
 
 
