@@ -23,6 +23,9 @@ from ..reporting.progress import Row
 from .measures import own_figures
 from .partners import AnyAgent
 
+AT_ONCE = 4096
+"""Episodes in one batch, which bounds the memory that a large split takes."""
+
 
 class Evaluator:
     """Measures an agent against the founding language and, if it has one, against its teacher.
@@ -94,9 +97,7 @@ class Evaluator:
                 row[f"{prefix}speaker_accuracy"] = eval_set.speaker_accuracy(said)
             split = self._valid_split if prefix == "valid_" else "test"
             if "listener" in agent.roles and self._playable[split]:
-                told = self._around(eval_set.targets, split)
-                played = follow(self.rules, told, eval_set.heard, self._listener(agent))
-                row[f"{prefix}listener_accuracy"] = float(played.success.mean())
+                row[f"{prefix}listener_accuracy"] = self._accuracy(agent, eval_set, split)
         if "" in self._sets and isinstance(agent, NeuralAgent):
             roles = [role for role in agent.roles if not agent.part(role).text_agents]
             row |= {f"{role}_perplexity": self._perplexity(agent, role) for role in roles}
@@ -143,6 +144,13 @@ class Evaluator:
         situations = self._around(meanings[rows], split)
         played = play(self.rules, situations, *players, Stream.CHANNEL.rng(*self._key))
         return float(played.success.mean())
+
+    def _accuracy(self, listener: AnyAgent, eval_set: EvalSet, split: str) -> float:
+        told = self._around(eval_set.targets, split)
+        player = self._listener(listener)
+        parts = (slice(start, start + AT_ONCE) for start in range(0, len(told), AT_ONCE))
+        won = (follow(self.rules, told[p], eval_set.heard[p], player).success.sum() for p in parts)
+        return float(sum(won) / len(told))
 
     def _around(self, targets: Tokens, split: str) -> Situations:
         (rng,) = Stream.EVALUATION.rng(self._key[0], 0).spawn(1)

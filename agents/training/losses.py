@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from brica_env.arrays import Floats, Indices, Tokens, lengths
+from brica_env.arrays import Floats, Tokens, lengths
 from brica_env.game.record import Episodes
 from brica_env.vocabulary import EOS, PAD
 
@@ -105,7 +105,7 @@ def noise_given(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -torch.where(chosen, first, torch.logaddexp(waits - log_probs, first)) - log_probs
 
 
-def _origins(played: Episodes, limit: int) -> Indices:
+def _origins(played: Episodes, limit: int) -> Tokens:
     """For each token of the utterance as heard, with SOS and EOS, the step that said it, or -1."""
     origins = np.pad(played.origins, ((0, 0), (1, 1)), constant_values=-1)
     ends = lengths(played.said)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Indices, Tokens, as_array, closed_up, widen
+from ..arrays import Tokens, as_array, closed_up, widen
 from ..errors import InputError
 from ..io.functions import blaming, find_function
 from .turns import Output
@@ -36,6 +36,11 @@ def substitute(words: Tokens, rng: np.random.Generator, rate: float, symbols: To
     heard = words.copy()
     heard[words != 0] = np.where(swap < rate, symbols[places % len(symbols)], spoken)
     return heard
+
+
+def origins_of(words: Tokens) -> Tokens:
+    """Each word's own place, and -1 for the padding."""
+    return np.where(words != 0, np.arange(words.shape[1], dtype=np.int32), np.int32(-1))
 
 
 def _noise(
@@ -77,10 +82,10 @@ class Channel:
         """[rows, length] words as they are heard."""
         return self.trace(said, rng)[0] if self.noisy else said
 
-    def trace(self, said: Tokens, rng: np.random.Generator) -> tuple[Tokens, Indices]:
+    def trace(self, said: Tokens, rng: np.random.Generator) -> tuple[Tokens, Tokens]:
         """What is heard, and the place where each heard word was said, or -1 if it was not."""
         heard = said
-        origins = np.where(said != 0, np.arange(said.shape[1]), -1)
+        origins = origins_of(said)
         for function in self._functions:
             changed = function(heard, rng)
             width = changed.shape[1]

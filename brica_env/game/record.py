@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, Tokens
 from ..worlds.grounded import Situations
+from .channel import origins_of
 from .rules import Rules
 from .spec import GameSpec
 from .state import GameState
@@ -80,7 +81,7 @@ class Episodes(Round):
     word_costs: Floats
     distances: Indices
     last_round: Indices
-    origins: Indices
+    origins: Tokens
     situations: Situations
     endings: Situations
     turns: Indices
@@ -90,7 +91,6 @@ class Episodes(Round):
     @classmethod
     def of(cls, rules: Rules, state: GameState, situations: Situations | None = None) -> Self:
         """The record of a state, which shares its arrays. Episodes may be under way."""
-        unchanged = np.where(state.heard != 0, np.arange(state.heard.shape[1]), -1)
         return cls(
             *state.parts,
             game=rules.spec,
@@ -99,7 +99,7 @@ class Episodes(Round):
             word_costs=state.word_cost,
             distances=state.target_length,
             last_round=state.round,
-            origins=state.origins if rules.channel.noisy else unchanged,
+            origins=state.origins if rules.channel.noisy else origins_of(state.heard),
             situations=state.situation if situations is None else situations,
             endings=state.situation,
             turns=state.turn,

@@ -90,7 +90,7 @@ class Rules(ABC):
             target=np.zeros(moves, np.int32),
             said=np.zeros(words, np.int32),
             heard=np.zeros(words, np.int32),
-            origins=np.zeros(words, np.intp),
+            origins=np.zeros(words, np.int32),
             walk=np.zeros(moves, np.int32),
             report=np.zeros(reports, np.int32),
             report_heard=np.zeros(reports, np.int32),

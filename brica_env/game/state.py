@@ -45,7 +45,7 @@ class GameState:
     target: Tokens
     said: Tokens
     heard: Tokens
-    origins: Indices
+    origins: Tokens
     walk: Tokens
     report: Tokens
     report_heard: Tokens

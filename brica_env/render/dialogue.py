@@ -34,7 +34,7 @@ def _round(painter: Painter, box: Box, scene: Scene, moment: Moment) -> None:
         text = _spoken(scene.report, not scene.reporting)
         if scene.report_misheard is not None:
             text += f" (heard as: {' '.join(scene.report_misheard) or 'silence'})"
-        _bubble(painter, (x + 72, y + 6, width - 72, 28), text, tint(FAINT, 0.2), INK, right=True)
+        _bubble(painter, (x + 84, y + 6, width - 84, 28), text, tint(FAINT, 0.2), INK, right=True)
     if scene.reporting:
         return
     text = _spoken(scene.words[: moment.words], scene.spoken and moment.words == len(scene.words))

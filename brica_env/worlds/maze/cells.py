@@ -13,7 +13,7 @@ COLOURS = {
     "cyan": "#56c4e9",
     "pink": "#f29cc5",
 }
-FLOOR, WALL, FIRST_OBJECT = 0, 1, 2
+WALL, FIRST_OBJECT = 1, 2
 KINDS = FIRST_OBJECT + len(COLOURS)
 GOAL = KINDS
 LISTENER = 2 * KINDS
