@@ -8,21 +8,29 @@ from torch import Tensor, nn
 
 from brica_env import GameSpec, Language, Role, TextAgent
 from brica_env.arrays import Floats, Indices, Tokens, check_tokens
-from brica_env.errors import check_choice, check_rng
+from brica_env.errors import InputError, check_choice, check_rng
 from brica_env.game.picking import nearest
+from brica_env.game.players import Player
+from brica_env.game.rules import Rules
+from brica_env.game.stepwise import form_of
 from brica_env.game.turns import ROLE_NAMES
 
 from .backends import make_backend
 from .backends.autograd import TorchBackend
 from .backends.base import Backend
+from .backends.policy import MASKED, PolicyBackend, PolicyPlayer, Replay
 from .backends.text import TextBackend
 from .config import Config
 from .config.devices import find_device
 from .config.networks import BOTH, blueprint
 from .config.records import AgentSettings, BackendSettings
 from .config.streams import Stream
-from .networks import decoding
+from .networks import Policy, Seq2Seq, decoding
 from .networks.blueprints import Network, blueprint_of, new_network
+from .networks.defaults import with_network_defaults
+
+Sources = Tokens | Tensor | Replay
+"""What a role is shown. For a `Policy` it is the `sources` of a `Batch`."""
 
 
 class Sample(NamedTuple):
@@ -81,10 +89,17 @@ class NeuralAgent:
         self.roles = tuple(r for r in self.settings.roles if r in served or BOTH in served)
         self.eval_sampling = self.settings.eval_sampling
         self._parts: dict[str, NeuralAgent] = {}
-        if listener is None and not isinstance(network, nn.ModuleDict):
-            self.backend: Backend = make_backend(network, language, self.settings.backend)
-            device = find_device(self.settings.backend.device)
-            self.autograd: TorchBackend = TorchBackend(network, language, device)
+        self.backend: Backend
+        self.autograd: Any
+        """What runs the network with a gradient: a `TorchBackend`, or a `PolicyBackend`."""
+        device = find_device(self.settings.backend.device)
+        if listener is None and isinstance(network, Policy):
+            role = ROLE_NAMES.index(_role_of(network))
+            self.backend = self.autograd = PolicyBackend(network, role, self.game, device)
+            return
+        if listener is None and isinstance(network, Seq2Seq):
+            self.backend = make_backend(network, language, self.settings.backend)
+            self.autograd = TorchBackend(network, language, device)
             return
         halves: Any = network if isinstance(network, nn.ModuleDict) else {"speaker": network}
         self._parts = {
@@ -111,6 +126,20 @@ class NeuralAgent:
         backends = dict.fromkeys(self.part(role).backend for role in self.roles)
         return [backend.agent for backend in backends if isinstance(backend, TextBackend)]
 
+    @property
+    def has_policy(self) -> bool:
+        """Whether a `Policy` plays one of its roles."""
+        return any(isinstance(self.part(role).network, Policy) for role in self.roles)
+
+    def player(self, rules: Rules, role: int, samples: bool) -> Player | None:
+        """A `Policy` plays a game step by step. In a game of one round it can also just be asked."""
+        backend = self.part(ROLE_NAMES[role]).backend
+        if not isinstance(backend, PolicyBackend):
+            return None
+        if not self.game.is_grounded and form_of(rules, role) != form_of(backend.rules, role):
+            return None
+        return PolicyPlayer(rules, backend, temperature=float(samples))
+
     def speak(self, meanings: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] action ids to [rows, limit] word ids: greedy, or sampled with `rng`."""
         return self.outputs(self.language.speaker, meanings, 1, rng)[:, 0]
@@ -131,8 +160,12 @@ class NeuralAgent:
         self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
     ) -> Indices:
         """The place of its likeliest among [rows, candidates, length], or with `rng` a sample."""
-        if self.listener.text_agents:  # A language model gives no probabilities.
-            answers = self.listen(utterances)
+        backend = self.listener.backend
+        if isinstance(backend, PolicyBackend | TextBackend):  # They give no score to a candidate.
+            if isinstance(backend, PolicyBackend):
+                answers = backend.pick(utterances, candidates, rng)
+            else:
+                answers = self.listen(utterances)
             return np.where(answers.any(axis=1), nearest(answers, candidates), -1)
         scores = self.scores(utterances, candidates)
         return np.asarray(
@@ -149,7 +182,7 @@ class NeuralAgent:
         words = self.vocabulary.encode([utterance], self.language.speaker.symbols)
         return self.vocabulary.decode(self.listen(words, rng))[0]
 
-    def log_prob(self, role: str, sources: Tokens | Tensor, targets: Tokens | Tensor) -> Tensor:
+    def log_prob(self, role: str, sources: Sources, targets: Tokens | Tensor) -> Tensor:
         """How likely the network is to output each target, for a loss of your own.
 
         Args:
@@ -160,10 +193,12 @@ class NeuralAgent:
         Returns:
             [rows] log-probabilities, differentiable and on the network's device.
         """
+        if isinstance(sources, Replay):
+            return sources.log_probs.gather(1, torch.as_tensor(targets))[:, 0]
         backend, output = self._for_role(role)
         return backend.log_prob(output, sources, targets)
 
-    def logits(self, role: str, sources: Tokens | Tensor, targets: Tokens | Tensor) -> Logits:
+    def logits(self, role: str, sources: Sources, targets: Tokens | Tensor) -> Logits:
         """What the network predicts at each step of some targets, for a loss of your own.
 
         Args:
@@ -175,6 +210,10 @@ class NeuralAgent:
             Differentiable `logits`, the `labels` that they should predict, and the `state` that
             `encode` made of the sources.
         """
+        if isinstance(sources, Replay):
+            is_masked = sources.log_probs < MASKED / 2
+            logits = sources.log_probs.masked_fill(is_masked, -torch.inf)[:, None]
+            return Logits(logits, torch.as_tensor(targets), sources.values)
         backend, output = self._for_role(role)
         state = backend.network.encode(backend.tensor(sources))
         framed = backend.tensor(targets, output)
@@ -220,7 +259,18 @@ class NeuralAgent:
 
     def _for_role(self, role: str) -> tuple[TorchBackend, Role]:
         role = check_choice("role", role, ROLE_NAMES)
+        if isinstance(self.part(role).network, Policy):
+            raise InputError(
+                "a Policy acts step by step on observations; give the `sources` of a loss's batch, or"
+                " let it play in brica_env.rollout"
+            )
         return self.part(role).autograd, getattr(self.language, role)
+
+
+def _role_of(policy: Policy) -> str:
+    for role in blueprint_of(policy) or ():
+        return role
+    raise InputError("a Policy is made for one role of a game; make it with new_agent(config)")
 
 
 def new_agent(config: Config, role: str = BOTH) -> NeuralAgent:
@@ -233,8 +283,8 @@ def new_agent(config: Config, role: str = BOTH) -> NeuralAgent:
     Returns:
         The agent.
     """
-    settings = config.resolve()
+    settings = with_network_defaults(config).resolve()
     language = settings.agent.game.built_language
     plan = blueprint(settings.network_in(0), check_choice("role", role, (*ROLE_NAMES, BOTH)))
-    network = new_network(plan, language, Stream.WEIGHTS.torch_seed(config.seed, 0))
+    network = new_network(plan, settings.agent.game, Stream.WEIGHTS.torch_seed(config.seed, 0))
     return NeuralAgent(network, language, settings.agent)

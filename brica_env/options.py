@@ -23,6 +23,10 @@ class DefaultInt(int, Default):
     """A whole number that the user did not set."""
 
 
+class DefaultFloat(float, Default):
+    """A number that the user did not set."""
+
+
 class DefaultText(str, Default):
     """Text that the user did not set."""
 

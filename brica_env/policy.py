@@ -8,20 +8,19 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Indices, Mask, Tokens, as_array, lengths, widen
+from .arrays import Indices, Mask, Tokens, as_array, widen
 from .errors import InputError, check_bool
 from .game.actions import Actions
 from .game.kinds import Reconstruction, rules_for
 from .game.observations import encoder_for
 from .game.picking import choose, nearest
-from .game.players import Player, Script
-from .game.rollout import follow, play
+from .game.players import Player
 from .game.rules import Rules
 from .game.spec import GameSpec
 from .game.state import GameState
+from .game.stepwise import require_same_form, turn_alone
 from .game.turns import LISTENER, ROLE_NAMES, SPEAKER
 from .languages import LanguageLike
-from .worlds.grounded import Situations
 
 
 class Model(Protocol):
@@ -95,18 +94,13 @@ class PolicyAgent:
         """[rows, length] trajectories to [rows, length] utterances."""
         if SPEAKER not in self._policies:
             return self.language.speak(meanings, rng)
-        rules = self._rules
-        situations = self._situations(self._checked(SPEAKER, meanings))
-        players = self._player(rules, SPEAKER, rng is not None), Script(rules, LISTENER)
-        return play(rules, situations, *players, np.random.default_rng(0)).said
+        return turn_alone(self._player(self._rules, SPEAKER, rng is not None), meanings)
 
     def listen(self, utterances: Tokens, rng: np.random.Generator | None = None) -> Tokens:
         """[rows, length] utterances to [rows, length] trajectories."""
         if LISTENER not in self._policies:
             return self.language.listen(utterances, rng)
-        if self.game.candidates:
-            raise InputError("this policy picks among candidates; use it with `candidates`")
-        return self._follow(utterances, rng)
+        return turn_alone(self._player(self._rules, LISTENER, rng is not None), utterances)
 
     def choose(
         self, utterances: Tokens, candidates: Tokens, rng: np.random.Generator | None = None
@@ -116,55 +110,19 @@ class PolicyAgent:
             return choose(self.language, utterances, candidates, rng)
         if not self.game.candidates:
             return nearest(self.listen(utterances, rng), candidates)
-        if candidates.shape[1] != self.game.candidates:
-            raise InputError(f"this policy needs `candidates={self.game.candidates}`")
-        walks = self._follow(utterances, rng, candidates=candidates)
+        player = self._player(self._rules, LISTENER, rng is not None)
+        walks = turn_alone(player, utterances, candidates)
         return np.where(walks.any(axis=1), nearest(walks, candidates), -1)
 
     def player(self, rules: Rules, role: int, samples: bool) -> Player | None:
         """In a maze, a policy plays step by step on its own observations."""
         if not self.perceives:
             return None
-        if _form(rules, role) != _form(self._rules, role):
-            raise InputError(
-                f"the {ROLE_NAMES[role]} policy needs to see {self._rules.world.name}, and learned"
-                " with other observations; keep its language, `size`, `view`, `objects` and"
-                " `two_way`"
-            )
+        require_same_form(rules, self._rules, role)
         return self._player(rules, role, samples)
 
     def _player(self, rules: Rules, role: int, samples: bool) -> Player:
         return _PolicyPlayer(rules, role, self._policies[role], samples, self._waits)
-
-    def _follow(self, utterances: Tokens, rng: object, **shown: Tokens) -> Tokens:
-        words = self._checked(LISTENER, utterances)
-        situations = self._situations(np.zeros((len(words), 0), np.int32))
-        for name, tokens in shown.items():
-            situations[name] = tokens
-        listener = self._player(self._rules, LISTENER, rng is not None)
-        return follow(self._rules, situations, words, listener).walked
-
-    def _situations(self, targets: Tokens) -> Situations:
-        if not isinstance(self._rules, Reconstruction):
-            raise InputError(
-                f"this policy needs to see {self._rules.world.name}; let it play there, as a"
-                " partner or in evaluate()"
-            )
-        return self._rules.situations_of(targets)
-
-    def _checked(self, role: int, shown: Tokens) -> Tokens:
-        """An input, which must fit into the policy's observations."""
-        shown = self.vocabulary.checked(shown)
-        output = (self._rules.moves, self._rules.words)[role]
-        longest = lengths(shown).max(initial=0)
-        strays = self.vocabulary.names(np.setdiff1d(shown, output.symbols))
-        if longest > output.limit or strays:
-            fault = f"the symbol {strays[0]!r}" if strays else f"{longest} symbols"
-            raise InputError(
-                f"the {ROLE_NAMES[role]} policy's observations, which hold {output.limit} symbols,"
-                f" have no room for {fault}; use it in the game that it learned"
-            )
-        return output.fitted(shown)
 
 
 class _Predictor:
@@ -230,11 +188,11 @@ class _PolicyPlayer(Player):
         observations = policy.encoder.encode(self.rules.observe(state, self.role), self.role)
         steps = state.steps if self.waits else state.steps[self.turns]
         starts = (state.round == 0) & ~steps.any(axis=0)
-        before = state.memories.get(self.role)
+        before = state.memories.get(self)
         actions, memory = policy(observations, deepcopy(before), starts, self._samples)
         if not self.waits:
             memory = policy.merged(state.is_turn_of(self.role), memory, before)
-        state.memories[self.role] = memory
+        state.memories[self] = memory
         # Actions of the role's own space will do, and so will those of PettingZoo's larger one.
         if policy.actions.is_whole_turn and np.ndim(actions) == 2:
             actions = widen(as_array(actions), policy.actions.places)
@@ -261,9 +219,3 @@ def _axis_of_rows(of_one: Any, of_two: Any) -> int:
             f" {shapes[1]} for two; return arrays or tensors that have a row for each episode"
         )
     return axes[0]
-
-
-def _form(rules: Rules, role: int) -> list[object]:
-    """All that decides what a role's observations and actions mean."""
-    outputs = [(o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in rules.outputs]
-    return [outputs, {name: part.shape for name, part in rules.parts(role).items()}]

@@ -16,6 +16,8 @@ from brica_env.io.functions import blaming, name_of
 from .state import as_tensors, from_tensors
 
 BETAS = (0.9, 0.999)
+POLICY_BETAS = (0.9, 0.95)
+"""A policy's task changes as its partner learns, so Adam should soon forget old gradients."""
 EPSILON = 1e-8
 MAX_NORM = 5.0
 MOMENTS = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
@@ -37,9 +39,10 @@ class Optimiser:
         kind: str | Factory = "amsgrad",
         max_norm: float = MAX_NORM,
         schedule: Factory | None = None,
+        betas: tuple[float, float] = BETAS,
     ) -> None:
         self.lr = lr
-        self.betas = BETAS
+        self.betas = betas
         self.kind = kind
         self.max_norm = max_norm
         self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
@@ -55,6 +58,7 @@ class Optimiser:
         self._schedule_factory = schedule
         self._schedule = schedule and _made("schedule", schedule, LRScheduler, self._torch)
         self._read_rates()
+        self._first_rates = [g["lr"] for g in self._torch.param_groups] if callable(kind) else [lr]
 
     @cached_property
     def _torch(self) -> torch.optim.Optimizer:
@@ -71,7 +75,7 @@ class Optimiser:
         adam = torch.optim.Adam(
             weights,
             self.lr,
-            BETAS,
+            self.betas,
             EPSILON,
             amsgrad=self.kind == "amsgrad",
             fused=self._has_fast_kernels or None,
@@ -98,6 +102,12 @@ class Optimiser:
             return
         self._torch.param_groups[0]["lr"] = self.lr
         self._torch.step()
+
+    def anneal(self, share: float) -> None:
+        """Set the learning rate to a share of the one that it began with."""
+        self.lr = share * self._first_rates[0]
+        for group, rate in zip(self._torch.param_groups, self._first_rates, strict=True):
+            group["lr"] = share * rate
 
     def end_epoch(self, loss: float) -> dict[str, float]:
         """Take the schedule's step. With a schedule, it returns the `lr` that the epoch had."""

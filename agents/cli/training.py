@@ -8,10 +8,12 @@ from typing import Any
 
 import brica_env
 from brica_env.io.paths import user_path
+from brica_env.options import options_of
+from brica_env.worlds.maze import Maze
 
 from ..config import Config
 from ..config.config import TOPICS
-from ..config.networks import ARCH_KEYS
+from ..config.networks import ARCH_KEYS, NETWORK_KEYS
 from ..config.records import COMMUNICATION_EPOCHS
 from ..reporting.progress import headline
 from .parsing import (
@@ -19,6 +21,7 @@ from .parsing import (
     Commands,
     add_accept_changes,
     add_command,
+    add_maze,
     add_run_folder,
     add_settings,
     add_trust,
@@ -27,7 +30,13 @@ from .parsing import (
 from .texts import matrices_text
 
 CHILDREN = 10
-FROM_SCRATCH = {"language": "forward", "vocab_size": 20}
+FROM_SCRATCH = {"language": "forward", "vocab_size": 20, "arch": "policy"}
+FOR_SEQ2SEQ = {*NETWORK_KEYS, "recipe", "loss", "reward"} - {
+    "hidden",
+    "speaker_hidden",
+    "listener_hidden",
+}
+"""With one of these flags, a run from scratch has the same default network as `Config`."""
 DEMO = Config(language="forward", epochs=5, generations=1)
 
 
@@ -47,6 +56,7 @@ def add_commands(commands: Commands) -> None:
             commands, function.__name__, function, "add --resume to the same command"
         )
         add_run_folder(parser)
+        add_maze(parser)
         add_trust(parser)
         add_accept_changes(parser)
         parser.add_argument(
@@ -94,6 +104,8 @@ def communicate(args: Args) -> None:
     defaults: dict[str, Any] = {"communication_epochs": COMMUNICATION_EPOCHS}
     if not given.keys() & {"start", "founders"}:
         defaults |= FROM_SCRATCH | ({"language": None} if "data" in given else {})
+        if given.keys() & FOR_SEQ2SEQ or given.get("backend") == "fused":
+            del defaults["arch"]
     _run(args, given, defaults)
 
 
@@ -101,6 +113,10 @@ def _run(args: Args, given: dict[str, Any], defaults: dict[str, Any]) -> None:
     from ..runs.run import Run
     from ..runs.train import train
 
+    if maze := {
+        key: value for key in options_of(Maze) if (value := getattr(args, key)) is not None
+    }:
+        given["world_options"] = given.get("world_options", {}) | maze
     if args.resume and Run.exists(args.out):  # What is not given again is as it was.
         config = Run(args.out).config(trust=args.trust, **given)
     else:

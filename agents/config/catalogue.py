@@ -4,7 +4,7 @@ PAPER_STUDIES = ("word-order", "order-drift", "distance", "distance-drift", "fix
 MEANING_STUDIES = ("attributes", "trade-off", "perturbations")
 STUDIES = {
     **{name: f"chaabouni2019.{name.replace('-', '_')}" for name in PAPER_STUDIES},
-    **{name: f"findings.{name}" for name in ("architectures", "effort", "emergence")},
+    **{name: f"findings.{name}" for name in ("architectures", "effort", "emergence", "sight")},
     **{name: f"meanings.{name.replace('-', '_')}" for name in MEANING_STUDIES},
     "scan": "scan",
     "daxy": "daxy",

@@ -24,6 +24,7 @@ from brica_env.languages.options import (
 from brica_env.options import (
     CODE,
     Default,
+    DefaultFloat,
     DefaultInt,
     DefaultText,
     about,
@@ -32,6 +33,7 @@ from brica_env.options import (
     describe_options,
     options_of,
 )
+from brica_env.worlds import is_grounded
 
 from .networks import NETWORK_KEYS
 from .records import (
@@ -67,7 +69,8 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
 
     arch: str | type = network(
         DefaultText("lstm"),
-        "lstm, gru, transformer, decoder-only, file.py:Class, or hf:NAME to learn in context",
+        "lstm, gru, transformer, decoder-only, policy (in a maze the default), file.py:Class, or"
+        " hf:NAME to learn in context",
     )
     arch_options: Mapping[str, Any] = network(
         None, "keywords for the architecture, such as attention=none"
@@ -80,8 +83,14 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     listener_arch_options: Mapping[str, Any] = network(None, "keywords for the Listener's alone")
     listener_hidden: int | None = network(None, "the Listener's size (hidden)", 1, 4096)
 
-    epochs: int = learning(500, "the most epochs of learning from a teacher", 1, 10**6)
-    patience: int = learning(5, "epochs without a gain before stopping; 0 never stops", 0, 10**6)
+    observation: str = network(
+        DefaultText("dict"), "what a policy sees of a maze's cells", "dict", "pixels"
+    )
+
+    epochs: int = learning(DefaultInt(500), "the most epochs of learning from a teacher", 1, 10**6)
+    patience: int = learning(
+        DefaultInt(5), "epochs without a gain before stopping; 0 never stops", 0, 10**6
+    )
     updates: int | None = learning(None, "stop after this many updates", 1, MAX_COUNT)
     examples: int | None = learning(None, "stop after this many trajectories", 1, MAX_COUNT)
     epoch_size: int | None = learning(
@@ -95,10 +104,13 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     )
     roles: str = learning("both", "the roles that a teacher teaches", "both", *ROLE_NAMES)
     teacher_forcing: float = learning(
-        1.0, "share of pairs decoded from the right symbols, not the network's own", 0.0, 1.0
+        DefaultFloat(1),
+        "share of pairs, or of a policy's moves, that follow the teacher and not the network",
+        0.0,
+        1.0,
     )
     optimiser: Code = learning(
-        "amsgrad",
+        DefaultText("amsgrad"),
         "the update rule, or a factory such as torch.optim:AdamW",
         "amsgrad",
         "adam",
@@ -111,7 +123,13 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     loss: Code | None = learning(None, "a function (agent, batch) that returns the loss", CODE)
     measure: Code | None = learning(None, "a function (agent) with figures for each epoch", CODE)
     recipe: Code | None = learning(None, "a function (generation) that trains each one", CODE)
-    lr: float = learning(1e-3, "learning rate", 1e-12, math.inf)
+    lr: float = learning(DefaultFloat(1e-3), "learning rate", 1e-12, math.inf)
+    anneal: bool | None = learning(
+        None,
+        "the learning rate falls to 0 over a phase's second half (a policy's does)",
+        False,
+        True,
+    )
     seed: int = learning(0, "seed of the initial weights and of sampling", 0, MAX_SEED)
 
     generations: int = transmission(0, "children after generation 0", 0, 10_000)
@@ -145,9 +163,15 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     founders: Sequence[LanguageLike] = communication(
         (), "the languages that a population's members first learn, dealt out in turn"
     )
-    estimator: str = communication("reinforce", "the Speaker's gradient", "reinforce", "gumbel")
+    estimator: str = communication(
+        DefaultText("reinforce"),
+        "the Speaker's gradient (for a policy gumbel)",
+        "reinforce",
+        "gumbel",
+        "ppo",
+    )
     listener_loss: str = communication(
-        "cross-entropy", "how the Listener learns", "cross-entropy", "reinforce"
+        "cross-entropy", "how the Listener learns", "cross-entropy", "reinforce", "ppo"
     )
     freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
     reward: Code = communication(
@@ -156,11 +180,29 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         *REWARDS,
         CODE,
     )
-    entropy_bonus: float = communication(0.01, "reward for a nat of entropy", 0.0, math.inf)
+    entropy_bonus: float = communication(
+        DefaultFloat(0.01), "reward for a nat of entropy", 0.0, math.inf
+    )
     entropy: str = communication(
         DefaultText("neutral"), "which entropy: total pays for long utterances", "neutral", "total"
     )
     gumbel_temperature: float = communication(1.0, "of the relaxed words", 1e-3, 1000.0)
+    curriculum: float = communication(
+        DefaultFloat(0), "share of the epochs over which longer targets come in", 0.0, 1.0
+    )
+    positive_signalling: float = communication(
+        DefaultFloat(0), "a policy's bonus for words that depend on what it sees", 0.0, math.inf
+    )
+    positive_listening: float = communication(
+        DefaultFloat(0), "a policy's bonus for moves that depend on the words", 0.0, math.inf
+    )
+    move_entropy_bonus: float = communication(
+        DefaultFloat(0.01), "a policy's entropy bonus for moves, by reward", 0.0, math.inf
+    )
+    discount: float = communication(
+        DefaultFloat(0.5), "of a policy's rewards, for each move or round that they wait", 0.0, 1.0
+    )
+    ppo_epochs: int = communication(DefaultInt(1), "PPO's passes over its episodes", 1, 100)
     communication_lr: float | None = communication(
         None,
         "learning rate in communication (lr; in a taught language, at most 0.001)",
@@ -186,12 +228,26 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         vars(self).update(checked)
         check_options(self)
         self._refuse_conflicts()
+        if isinstance(self.arch, Default):
+            vars(self)["arch"] = DefaultText("policy" if self.is_grounded else "lstm")
         unset = self.batch_size is None or isinstance(self.batch_size, Default)
         if unset and (self.language is not None or not self.start):
             founder = Language if self.data is not None else self.founding_language()
             vars(self)["batch_size"] = DefaultInt(founder.batch_size)
 
+    @property
+    def is_grounded(self) -> bool:
+        """Whether the agents perceive the world, which is then no part of their language."""
+        return is_grounded(self.world)
+
+    @property
+    def language_keys(self) -> list[str]:
+        """The settings that have become part of the founding language."""
+        return [key for key in LANGUAGE_KEYS if not (self.is_grounded and key.startswith("world"))]
+
     def _refuse_conflicts(self) -> None:
+        if self.anneal and self.schedule:
+            raise InputError("`anneal` and `schedule` both set the learning rate; give one")
         named = [source for source in (self.language, self.data) if source is not None]
         if len(named) > 1 or not (named or self.start or self.founders or self.world):
             raise InputError("give either `language` or a corpus as `data`")
@@ -234,7 +290,7 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     def founding_language(self) -> Language:
         """The language of generation 0. For several founders, it is their mixture."""
         if self.founders and self.language is None and self.data is None:
-            if self.perturb or self.world:
+            if self.perturb or (self.world and not self.is_grounded):
                 raise InputError(
                     "give founders as complete languages; leave out `perturb` and `world`"
                 )
@@ -244,7 +300,7 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
             source = "forward"  # This stands for the world's own.
         if source is None:
             raise InputError(f"the language is that of {self.start}; use Run(start).language")
-        keys = (*BLANK_KEYS, *LANGUAGE_KEYS)
+        keys = (*BLANK_KEYS, *self.language_keys)
         return language(source, **{key: getattr(self, key) for key in keys})
 
     def game(self, founding: Language | None = None) -> GameSpec:
@@ -252,6 +308,10 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         options = {name: getattr(self, name) for name in options_of(GameOptions)}
         if is_code(self.reward):  # The function is given the graded reward.
             options["reward"] = "graded"
+        if self.is_grounded:
+            options |= {"world": self.world, "world_options": self.world_options}
+        if self.observation == "pixels":
+            options["observation"] = "pixels"
         return GameSpec(founding or self.founding_language(), **options)
 
     def resolve(self, founding: Language | None = None) -> Settings:

@@ -60,6 +60,7 @@ class LearningSettings:
     schedule: Code | None = None
     loss: Code | None = None
     lr: float = 1e-3
+    anneal: bool | None = None
     share: float = 1.0
 
 
@@ -91,6 +92,14 @@ class CommunicationSettings:
     entropy_bonus: float = 0.01
     entropy: str = "neutral"
     gumbel_temperature: float = 1.0
+    anneal: bool | None = None
+    teacher_forcing: float = 1.0
+    curriculum: float = 0.0
+    positive_signalling: float = 0.0
+    positive_listening: float = 0.0
+    move_entropy_bonus: float = 0.01
+    discount: float = 0.5
+    ppo_epochs: int = 1
 
     @property
     def updates_an_epoch(self) -> int:

@@ -8,7 +8,6 @@ from typing import Any, TypeGuard
 
 import torch
 
-from brica_env import Language
 from brica_env.errors import InputError, check_choice, suggest
 from brica_env.io.functions import is_model
 from brica_env.io.usercode import describe_error, find_code, reference_to
@@ -18,22 +17,28 @@ from brica_env.vocabulary import EOS, FIRST_SYMBOL, SOS
 from .base import Seq2Seq
 from .decoder_only import DecoderOnly
 from .in_context import InContext, in_context
+from .policy import Policy
 from .recurrent import GRU, LSTM
+from .recurrent_policy import RecurrentPolicy
 from .transformer import Transformer
 
-__all__ = ["GRU", "LSTM", "DecoderOnly", "Seq2Seq", "Transformer"]
+__all__ = ["GRU", "LSTM", "DecoderOnly", "Policy", "Seq2Seq", "Transformer"]
 
-BUILT_IN: dict[str, type[Seq2Seq]] = {
+Architecture = type[Seq2Seq] | type[Policy]
+BUILT_IN: dict[str, Architecture] = {
     "lstm": LSTM,
     "gru": GRU,
     "transformer": Transformer,
     "decoder-only": DecoderOnly,
+    "policy": RecurrentPolicy,
     "nearest": in_context(copy_nearest),
 }
+FIRST_OBSERVATION = "_brica_first_observation"
+"""The attribute of a policy that makes an observation for it."""
 MAX_WEIGHTS = 500_000_000
 
 
-def find_architecture(arch: object) -> type[Seq2Seq]:
+def find_architecture(arch: object) -> Architecture:
     """The class that a name, `module:Class` or `file.py:Class` stands for.
 
     "hf:NAME", or a function from a prompt to text, stands for a model that learns in context.
@@ -45,8 +50,8 @@ def find_architecture(arch: object) -> type[Seq2Seq]:
             raise InputError(f"{arch} names no class; write {arch}:ClassName")
         if ":" not in arch:
             return BUILT_IN[check_choice("architecture", arch, BUILT_IN)]
-        arch = find_code(arch, "Seq2Seq class", _is_architecture)
-    if isinstance(arch, Seq2Seq):
+        arch = find_code(arch, "Seq2Seq or Policy class", _is_architecture)
+    if isinstance(arch, Seq2Seq | Policy):
         raise InputError(
             f"pass the class {type(arch).__name__} and not an instance:"
             " each generation builds a new network, with options from arch_options"
@@ -55,18 +60,19 @@ def find_architecture(arch: object) -> type[Seq2Seq]:
         return in_context(arch)
     if not _is_architecture(arch):
         raise InputError(
-            f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq or, for a language"
-            " model, give a plain function from a prompt to text"
+            f"{arch!r} is not an architecture; subclass brica_agents.Seq2Seq or Policy or, for a"
+            " language model, give a plain function from a prompt to text"
         )
     assert isinstance(arch, type)
     return arch
 
 
 def _is_architecture(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, Seq2Seq) and value is not Seq2Seq
+    is_subclass = isinstance(value, type) and issubclass(value, Seq2Seq | Policy)
+    return is_subclass and value not in (Seq2Seq, Policy)
 
 
-def name_of(architecture: type[Seq2Seq]) -> str:
+def name_of(architecture: Architecture) -> str:
     """What a run stores in order to find an architecture again."""
     for name, built_in in BUILT_IN.items():
         if architecture is built_in:
@@ -89,36 +95,39 @@ def check_weights(build: Callable[[], torch.nn.Module]) -> None:
 
 
 def build_network(
-    architecture: type[Seq2Seq],
-    vocab_size: int,
-    hidden: int,
+    architecture: Architecture,
+    sizes: Mapping[str, Any],
     options: Mapping[str, Any],
     seed: int,
-    language: Language | None = None,
-) -> Seq2Seq:
-    """A new network, whose weights depend on the seed alone."""
+    offered: Mapping[str, Any],
+) -> Any:
+    """A new network, whose weights depend on the seed alone.
+
+    Its constructor is given the `sizes`, the user's `options`, and what it names of those `offered`.
+    """
     parameters = inspect.signature(architecture).parameters
-    given = {"language": language} if "language" in parameters and language else {}
+    given = {key: value for key, value in offered.items() if key in parameters}
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        known = [name for name in parameters if name not in ("vocab_size", "hidden", *given)]
+        known = [name for name in parameters if name not in (*sizes, *given)]
         for option in options.keys() - known:
             advice = suggest(option, known) if known else "it takes none"
             raise InputError(f"{architecture.__name__} has no option {option!r}; {advice}")
 
-    def build() -> Seq2Seq:
+    def build() -> Seq2Seq | Policy:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return architecture(vocab_size=vocab_size, hidden=hidden, **{**given, **options})
+            return architecture(**{**sizes, **given, **options})
 
     try:
-        if architecture in BUILT_IN.values() and hidden > 256:
+        if architecture in BUILT_IN.values() and sizes["hidden"] > 256:
             check_weights(build)
         return build()
     except InputError:
         raise
     except Exception as error:
+        shown = ", ".join(f"{key}={value}" for key, value in sizes.items())
         raise InputError(
-            f"{architecture.__name__}(vocab_size={vocab_size}, hidden={hidden}) failed:"
+            f"{architecture.__name__}({shown}) failed:"
             f" {describe_error(error)}; `brica check-arch` can help"
         ) from error
 
@@ -136,10 +145,10 @@ def evaluating(network: torch.nn.Module) -> Iterator[None]:
             module.training = True
 
 
-def is_users_network(network: torch.nn.Module) -> TypeGuard[Seq2Seq]:
+def is_users_network(network: torch.nn.Module) -> TypeGuard[Seq2Seq | Policy]:
     """Whether a network's code is from outside this package."""
     is_ours = type(network) in BUILT_IN.values() or isinstance(network, InContext)
-    return isinstance(network, Seq2Seq) and not is_ours
+    return isinstance(network, Seq2Seq | Policy) and not is_ours
 
 
 def fingerprint(network: torch.nn.Module) -> list[float] | None:
@@ -153,6 +162,10 @@ def fingerprint(network: torch.nn.Module) -> list[float] | None:
         return None
     if not next(network.parameters()).is_cpu:
         network = copy.deepcopy(network).cpu()
+    if isinstance(network, Policy):
+        with evaluating(network):
+            shown = vars(network)[FIRST_OBSERVATION]()
+            return list(network(shown, torch.zeros(1, network.memory_size))[0][0, :16].tolist())
     tokens = torch.tensor([[SOS, FIRST_SYMBOL, EOS] if len(network.roles) > 1 else [SOS, EOS]])
     with evaluating(network):
         logits, _ = network.decode(tokens, network.encode(tokens))

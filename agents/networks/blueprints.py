@@ -3,24 +3,30 @@
 import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
+import numpy as np
 from torch import nn
 
-from brica_env import Language
+from brica_env import GameSpec
 from brica_env.errors import InputError
+from brica_env.game.actions import Actions
 from brica_env.game.turns import ROLE_NAMES
 
 from ..config.networks import BOTH, Blueprint, NetworkSettings
-from . import Seq2Seq, build_network, find_architecture, name_of
+from . import FIRST_OBSERVATION, Seq2Seq, build_network, find_architecture, name_of
+from .policy import Observation, Policy, Sight, plain_rules
 
-Network = Seq2Seq | nn.ModuleDict
+Network = Seq2Seq | Policy | nn.ModuleDict
 """One network, or a "speaker" and a "listener"."""
 _ATTRIBUTE = "_brica_blueprint"
 
 
-def new_network(plan: Blueprint, language: Language, seed: int) -> Network:
-    """Untrained networks for a language's vocabulary. They remember their blueprint."""
+def new_network(plan: Blueprint, game: GameSpec, seed: int) -> Network:
+    """Untrained networks for a game. They remember their blueprint."""
+    if BOTH in plan and issubclass(find_architecture(plan[BOTH].arch), Policy):
+        plan = dict.fromkeys(ROLE_NAMES, plan[BOTH])  # The roles see different things.
     parts = {}
     for nth, (role, settings) in enumerate(plan.items()):
         architecture = find_architecture(settings.arch)
@@ -30,15 +36,34 @@ def new_network(plan: Blueprint, language: Language, seed: int) -> Network:
                 f"{architecture.__name__} cannot be a {min(lacking).title()}; give it as"
                 f" `{architecture.roles[0]}_arch`"
             )
-        size = len(language.vocabulary)
         options = settings.options
-        parts[role] = build_network(
-            architecture, size, settings.hidden, options, seed + nth, language
-        )
+        build = build_policy if issubclass(architecture, Policy) else build_seq2seq
+        parts[role] = build(architecture, game, role, settings.hidden, options, seed + nth)
         vars(parts[role])[_ATTRIBUTE] = {
             role: NetworkSettings(architecture, settings.hidden, options)
         }
     return nn.ModuleDict(parts) if len(parts) > 1 else parts[role]
+
+
+def build_seq2seq(
+    architecture: Any, game: GameSpec, role: str, hidden: int, options: Mapping[str, Any], seed: int
+) -> Any:
+    language = game.built_language
+    sizes = {"vocab_size": len(language.vocabulary), "hidden": hidden}
+    return build_network(architecture, sizes, options, seed, {"language": language})
+
+
+def build_policy(
+    architecture: Any, game: GameSpec, role: str, hidden: int, options: Mapping[str, Any], seed: int
+) -> Any:
+    rules = plain_rules(game)
+    seat = ROLE_NAMES.index(role)
+    sight = Sight(rules, seat)
+    sizes = {"shapes": dict(sight.shapes), "actions": Actions(rules, seat).count, "hidden": hidden}
+    policy = build_network(architecture, sizes, options, seed, {"role": role, "game": game})
+    ids = sight.ids(rules.observe(rules.empty(1), seat), np.zeros(1, np.intp))
+    vars(policy)[FIRST_OBSERVATION] = partial(Observation, sight, ids)
+    return policy
 
 
 def blueprint_of(network: nn.Module) -> Blueprint | None:

@@ -1,6 +1,7 @@
 """Checks that tell the author of an architecture exactly what is wrong with it."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import safetensors.torch
@@ -15,15 +16,15 @@ from brica_env.io.usercode import describe_error
 from brica_env.languages import LanguageLike
 from brica_env.vocabulary import EOS, FIRST_SYMBOL, PAD, SOS
 from brica_env.world_checks import Finding
+from brica_env.worlds import is_grounded
 
-from . import Seq2Seq, build_network, find_architecture, is_users_network
+from ..config.networks import BOTH
+from . import Policy, Seq2Seq, find_architecture, is_users_network
+from .blueprints import blueprint_of, build_policy, build_seq2seq
+from .policy_checks import PolicyProbe
 from .in_context import InContext
 
 TOLERANCE = 1e-4
-
-
-class FaultError(Exception):
-    """Ends a check, with the cause and the fix."""
 
 
 class Probe:
@@ -62,16 +63,16 @@ class Probe:
         if not (
             isinstance(result, tuple | list) and len(result) == 2 and torch.is_tensor(result[0])
         ):
-            raise FaultError(f"decode returned a {type(result).__name__}; return (logits, state)")
+            raise InputError(f"decode returned a {type(result).__name__}; return (logits, state)")
         logits = result[0]
         expected = [*tokens.shape, self.vocab_size]
         if list(logits.shape) != expected or not logits.is_floating_point():
-            raise FaultError(
+            raise InputError(
                 f"decode returned {logits.dtype} logits of shape {list(logits.shape)};"
                 f" return floats of shape [batch, steps, vocab_size] = {expected}"
             )
         if logits.isnan().any() or logits.isposinf().any():
-            raise FaultError(
+            raise InputError(
                 "decode returned NaN or infinite logits; look for a fully masked softmax"
             )
         return logits, result[1]
@@ -97,7 +98,7 @@ class Probe:
             _first_difference(*(self.forced(self.source, self.tokens) for _ in range(2)))
             is not None
         ):
-            raise FaultError(
+            raise InputError(
                 "two calls in eval mode differ; use nn.Dropout, and keep no state on the module"
             )
 
@@ -113,7 +114,7 @@ class Probe:
             changed[:, step] = torch.where(changed[:, step] == first, EOS, first)
             early = _first_difference(before[:, :step], logits(changed)[:, :step])
             if early is not None:
-                raise FaultError(
+                raise InputError(
                     f"the logits at step {early} change with the token at step {step}, a peek at"
                     " the future; mask later steps, or pad a convolution on the left only"
                 )
@@ -121,7 +122,7 @@ class Probe:
     def steps(self) -> None:
         pair = self.source, self.tokens
         if (step := _first_difference(self.forced(*pair), self.stepwise(*pair))) is not None:
-            raise FaultError(
+            raise InputError(
                 f"decoding one step at a time differs from teacher forcing from step {step} on;"
                 " return a state that holds all that was decoded, and the position reached"
             )
@@ -131,12 +132,12 @@ class Probe:
         tokens = self.tokens[1:2]
         padded = self.forced(source, tokens)
         if _first_difference(padded, self.forced(source[:, :4], tokens)) is not None:
-            raise FaultError(
+            raise InputError(
                 "the logits change with the padding after a source; mask the places where"
                 " source == 0 in attention, pooling, convolutions and the final state"
             )
         if _first_difference(padded, self.forced(self.source, self.tokens)[1:2]) is not None:
-            raise FaultError("a row's logits depend on the other rows; check the batch axis")
+            raise InputError("a row's logits depend on the other rows; check the batch axis")
 
     def gradients(self) -> None:
         trained = {
@@ -148,22 +149,22 @@ class Probe:
             with torch.enable_grad():
                 log_probs = self.forced(self.source, self.tokens).log_softmax(dim=2)[..., EOS]
                 if not trained or not log_probs.requires_grad:
-                    raise FaultError("the logits depend on no parameter; remove detach or no_grad")
+                    raise InputError("the logits depend on no parameter; remove detach or no_grad")
                 found = torch.autograd.grad(
                     log_probs.sum(), list(trained.values()), allow_unused=True
                 )
         finally:
             self.network.eval()
         if unused := [name for name, g in zip(trained, found, strict=True) if g is None]:
-            raise FaultError(
+            raise InputError(
                 f"no gradient reaches {', '.join(unused)}; use, remove or freeze them, or name"
                 " their layers in extra_heads"
             )
         if wild := [name for name, g in zip(trained, found, strict=True) if not g.isfinite().all()]:
-            raise FaultError(f"the gradient of {', '.join(wild)} is not finite; look for 0 * inf")
+            raise InputError(f"the gradient of {', '.join(wild)} is not finite; look for 0 * inf")
         other = self.forced(self.batch([7, 2, 5]), self.tokens)
         if torch.equal(self.forced(self.source, self.tokens), other):
-            raise FaultError("the logits ignore the source; make decode use the encoder's state")
+            raise InputError("the logits ignore the source; make decode use the encoder's state")
 
     def soft_inputs(self) -> None:
         soft = functional.one_hot(self.source, self.vocab_size).float().requires_grad_()
@@ -171,12 +172,12 @@ class Probe:
             logits, _ = self.decode(self.tokens, self.network.encode_soft(self.source, soft))
             total = logits[..., EOS].sum()
         if _first_difference(logits, self.forced(self.source, self.tokens)) is not None:
-            raise FaultError("encode_soft differs from encode; embed with soft @ embedding.weight")
+            raise InputError("encode_soft differs from encode; embed with soft @ embedding.weight")
         if (
             not total.requires_grad
             or torch.autograd.grad(total, soft, allow_unused=True)[0] is None
         ):
-            raise FaultError("no gradient reaches soft; embed it, and use source for padding only")
+            raise InputError("no gradient reaches soft; embed it, and use source for padding only")
 
     def longest(self) -> None:
         length = max(self._reads.limit, self._writes.limit)
@@ -185,7 +186,7 @@ class Probe:
             self.stepwise(*pair)
             self.forced(*pair)
         except (RuntimeError, IndexError) as error:
-            raise FaultError(
+            raise InputError(
                 f"it fails on {length + 2} tokens, with SOS and EOS: {describe_error(error)};"
                 " make room for that many positions"
             ) from None
@@ -195,10 +196,24 @@ class Probe:
         fresh.load_state_dict(safetensors.torch.load(safetensors.torch.save(weights)))
         loaded = Probe(fresh, self.language).forced(self.source, self.tokens)
         if _first_difference(self.forced(self.source, self.tokens), loaded) is not None:
-            raise FaultError(
+            raise InputError(
                 "a saved and reloaded network gives other logits; hold every tensor in an"
                 " nn.Parameter or register_buffer, and layers in nn.ModuleList, not a list"
             )
+
+    def checks(self, fresh: Seq2Seq) -> dict[str, Callable[[], None]]:
+        """By name. `fresh` is a network with other weights, into which these are loaded."""
+        checks: dict[str, Callable[[], None]] = {
+            "shapes": self.shapes,
+            "repeatability": self.repeatability,
+            "no peek at future tokens": self.future,
+            "stepwise decoding": self.steps,
+            "padding": self.padding,
+            "longest input": self.longest,
+            "gradients": self.gradients,
+            "saving": lambda: self.saving(fresh),
+        }
+        return checks | ({"soft inputs": self.soft_inputs} if _takes_soft_inputs(self.network) else {})
 
 
 def _first_difference(a: Tensor, b: Tensor) -> int | None:
@@ -215,7 +230,7 @@ def _problem(check: Callable[[], None]) -> str | None:
     try:
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             check()
-    except FaultError as fault:
+    except InputError as fault:
         return str(fault)
     except Exception as error:
         return describe_error(error)
@@ -227,14 +242,18 @@ def check_architecture(
     hidden: int = 20,
     arch_options: Mapping[str, Any] | None = None,
     language: LanguageLike = "forward-markers",
+    world: str | None = None,
+    **options: object,
 ) -> list[Finding]:
-    """Try an architecture on inputs of a language's sizes, as `brica check-arch` does.
+    """Try an architecture on inputs of a game's sizes, as `brica check-arch` does.
 
     Args:
-        arch: A built-in name, a `Seq2Seq` subclass, `module:Class` or `file.py:Class`.
+        arch: A built-in name, a subclass of `Seq2Seq` or `Policy`, or `file.py:Class`.
         hidden: Its hidden size.
         arch_options: Further keywords of its constructor.
         language: Gives the vocabulary and the longest input.
+        world: Where a `Policy` is tried. By default it is "maze-rooms".
+        **options: Other options of `GameSpec`, such as `observation="pixels"`.
 
     Returns:
         A (check, problem) pair for each check. The problem is None, or its cause and its fix. If
@@ -243,32 +262,19 @@ def check_architecture(
     architecture = find_architecture(arch)
     if issubclass(architecture, InContext):
         raise InputError("that model learns in context, and has no network to check; evaluate it")
-    spoken = brica_env.language(language)
-    size = len(spoken.vocabulary)
-
-    def build(seed: int) -> Seq2Seq:
-        return build_network(
-            architecture,
-            size,
-            check_int("hidden", hidden, 1, 4096),
-            arch_options or {},
-            seed,
-            spoken,
-        )
-
-    probe = Probe(build(0), spoken)
-    checks: dict[str, Callable[[], None]] = {
-        "shapes": probe.shapes,
-        "repeatability": probe.repeatability,
-        "no peek at future tokens": probe.future,
-        "stepwise decoding": probe.steps,
-        "padding": probe.padding,
-        "longest input": probe.longest,
-        "gradients": probe.gradients,
-        "saving": lambda: probe.saving(build(1)),
-    }
-    if _takes_soft_inputs(probe.network):
-        checks["soft inputs"] = probe.soft_inputs
+    is_policy = issubclass(architecture, Policy)
+    world = world or ("maze-rooms" if is_policy else None)
+    has_own = world is not None and not is_grounded(world) and language == "forward-markers"
+    game = brica_env.GameSpec("forward" if has_own else language, world=world, **options)
+    sizes = check_int("hidden", hidden, 1, 4096), arch_options or {}
+    if is_policy:
+        build = partial(build_policy, architecture, game)
+        tried = PolicyProbe({role: build(role, *sizes, 0) for role in architecture.roles}, game)
+        checks = tried.checks() | {"gradients": tried.gradients, "soft inputs": tried.words}
+        checks["saving"] = lambda: tried.saving(lambda role: build(role, *sizes, 1))
+    else:
+        first, second = (build_seq2seq(architecture, game, BOTH, *sizes, seed) for seed in (0, 1))
+        checks = Probe(first, game.built_language).checks(second)
     findings = []
     for name, check in checks.items():
         findings.append(Finding(name, _problem(check)))
@@ -277,23 +283,28 @@ def check_architecture(
     return findings
 
 
-def require_usable(network: nn.Module, language: brica_env.Language, soft: bool) -> None:
-    """Refuse a user's network that could not get through an epoch, perhaps on soft inputs."""
-    if isinstance(network, nn.ModuleDict):
-        for role, part in network.items():
-            require_usable(part, language, soft and role == "listener")
-    if not is_users_network(network):
-        return
-    name = type(network).__name__
-    probe = Probe(network, language)
-    if soft and not _takes_soft_inputs(network):
-        raise InputError(
-            f"Gumbel-softmax needs {name}.encode_soft(source, soft); define it, or use"
-            " `estimator='reinforce'`"
-        )
-    checks = [probe.shapes, probe.future, probe.longest]
-    if soft:
-        checks.append(probe.soft_inputs)
-    for check in checks:
+def require_usable(network: nn.Module, game: brica_env.GameSpec, soft: bool) -> None:
+    """Refuse a user's network that could not be trained, perhaps on soft inputs, or that leaks."""
+    parts = dict(network.items()) if isinstance(network, nn.ModuleDict) else {}
+    parts = parts or {next(iter(blueprint_of(network) or [BOTH])): network}
+    own = {role: part for role, part in parts.items() if is_users_network(part)}
+    checks: list[tuple[nn.Module, Callable[[], None]]] = []
+    if policies := {role: part for role, part in own.items() if isinstance(part, Policy)}:
+        tried = PolicyProbe(policies, game)
+        needed = [*tried.checks().values(), *([tried.words] if soft else [])]
+        checks += [(next(iter(policies.values())), check) for check in needed]
+    for role, part in own.items():
+        if isinstance(part, Seq2Seq):
+            hears_soft = soft and role != "speaker"
+            if hears_soft and not _takes_soft_inputs(part):
+                raise InputError(
+                    f"Gumbel-softmax needs {type(part).__name__}.encode_soft(source, soft); define"
+                    " it, or use `estimator='reinforce'`"
+                )
+            probe = Probe(part, game.built_language)
+            needed = [probe.shapes, probe.future, probe.longest]
+            checks += [(part, c) for c in needed + ([probe.soft_inputs] if hears_soft else [])]
+    for part, check in checks:
         if problem := _problem(check):
+            name = type(part).__name__
             raise InputError(f"{name} cannot be trained: {problem} (see `brica check-arch`)")

@@ -21,7 +21,11 @@ Curves = Mapping[str, tuple[str, str]]
 _ACCURACY = {key: (role, PALETTE[i]) for i, (key, role) in enumerate(ROLES.items())}
 _AGREEMENT = {f"parent_{key}": style for key, style in _ACCURACY.items()}
 _PERPLEXITY = {key.replace("accuracy", "perplexity"): style for key, style in _ACCURACY.items()}
-_SUCCESS = {"train_success": ("training", PALETTE[2]), "success": ("held out", PALETTE[3])}
+_SUCCESS = {
+    "train_success": ("training", PALETTE[2]),
+    "success": ("held out", PALETTE[3]),
+    "success_shuffled": ("shuffled words", "#888888"),
+}
 _SHARES = {name: (name.replace("_", "-"), colour) for name, colour in CONSTRUCTIONS.items()}
 
 
@@ -29,11 +33,15 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
     """Draw a panel for each thing that a run has measured."""
     epochs = pd.DataFrame(rows).dropna(axis=1, how="all")
     epochs["at"] = np.arange(1, len(epochs) + 1)
-    talks = "reward" in epochs
+    talks = "train_success" in epochs
     taught = epochs[~epochs["phase"].str.startswith("communication")]
     sampled = {f"sampled_{name}": style for name, style in _SHARES.items()}
     candidates: list[tuple[str, pd.DataFrame, Curves]] = [
-        ("success together", epochs if talks else epochs[:0], _SUCCESS),
+        (
+            "success together",
+            epochs if talks or "valid_success" in epochs else epochs[:0],
+            _SUCCESS,
+        ),
         ("reward an episode", epochs, {"reward": ("", "black")}),
         ("held-out accuracy", epochs, _ACCURACY),
         (

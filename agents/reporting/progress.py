@@ -14,6 +14,9 @@ Row = dict[str, Any]
 """The figures of one epoch."""
 MEASURED = "measured"
 """In a row, the names of the user's own figures, with commas between them."""
+IGNORES_WORDS = (
+    "The Listener gains nothing from the words: success is {:.1%}, and {:.1%} with shuffled words."
+)
 LOG_EVERY = 10.0
 """Seconds between lines when stderr is not a terminal."""
 
@@ -28,7 +31,9 @@ def headline(row: Mapping[str, Any]) -> str:
     whose = f"{' with '.join(row['agents'])}: " if "agents" in row else ""
     if row["phase"].startswith("communication"):
         held_out = "" if row["success"] is None else f", {row['success']:.2%} held out"
-        return f"{whose}success {row['train_success']:.2%} in training{held_out}"
+        return f"{whose}success {row['train_success']:.2%} in training{held_out}{_control(row)}"
+    if "valid_success" in row:  # In a maze, the teacher is not the best partner.
+        return f"{whose}held-out success {row['success']:.2%}{_control(row)}"
     has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
     against = "" if has_grammar else "parent_"
     scores = {
@@ -36,6 +41,27 @@ def headline(row: Mapping[str, Any]) -> str:
     }
     shown = ", ".join(f"{role} {score:.2%}" for role, score in scores.items() if score is not None)
     return f"{whose}held-out {'agreement' if against else 'accuracy'}: {shown or 'not measured'}"
+
+
+def success_and_control(row: Mapping[str, Any]) -> tuple[float | None, float | None]:
+    """A pair's success, and that with shuffled words. In communication they are on training data."""
+    key = "train_success" if "train_success" in row else "success"
+    return row.get(key), row.get(f"{key}_shuffled")
+
+
+def ignores_words(row: Mapping[str, Any]) -> bool:
+    """Whether the right words gain less than 2 points, or less than a tenth of the success."""
+    success, shuffled = success_and_control(row)
+    return (
+        success is not None
+        and shuffled is not None
+        and success - shuffled < max(0.02, success / 10)
+    )
+
+
+def _control(row: Mapping[str, Any]) -> str:
+    shuffled = success_and_control(row)[1]
+    return "" if shuffled is None else f" ({shuffled:.2%} with shuffled words)"
 
 
 class Meter:

@@ -19,35 +19,38 @@ from brica_env.options import Default
 
 from ..config import Config
 from ..config.networks import ARCH_KEYS, NETWORK_KEYS
-from ..networks import Seq2Seq, find_architecture, fingerprint
+from ..networks import Policy, Seq2Seq, find_architecture, fingerprint
 from ..networks import name_of as name_of_architecture
+from ..networks.defaults import with_network_defaults
 from ..reporting.progress import Row
 from ..training import overrides
 from . import migrations
 from .checkpoint import restore
 from .code import code_digests, require_same_code
 from .folder import SUMMARY, under
-from .run import CODE_KEYS, FUNCTION_KEYS, SOURCES, Run, code_in
+from .run import CODE_KEYS, FUNCTION_KEYS, Run, code_in, sources_of
 from .storage import read_header, read_tensors
 
 MACHINE = ("backend", "device", "threads", "max_calls")
 """Settings that change a result by rounding at most."""
-_INHERITED = (*NETWORK_KEYS, "split_seed")
+_INHERITED = (*NETWORK_KEYS, "split_seed", "observation")
 
 
 def inheriting(config: Config, out: Path | None = None) -> Config:
-    """A config with the language, the split and the network of the run that it starts from."""
+    """A config with the defaults of its networks, and the language, the world, the split and the
+    networks of any run that it starts from.
+    """
     if config.start is None:
-        return config
+        return with_network_defaults(config)
     # Once it has begun, a run no longer needs the one that it started from.
     begun = out is not None and Run.exists(out) and Run(out).generations_started > 0
     source = Run(out if out and begun else config.start)
-    if (config.language, config.data, config.world) != (None, None, None):
+    if (config.language, config.data) != (None, None) or (config.world and not config.is_grounded):
         if not is_same_language(config.founding_language(), source.definition, config):
             raise InputError(f"{source.path} has its own language; leave out `language` and `data`")
     else:
         for key in ("max_segments", "holdout", "perturb", "world_options"):
-            if getattr(config, key) is not None:
+            if key in config.language_keys and getattr(config, key) is not None:
                 raise InputError(f"{source.path} has its own language; leave out `{key}`")
     inherited: dict[str, Any] = {}
     stored = source.settings | dict({} if begun else source.last_network())
@@ -59,12 +62,14 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
             inherited[key] = theirs
         elif not code_in(key, theirs) and _stored_value(key, ours) != theirs:
             raise InputError(f"{source.path} has {key}={theirs}; leave out {key}")
-    inherited |= dict.fromkeys(SOURCES)
+    inherited |= dict.fromkeys(["data", *config.language_keys])
+    if config.world is None and source.game.is_grounded:
+        inherited |= {key: source.settings[key] for key in ("world", "world_options")}
     inherited["language"] = source.language
     config = replace(config, **inherited)
     if not begun:  # It must have an agent that loads.
         source.load(architectures=known_architectures(config), backend="torch", device="cpu")
-    return config
+    return with_network_defaults(config)
 
 
 def is_same_language(language: brica_env.Language, stored: dict[str, Any], config: Config) -> bool:
@@ -98,21 +103,22 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
         )
     started = run.generations_started
     phases = {row["phase"] for row in run.recorded(0).values()}
-    may_differ: dict[str, object] = dict.fromkeys((*SOURCES, *MACHINE), True)
+    may_differ: dict[str, object] = dict.fromkeys((*sources_of(old), *MACHINE), True)
     for key, value in new.items():  # A file may have moved.
         ours, theirs = (without_files(key, side) for side in (value, old[key]))
         if ours == theirs:
             may_differ[key] = True
     sides = (without_files("from_generation", s["from_generation"]) or {} for s in (old, new))
     before, now = ({n: own for n, own in side.items() if int(n) < started} for side in sides)
+    can_grow = started <= 1 and not (old["anneal"] or old["curriculum"])  # Those depend on the end.
     may_differ |= {
         "from_generation": before == now,
         "founders": list(map(migrations.language_definition, old["founders"])) == new["founders"],
         "start": old["start"] and new["start"] and started,
         "generations": new["generations"] >= started - 1,
-        "epochs": new["epochs"] > old["epochs"] and started <= 1 and len(phases) <= 1,
+        "epochs": new["epochs"] > old["epochs"] and can_grow and len(phases) <= 1,
         "communication_epochs": (
-            new["communication_epochs"] > old["communication_epochs"] > 0 and started <= 1
+            new["communication_epochs"] > old["communication_epochs"] > 0 and can_grow
         ),
     }
     run.require_same(new, may_differ)
@@ -132,7 +138,7 @@ def known_architectures(config: Config) -> list[str | type]:
     named += [c.get(key) for c in config.from_generation.values() for key in ARCH_KEYS]
     if config.recipe is not None:
         find_function("recipe", config.recipe)
-        named += list(subclasses_of(Seq2Seq))[::-1]
+        named += [*subclasses_of(Seq2Seq), *subclasses_of(Policy)][::-1]
     return [arch for arch in named if arch is not None]
 
 
@@ -151,7 +157,9 @@ def _require_same_networks(run: Run, config: Config) -> None:
         restore(network, under(run.prefix("weights", name), tensors), path)
         if stored and not np.allclose(fingerprint(network) or 0, stored, 1e-3, 1e-3):
             what = (
-                type(network).__name__ if isinstance(network, Seq2Seq) else f"a network of {name}"
+                type(network).__name__
+                if isinstance(network, Seq2Seq | Policy)
+                else f"a network of {name}"
             )
             raise InputError(
                 f"{what} computes something else than when {run.path} was trained;"
@@ -175,6 +183,9 @@ def stored_settings(config: Config, language: brica_env.Language) -> Row:
             for founder in config.founders
         ],
     }
+    if config.is_grounded:
+        game = config.game(language)
+        settings |= {"world": game.world, "world_options": game.world_options}
     settings = {key: _stored_value(key, value) for key, value in settings.items()}
     try:
         return dict(json.loads(json.dumps(settings)))
@@ -211,7 +222,7 @@ def open_run(
             require_same_code(path, earlier.code, code)
         if any(settings[k] > earlier.settings[k] for k in ("epochs", "communication_epochs")):
             (earlier.folder(0) / SUMMARY).unlink(missing_ok=True)
-        return {key: earlier.settings[key] for key in SOURCES}
+        return {key: earlier.settings[key] for key in sources_of(earlier.settings)}
 
     files = {"language.json": checked_definition(language)}
     with Run.opened(path, settings, files, resume, go_on) as run:

@@ -15,6 +15,8 @@ from brica_env.io.references import references
 from brica_env.io.usercode import find_code
 from brica_env.languages.options import LANGUAGE_KEYS
 from brica_env.options import CODE, options_of
+from brica_env.worlds import WORLDS
+from brica_env.worlds.grounded import GroundedWorld
 
 from ..agent import NeuralAgent
 from ..config import Config
@@ -71,7 +73,7 @@ class Run(RunFolder):
         """The founding language. A class of your own must have been imported."""
         return brica_env.language(self.definition)
 
-    @property
+    @cached_property
     def game(self) -> brica_env.GameSpec:
         """The game that the run's agents learned."""
         return self._unchecked_config(False, {}).game()
@@ -116,7 +118,7 @@ class Run(RunFolder):
             for reference in references([self.definition, founders]):
                 find_code(reference, "class", callable)
         if not changes.keys() & {"language", "data", "world"}:
-            own = dict.fromkeys(SOURCES) | {"language": self.language}
+            own = dict.fromkeys(sources_of(settings)) | {"language": self.language}
         if isinstance(founders, list):
             own["founders"] = [migrations.language_definition(founder) for founder in founders]
         return Config(**(settings | own | dict(changes)))
@@ -159,8 +161,9 @@ class Run(RunFolder):
             weights, stored = self.saved(number, member)
             networks.append(self.new_network(stored, architectures, trust))
             restore(networks[-1], weights, self.agent_path(number, member))
-        listener = NeuralAgent(networks[1], self.language, settings) if cast[1:] else None
-        agent = NeuralAgent(networks[0], self.language, settings, listener)
+        language = settings.game.built_language
+        listener = NeuralAgent(networks[1], language, settings) if cast[1:] else None
+        agent = NeuralAgent(networks[0], language, settings, listener)
         if stored is None and listener is None:
             from_scratch = not (number or self.language.has_teacher or self.settings["start"])
             agent.roles = migrations.roles_without_blueprint(cast[0], from_scratch, agent.roles)
@@ -184,7 +187,7 @@ class Run(RunFolder):
                 return given[0]
             return reference if trust else self._refuse(reference, "arch")
 
-        return new_network(read_blueprint(stored, find), self.language, 0)
+        return new_network(read_blueprint(stored, find), self.game, 0)
 
     def _number(self, generation: int | None) -> int:
         last = self.generations_started - 1
@@ -212,6 +215,13 @@ class Run(RunFolder):
             else:
                 cast |= {r: n for r, n in zip(ROLE_NAMES, names, strict=False) if n != PARTNER}
         return list(dict.fromkeys(cast[role] for role in ROLE_NAMES if role in cast))
+
+
+def sources_of(settings: Mapping[str, Any]) -> list[str]:
+    """Those of `SOURCES` that are part of a run's language. A grounded world is not."""
+    world = settings.get("world")
+    is_apart = isinstance(world, str) and isinstance(WORLDS.get(world), GroundedWorld)
+    return [key for key in SOURCES if not (is_apart and key.startswith("world"))]
 
 
 def code_in(key: str, value: Any) -> list[str]:

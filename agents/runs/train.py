@@ -10,6 +10,8 @@ from typing import Any
 import brica_env
 from brica_env import Task
 from brica_env.errors import InputError
+from brica_env.game.kinds import Reconstruction, rules_for
+from brica_env.game.rules import Rules
 from brica_env.io.functions import Function, find_function
 from brica_env.io.paths import user_path
 
@@ -21,9 +23,15 @@ from ..config.records import Code, Settings
 from ..networks.blueprints import new_network
 from ..networks.checks import require_usable
 from ..reporting.curves import plot_run
-from ..reporting.progress import Meter, Row, headline
+from ..reporting.progress import (
+    IGNORES_WORDS,
+    Meter,
+    Row,
+    headline,
+    ignores_words,
+    success_and_control,
+)
 from ..training import recipes
-from ..training.data import corpus_rules
 from ..training.generation import Generation
 from ..training.learners import Learners, backend_for, fused_obstacle
 from ..training.overrides import for_communication
@@ -89,10 +97,10 @@ def train(
         warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
     language = language_to_learn(config, out)
     settings = config.resolve(language)
-    rules = corpus_rules(settings.agent.game)
+    rules = rules_for(settings.agent.game)
     task = language.task(config.split_seed)
     founders = _founders(config, task)
-    backend = _checked_backend(settings, language)  # Bad settings fail before anything is written.
+    backend = _checked_backend(settings)  # Bad settings fail before anything is written.
     steps: Function = recipes.iterated
     if config.recipe is not None:
         steps = find_function("recipe", config.recipe)
@@ -106,13 +114,7 @@ def train(
         vars(run)["language"] = language  # It need not be built again.
         if language.summary:
             meter.note(language.summary)
-        for split in ("valid", "test"):
-            if getattr(task, split) and not rules.can_play(split):
-                meter.note(
-                    f"The {split} split has too few meanings to pick among; it is not measured."
-                )
-        rows = len(task.train.meanings)
-        meter.note(f"{language.name}: {rows:,} training trajectories, {backend}")
+        _describe(rules, backend, meter)
         settings = settings.with_answers(run.path / ANSWERS)
         store = _RunStore(run, config)
         started = run.generations_started
@@ -128,7 +130,9 @@ def train(
                 )
             generation = Generation(number, settings, rules, store, meter, on_epoch)
             summary = recipes.follow(steps, generation)
-            run.save_summary(number, summary)
+            run.save_summary(
+                number, summary | ({"ignores_words": True} if ignores_words(summary) else {})
+            )
             meter.end_unit(number + 1)
             meter.note(
                 f"generation {number}: {headline(summary)}"
@@ -136,7 +140,21 @@ def train(
             )
         if plot:
             plot_run(run.metrics(), run.summaries(), language, run.path / "curves.png")
+        if ignores_words(last := run.summaries()[-1]):
+            meter.note(IGNORES_WORDS.format(*success_and_control(last)))
     return run
+
+
+def _describe(rules: Rules, backend: str, meter: Meter) -> None:
+    if not isinstance(rules, Reconstruction):
+        meter.note(f"{rules.world.name}, in {rules.language.name}: {backend}")
+        return
+    task = rules.language.task(rules.spec.split_seed)
+    for split in ("valid", "test"):
+        if getattr(task, split) and not rules.can_play(split):
+            meter.note(f"The {split} split has too few meanings to pick among; it is not measured.")
+    rows = len(task.train.meanings)
+    meter.note(f"{rules.language.name}: {rows:,} training trajectories, {backend}")
 
 
 @dataclass(frozen=True)
@@ -166,29 +184,41 @@ class _RunStore:
         return Run(config.start).load(**load)
 
 
-def _checked_backend(settings: Settings, language: brica_env.Language) -> str:
+def _checked_backend(
+    settings: Settings,
+) -> str:
     """Refuse what could not be trained, and say what will compute the gradients."""
     talk = settings.communication
+    game = settings.agent.game
+    language = game.built_language
     if not (language.has_teacher or talk.epochs or settings.recipe):
         raise InputError("this language has no teacher to learn from; give `communication_epochs`")
     phase = for_communication(settings, {})[0] if talk.epochs else settings.founder_learning
     notes = []
     for number in sorted({0, *settings.from_generation}):
         plan = blueprint(settings.network_in(number), settings.founder_learning.roles)
-        require_usable(new_network(plan, language, 0), language, talk.estimator == "gumbel")
-        agent = NeuralAgent(new_network(plan, language, 0), language, settings.agent)
+        require_usable(new_network(plan, game, 0), game, talk.estimator == "gumbel")
+        agent = NeuralAgent(new_network(plan, game, 0), language, settings.agent)
         for role in agent.roles if talk.epochs and not settings.recipe else ():
             if agent.part(role).text_agents and talk.freeze != role:
                 raise InputError(
                     "a language model cannot learn from reward; let it play one role, and"
                     " `freeze` that"
                 )
+        if agent.has_policy and not all(agent.part(role).has_policy for role in agent.roles):
+            raise InputError(
+                "a Policy and a Seq2Seq learn in different ways; give both roles one kind of"
+                " network, or train them apart and pair them in a recipe, with one of them frozen"
+            )
         Learners({"": agent}, phase)
         for part in map(agent.part, agent.roles):
             if part.text_agents:
                 notes.append("a language model that learns in context")
                 continue
             backend = backend_for(part, phase)
+            if part.has_policy:
+                notes.append("a policy for each role")
+                continue
             obstacle = why_not_fused(part.autograd.network, settings.agent.backend)
             obstacle = obstacle or fused_obstacle(phase)
             is_explained = obstacle and settings.agent.backend.backend == "auto"

@@ -5,16 +5,19 @@ import math
 import numpy as np
 
 from brica_env.arrays import lengths, spread
+from brica_env.game.kinds import Reconstruction, rules_for
+from brica_env.game.rules import Rules
 
 from ..backends import backend_name
 from ..backends.base import TrainingBatches
 from ..config import Config
 from ..config.networks import blueprint
-from ..config.records import COMMUNICATION_EPOCHS
+from ..config.records import COMMUNICATION_EPOCHS, LearningSettings, Settings
+from ..networks.defaults import has_policies
 from ..networks import Seq2Seq
 from ..networks.blueprints import new_network
 from ..networks.in_context import InContext
-from ..training.data import EpochSampler, corpus_rules
+from ..training.data import Budget
 from ..training.learners import fused_obstacle
 
 # Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
@@ -26,6 +29,7 @@ _STEP = 1e-3
 """A position of the longest output in a batch, when the decoder must hear itself."""
 _EXCHANGE = 3e-3
 """Playing a batch of episodes."""
+_POLICY_STEP = 1.2e-5
 _CALL = 0.5
 """A prompt to a small local language model."""
 _UPDATES_TO_CONVERGE = 60_000
@@ -35,17 +39,36 @@ _UPDATES_WITHOUT_ATTENTION = 250_000
 def likely_epochs(config: Config) -> tuple[int, int]:
     """The epochs that generation 0 and a child are expected to take, in all of their phases."""
     settings = config.resolve()
-    rules = corpus_rules(settings.agent.game)
+    rules = rules_for(settings.agent.game)
 
     def epochs(generation: int) -> int:
-        sampler = EpochSampler(rules.corpus, rules, settings.learning(generation))
-        learning = settings.learners(generation) * _learning_epochs(config, sampler)
+        budget = _budget(rules, settings.learning(generation))
+        learning = settings.learners(generation) * _learning_epochs(config, budget)
         return max(1, learning + config.communication_epochs)
 
     return epochs(0), epochs(1)
 
 
-def _learning_epochs(config: Config, sampler: EpochSampler) -> int:
+def _budget(rules: Rules, settings: LearningSettings) -> Budget:
+    if isinstance(rules, Reconstruction):
+        return Budget(settings, len(rules.corpus.meanings))
+    return Budget(settings, 100 * settings.batch_size)
+
+
+def _seconds_of_policies(config: Config, settings: Settings, rules: Rules) -> float:
+    """An episode costs about in proportion to the steps that it can have."""
+    episode = _POLICY_STEP * sum(output.limit for output in rules.outputs) * rules.rounds**0.5
+    talk = settings.communication
+    played = talk.epochs * talk.updates_an_epoch * talk.batch_size * talk.samples
+    total = 0.0
+    for generation in range(config.generations + 1):
+        budget = _budget(rules, settings.learning(generation))
+        learned = settings.learners(generation) * budget.epochs * budget.size_of(0)
+        total += (learned + played) * episode
+    return total
+
+
+def _learning_epochs(config: Config, sampler: Budget) -> int:
     """Those that the budget allows or, with early stopping, about those that it takes to learn."""
     if config.patience and config.founding_language().task(config.split_seed).valid:
         attends = config.arch_options.get("attention", "dot") not in ("none", None)
@@ -58,7 +81,10 @@ def seconds(config: Config) -> float:
     """The cost of a whole run, on one core."""
     settings = config.resolve()
     language = settings.agent.game.built_language
-    rules = corpus_rules(settings.agent.game)
+    rules = rules_for(settings.agent.game)
+    if has_policies(config):
+        return _seconds_of_policies(config, settings, rules)
+    assert isinstance(rules, Reconstruction)
     samples = settings.founder_learning.samples
     rows = spread(len(rules.corpus.meanings), 64)
     meanings = rules.corpus.meanings[rows]
@@ -70,7 +96,7 @@ def seconds(config: Config) -> float:
         distinct = len(TrainingBatches.merged(meanings, said, 1).owners) / len(rows)
     tokens = float(words + lengths(meanings).mean() + 4)
     role = "listener" if config.roles == "listener" else "speaker"
-    network = new_network(blueprint(settings.network, role), language, 0)
+    network = new_network(blueprint(settings.network, role), rules.spec, 0)
     assert isinstance(network, Seq2Seq)
     if isinstance(network, InContext):  # Each test item is said, and heard twice.
         calls = 3 * len(language.task(config.split_seed).test.meanings) + len(network.meanings)
@@ -84,7 +110,7 @@ def seconds(config: Config) -> float:
         update += _STEP * lengths(meanings).max()
 
     def learning(generation: int) -> float:
-        sampler = EpochSampler(rules.corpus, rules, settings.learning(generation))
+        sampler = _budget(rules, settings.learning(generation))
         epochs = _learning_epochs(config, sampler)
         updates = sampler.updates_an_epoch
         passes = distinct + 0.2

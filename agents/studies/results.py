@@ -13,7 +13,7 @@ from brica_env.worlds.paths import segment_counts
 from ..config import Config
 from ..runs.code import Digests, code_digests
 from ..runs.resume import MACHINE, known_architectures, stored_settings, without_files
-from ..runs.run import SOURCES, Run
+from ..runs.run import Run, sources_of
 from .study import Study, Trial
 from .table import DEFAULTS, Record, StudyTable, first_difference, without_defaults
 
@@ -26,7 +26,8 @@ def settings_of(config: Config) -> Record:
     settings = {k: without_files(k, v) for k, v in stored_settings(config, language).items()}
     settings["start"] = True if config.start else None
     settings["founders"] = [_digest(founder) for founder in settings["founders"]]
-    changed = without_defaults({k: v for k, v in settings.items() if k not in (*SOURCES, *MACHINE)})
+    left_out = *sources_of(settings), *MACHINE
+    changed = without_defaults({k: v for k, v in settings.items() if k not in left_out})
     return {"language": _digest(checked_definition(language))} | changed
 
 

@@ -43,6 +43,7 @@ class Trial:
     def condition(self) -> str:
         """A file name for the language and the labels."""
         parts = [
+            *([str(self.config.world)] if self.config.is_grounded else []),
             self.config.founding_language().name,
             *map("{0[0]}-{0[1]}".format, self.labels.items()),
         ]

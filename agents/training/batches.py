@@ -1,7 +1,7 @@
 """Batches for a user's own loss or loop."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +18,8 @@ from ..backends.base import TrainingBatches
 class Batch(NamedTuple):
     """The rows of one update, for one role. Ids are padded with 0, and hold no SOS or EOS.
 
-    The usual loss is `-(agent.log_prob(role, sources, targets) * weights).sum()`.
+    The usual loss is `-(agent.log_prob(role, sources, targets) * weights).sum()`. For a `Policy`
+    a row is one step, its target is one action, and `sources` is only for those methods of the agent.
 
     Attributes:
         role: "speaker" or "listener".
@@ -28,7 +29,7 @@ class Batch(NamedTuple):
     """
 
     role: str
-    sources: Tensor
+    sources: Any
     targets: Tensor
     weights: Tensor
 

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from brica_env import metrics
-from brica_env.arrays import Floats, Tokens, lengths, spread
-from brica_env.evaluation.sets import EVAL_UTTERANCES, features_of
-from brica_env.languages.base import Corpus
+from brica_env.arrays import Floats, lengths
+from brica_env.evaluation.sets import EVAL_UTTERANCES
+from brica_env.game.kinds import Reconstruction
 from brica_env.metrics.topography import rank_correlation, relative_edit_distances
 
 from ..reporting.progress import Row
@@ -26,59 +26,63 @@ class CommunicationEvaluator:
     def __init__(self, evaluator: Evaluator, agents: Mapping[str, AnyAgent]) -> None:
         self._evaluator = evaluator
         self._agents = agents
-        train = evaluator.task.train.meanings
-        self._train = self._some_meanings(evaluator.task.train)
-        self._test = self._some_meanings(evaluator.task.test)
-        self._attributes = features_of(evaluator.rules.language, self._train)
-        self._by_rank = train[np.argsort(evaluator.rules.frequencies.ranks)[:EVAL_UTTERANCES]]
-
-    def _some_meanings(self, corpus: Corpus) -> Tokens:
-        rows = self._evaluator.rules.measured_rows(corpus)
-        return corpus.meanings[rows[spread(len(rows), EVAL_UTTERANCES)]]
+        self._attributes = evaluator.attributes("train")
+        rules = evaluator.rules
+        self._by_rank = np.zeros((0, 0), np.int32)
+        if isinstance(rules, Reconstruction):
+            by_rank = np.argsort(rules.frequencies.ranks)[:EVAL_UTTERANCES]
+            self._by_rank = rules.corpus.meanings[by_rank]
 
     def __call__(self) -> Row:
         """docs/communication.md defines the figures. A population's are means over its members."""
         rows = [self._evaluator(agent) | self._speech(agent) for agent in self._agents.values()]
-        row = {key: mean_of_defined([row[key] for row in rows]) for key in rows[0]}
-        partners = ~np.eye(len(rows), dtype=bool) if len(rows) > 1 else np.ones((1, 1), bool)
-        row["train_success"] = float(self._understanding(self._train)[partners].mean())
+        row = _means(rows)
+        row |= self._between_partners("train", "train_")
+        row |= self._between_partners("valid", "valid_", controls=False)
         if len(rows) > 1:
-            del row["sampled_success"]  # The evaluator lets an agent listen to itself.
-            row["success"] = mean_of_defined(self._understanding(self._test)[partners].tolist())
-            row["convergence"] = float(self._similarity()[partners].mean())
+            row.pop("sampled_success", None)  # The evaluator lets an agent listen to itself.
+            row |= self._between_partners("test", "")
+            row["convergence"] = float(self._similarity()[~np.eye(len(rows), dtype=bool)].mean())
         return self._evaluator.with_own_figures(row, list(self._agents.values()))
 
     def matrices(self) -> Row:
         """For a population: who understands whom, with Speakers as rows, and who speaks alike."""
         if len(self._agents) == 1:
             return {}
-        held_out = self._understanding(self._test)
+        held_out, trained = (
+            [[scores["success"] for scores in row] for row in self._scores(split, False)]
+            for split in ("test", "train")
+        )
         return {
             "members": list(self._agents),
-            **({} if np.isnan(held_out).any() else {"understanding": held_out.tolist()}),
-            "train_understanding": self._understanding(self._train).tolist(),
+            **({} if held_out[0][0] is None else {"understanding": held_out}),
+            "train_understanding": trained,
             "similarity": self._similarity().tolist(),
         }
 
-    def _understanding(self, meanings: Tokens) -> Floats:
+    def _scores(self, split: str, controls: bool) -> list[list[Row]]:
+        evaluator = self._evaluator
         agents = self._agents.values()
-        speeches = [agent.speak(meanings) for agent in agents]
-        split = "train" if meanings is self._train else "test"
-        return np.array(
-            [[self._evaluator.success(a, meanings, s, split) for a in agents] for s in speeches],
-            float,
-        )
+        can_play = evaluator.situations(split) is not None
+        speakers = [evaluator.speaker(agent, split) if can_play else None for agent in agents]
+        return [[evaluator.scores(a, split, s, controls) for a in agents] for s in speakers]
+
+    def _between_partners(self, split: str, prefix: str, controls: bool = True) -> Row:
+        table = self._scores(split, controls)
+        pairs = [s for i, row in enumerate(table) for j, s in enumerate(row) if i != j] or table[0]
+        means = _means(pairs)
+        return {prefix + key: means[key] for key in (means if controls else ["success"])}
 
     def _similarity(self) -> Floats:
         """1 less the edit distance between two agents' utterances, as a share of the longer."""
-        speeches = [agent.speak(self._test) for agent in self._agents.values()]
+        speeches = [self._evaluator.first_words(agent, "test") for agent in self._agents.values()]
         alike = np.eye(len(speeches))
         for (i, a), (j, b) in combinations(enumerate(speeches), 2):
             alike[i, j] = alike[j, i] = 1 - relative_edit_distances(a, b).mean()
         return alike
 
     def _speech(self, agent: AnyAgent) -> Row:
-        said = agent.speak(self._train)
+        said = self._evaluator.first_words(agent, "train")
         with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
             row = {"topsim": metrics.topsim(self._attributes, said, eos=0, max_pairs=TOPSIM_PAIRS)}
         if len(self._by_rank):
@@ -87,3 +91,7 @@ class CommunicationEvaluator:
             for rank in 2 ** np.arange(len(words).bit_length()):
                 row[f"length_from_rank_{rank}"] = float(words[rank - 1 : 2 * rank - 1].mean())
         return row
+
+
+def _means(rows: list[Row]) -> Row:
+    return {key: mean_of_defined([row[key] for row in rows]) for key in rows[0]}

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from brica_env import GameSpec
 from brica_env.arrays import Indices, Tokens
-from brica_env.game.kinds import Reconstruction, rules_for
+from brica_env.game.kinds import Reconstruction
 from brica_env.languages.base import Corpus
 
 from ..backends.base import TrainingBatches
@@ -16,13 +15,6 @@ from ..config.records import LearningSettings
 
 UTTERANCES_AT_ONCE = 16384
 """Bounds memory, and the time for which the compiled kernel cannot notice Ctrl-C."""
-
-
-def corpus_rules(game: GameSpec) -> Reconstruction:
-    """The rules of a game whose episodes are about the rows of a corpus."""
-    rules = rules_for(game)
-    assert isinstance(rules, Reconstruction)
-    return rules
 
 
 def bottleneck(rules: Reconstruction, share: float, rng: np.random.Generator) -> Indices | None:
@@ -34,7 +26,31 @@ def bottleneck(rules: Reconstruction, share: float, rng: np.random.Generator) ->
     return rng.choice(rows, max(1, round(share * rows)), replace=False, p=probs)
 
 
-class EpochSampler:
+class Budget:
+    """How many examples each epoch of learning has, and how many epochs there are.
+
+    Attributes:
+        epochs: How many the budget allows.
+        cut_short: Whether the cap on epochs comes before a budget is spent.
+    """
+
+    def __init__(self, settings: LearningSettings, usual_size: int) -> None:
+        self._size = settings.epoch_size or usual_size
+        self.updates_an_epoch = math.ceil(self._size / settings.batch_size)
+        budgets = [settings.examples] if settings.examples else []
+        if settings.updates:
+            whole, rest = divmod(settings.updates, self.updates_an_epoch)
+            budgets.append(whole * self._size + rest * settings.batch_size)
+        self._budget = min([*budgets, settings.epochs * self._size])
+        self.epochs = math.ceil(self._budget / self._size)
+        self.cut_short = bool(budgets) and min(budgets) > self._budget
+
+    def size_of(self, epochs_done: int) -> int:
+        """The trajectories in the next epoch: fewer if the budget runs out in it."""
+        return min(self._size, self._budget - epochs_done * self._size)
+
+
+class EpochSampler(Budget):
     """Shuffles a corpus into batches, epoch by epoch, until a budget is spent.
 
     Args:
@@ -42,10 +58,6 @@ class EpochSampler:
         rules: Gives the trajectories' frequencies, and the channel.
         settings: The sizes and the budgets.
         told: The rows that pass through a bottleneck, or None for all.
-
-    Attributes:
-        epochs: How many epochs the budget allows.
-        cut_short: Whether the cap on epochs comes before a budget is spent.
     """
 
     def __init__(
@@ -64,19 +76,7 @@ class EpochSampler:
             self._rows = told
             if self._probs is not None:
                 self._probs = self._probs[self._rows] / self._probs[self._rows].sum()
-        self._size = settings.epoch_size or len(self._rows)
-        self.updates_an_epoch = math.ceil(self._size / settings.batch_size)
-        budgets = [settings.examples] if settings.examples else []
-        if settings.updates:
-            whole, rest = divmod(settings.updates, self.updates_an_epoch)
-            budgets.append(whole * self._size + rest * settings.batch_size)
-        self._budget = min([*budgets, settings.epochs * self._size])
-        self.epochs = math.ceil(self._budget / self._size)
-        self.cut_short = bool(budgets) and min(budgets) > self._budget
-
-    def size_of(self, epochs_done: int) -> int:
-        """The trajectories in the next epoch: fewer if the budget runs out in it."""
-        return min(self._size, self._budget - epochs_done * self._size)
+        super().__init__(settings, len(self._rows))
 
     def _draw(self, count: int, rng: np.random.Generator) -> Indices:
         if self._probs is not None:

@@ -11,13 +11,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from brica_env import Agent, GameSpec, Language, Task
-from brica_env.arrays import Indices
 from brica_env.errors import InputError, check_choice
 from brica_env.evaluation.cautions import warn_of_another_game
 from brica_env.game.agents import traits_of
-from brica_env.game.kinds import Reconstruction
+from brica_env.game.kinds import Reconstruction, rules_for
+from brica_env.game.rules import Rules
 from brica_env.game.turns import ROLE_NAMES
-from brica_env.io.functions import find_function
 
 from ..agent import NeuralAgent
 from ..config import checked_changes
@@ -27,15 +26,12 @@ from ..config.streams import Stream
 from ..networks.blueprints import Network, blueprint_of, joined_copy, new_network
 from ..reporting.progress import Meter, Row
 from . import overrides
-from .data import bottleneck, corpus_rules
-from .evaluation import Evaluator
 from .learners import PhaseSettings, fused_obstacle
-from .parent import taught_by
 from .partners import AnyAgent, fitted
 from .phases.communication import PARTNER, communication_phase
 from .phases.loop import Checkpoint, Networks, Phase, States
 from .phases.names import SOLE_AGENT, phase_name
-from .phases.supervised import supervised_phase
+from .teaching import Teaching, evaluator_for
 
 
 class Store(Protocol):
@@ -67,7 +63,7 @@ class Generation:
         self,
         number: int,
         settings: Settings,
-        rules: Reconstruction,
+        rules: Rules,
         store: Store,
         meter: Meter,
         on_epoch: Callable[[Row], object] | None = None,
@@ -158,22 +154,11 @@ class Generation:
         settings, sampling = overrides.for_learning(self.settings, self.number, changes)
         if settings.roles not in (BOTH, *agent.roles):
             raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
-        taught = self.language.task(self._rules.spec.split_seed)
-        has_parent = teacher is not None and not isinstance(teacher, Task)
-        if isinstance(teacher, Task):
-            taught = teacher
-        elif teacher is not None:
-            given = teacher if isinstance(teacher, Sequence) else [teacher]
-            parents = [self._player(parent, "speaker") for parent in given]
-            taught = taught_by(parents, taught, sampling)
-        if all(agent.part(role).text_agents for role in agent.roles):
-            taught = replace(taught, valid=None)  # It has one epoch, and so none to choose among.
-        told = bottleneck(
-            self._rules, settings.share, Stream.BOTTLENECK.rng(self._seed, self.number)
-        )
-        evaluator = self._evaluator(self._rules, taught, has_parent, told)
+        given = teacher if isinstance(teacher, Sequence) else [teacher]
+        parents = [self._player(p, "speaker") for p in given if not isinstance(p, Task | None)]
+        teaching = Teaching(self._rules, self.settings, self.number, settings, sampling, parents)
         phase = self._next_phase("learning", [name], settings, sampling)
-        self.summary = supervised_phase(agent, taught.train, settings, evaluator, phase, name)
+        self.summary = teaching(agent, teacher if isinstance(teacher, Task) else None, phase, name)
         self._say_whose(self.summary, [name])
         return dict(self.summary)
 
@@ -224,9 +209,11 @@ class Generation:
                 self._meter.note(f"Communication has the gentler learning rate {rate:g}.")
             changes = {"lr": rate, **changes}
         settings, game = overrides.for_communication(self.settings, changes)
-        rules = corpus_rules(replace(self._rules.spec, **game)) if game else self._rules
+        rules = rules_for(replace(self._rules.spec, **game)) if game else self._rules
+        has_policy = any(isinstance(a, NeuralAgent) and a.has_policy for a in agents.values())
+        evaluator = evaluator_for(rules, self.settings, self.number, has_policy)
         phase = self._next_phase("communication", names, settings, rules.spec)
-        self.summary = communication_phase(agents, pairs, settings, self._evaluator(rules), phase)
+        self.summary = communication_phase(agents, pairs, settings, evaluator, phase)
         self._say_whose(self.summary, names)
         if game:  # A loaded agent is to carry the game that it learned.
             self.summary["game"] = {
@@ -242,7 +229,7 @@ class Generation:
     def _new_network(self, plan: Blueprint) -> Network:
         seed = Stream.WEIGHTS.torch_seed(self._seed, self.number, self._networks_made)
         self._networks_made += 1
-        return new_network(plan, self.language, seed)
+        return new_network(plan, self._rules.spec, seed)
 
     def _adopt(self, network: Network, name: str | None) -> NeuralAgent:
         agent = NeuralAgent(network, self.language, self.settings.agent)
@@ -274,23 +261,9 @@ class Generation:
 
     def _warn_if_it_saw_test_items(self, agent: Agent, role: str) -> None:
         game = self._rules.spec
-        if traits_of(agent).game not in (None, game):
+        if traits_of(agent).game not in (None, game) and not game.is_grounded:
             on_test = Reconstruction(replace(game, split="test"))
             warn_of_another_game(agent, ROLE_NAMES.index(role), on_test)
-
-    def _evaluator(
-        self,
-        rules: Reconstruction,
-        taught: Task | None = None,
-        has_parent: bool = False,
-        told: Indices | None = None,
-    ) -> Evaluator:
-        settings = self.settings
-        measure = None if settings.measure is None else find_function("measure", settings.measure)
-        samples = settings.founder_learning.samples
-        return Evaluator(
-            rules, samples, settings.seed, self.number, taught, has_parent, measure, told
-        )
 
     def _next_phase(
         self,

@@ -10,18 +10,27 @@ import torch
 from torch import Tensor
 
 from brica_env.errors import InputError
+from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.functions import CodeError, Function, blaming, find_function, is_code, name_of
 
 from ..agent import NeuralAgent
 from ..backends.autograd import TorchBackend
 from ..backends.base import Backend, TrainingBatches
-from ..backends.optimiser import Optimiser
+from ..backends.optimiser import BETAS, POLICY_BETAS, Optimiser
+from ..backends.policy import PolicyBackend, Replay
 from ..backends.state import as_tensors, from_tensors
 from ..config.records import Code, CommunicationSettings, LearningSettings
 from .batches import Batch, by_update
 from .losses import supervised_loss
 
 PhaseSettings = LearningSettings | CommunicationSettings
+POLICY_KEYS = (
+    "positive_signalling",
+    "positive_listening",
+    "move_entropy_bonus",
+    "discount",
+    "ppo_epochs",
+)
 
 
 def learn(backend: Backend, data: TrainingBatches, optimiser: Optimiser) -> float:
@@ -64,20 +73,41 @@ class Learner:
         losses = []
         for batches in by_update(data, self.agent.autograd.device):
             network.zero_grad()
-            losses.append(torch.stack([self._backward(self.loss, b) for b in batches]).sum())
+            losses.append(torch.stack([self._backward(b) for b in batches]).sum())
             self.optimiser.step()
         return _summed(losses, data)
 
-    def _backward(self, function: Function, batch: Batch) -> Tensor:
-        with blaming("loss", function):
-            loss = function(self.agent, batch)
-            is_number = isinstance(loss, Tensor) and loss.numel() == 1
-            if is_number and loss.requires_grad:
-                torch.autograd.backward(loss)
-                return torch.as_tensor(loss).detach().reshape(())
+    @property
+    def is_policy(self) -> bool:
+        return isinstance(self.backend, PolicyBackend)
+
+    @property
+    def policy(self) -> PolicyBackend:
+        assert isinstance(self.backend, PolicyBackend)
+        return self.backend
+
+    def own_loss_of(self, replay: Replay, weights: Tensor) -> Tensor:
+        """The user's loss of a policy, on a batch with a row for each step."""
+        actions = replay.tensor(replay.trace.actions)[:, None]
+        return self._own_loss(Batch(ROLE_NAMES[self.policy.role], replay, actions, weights))
+
+    def _backward(self, batch: Batch) -> Tensor:
+        loss = self._own_loss(batch)
+        assert self.loss
+        with blaming("loss", self.loss):
+            torch.autograd.backward(loss)
+        return loss.detach()
+
+    def _own_loss(self, batch: Batch) -> Tensor:
+        assert self.loss
+        with blaming("loss", self.loss):
+            loss = self.loss(self.agent, batch)
+        is_number = isinstance(loss, Tensor) and loss.numel() == 1
+        if is_number and loss.requires_grad:
+            return torch.as_tensor(loss).reshape(())
         fault = f"shape {list(loss.shape)}" if isinstance(loss, Tensor) else f"{loss!r:.40}"
         raise CodeError(
-            f"the loss {name_of(function)} returned {'no gradient' if is_number else fault};"
+            f"the loss {name_of(self.loss)} returned {'no gradient' if is_number else fault};"
             " return one number, as a tensor with a gradient",
             "loss",
         )
@@ -98,15 +128,51 @@ def fused_obstacle(settings: PhaseSettings) -> str | None:
 
 def backend_for(agent: NeuralAgent, settings: PhaseSettings) -> Backend:
     """What makes the updates. The agent's own backend still samples and measures."""
+    if isinstance(agent.backend, PolicyBackend):
+        _refuse_for_policy(agent, settings)
+        return agent.backend
+    _refuse_for_seq2seq(agent, settings)
     obstacle = fused_obstacle(settings)
-    is_forced = getattr(settings, "teacher_forcing", 1) == 1
+    is_forced = isinstance(settings, CommunicationSettings) or settings.teacher_forcing == 1
     if settings.loss is not None and not is_forced:
         raise InputError("a loss of your own feeds the decoder; leave out `teacher_forcing`")
     if settings.loss is not None and getattr(settings, "estimator", None) == "gumbel":
         raise InputError("Gumbel-softmax has its own loss; leave out `loss` or `estimator`")
     if obstacle and agent.settings.backend.backend == "fused":
         raise InputError(f"the fused backend cannot serve here: {obstacle}; use `backend='auto'`")
-    return agent.autograd if obstacle else agent.backend
+    backend: Backend = agent.autograd if obstacle else agent.backend
+    return backend
+
+
+def _refuse_for_seq2seq(agent: NeuralAgent, settings: PhaseSettings) -> None:
+    name = type(agent.network).__name__
+    if agent.game.is_grounded:
+        raise InputError(
+            f"{name} maps symbols to symbols, and cannot learn to see a maze; give `arch='policy'`,"
+            " or train it on paths, after which it can play in the maze"
+        )
+    if not isinstance(settings, CommunicationSettings):
+        return
+    if "ppo" in (settings.estimator, settings.listener_loss):
+        raise InputError(f"PPO needs a value head, which {name} lacks; give `arch='policy'`")
+    for key in POLICY_KEYS:
+        if getattr(settings, key) != getattr(CommunicationSettings, key):
+            raise InputError(f"`{key}` is for a Policy, and not for {name}; give `arch='policy'`")
+
+
+def _refuse_for_policy(agent: NeuralAgent, settings: PhaseSettings) -> None:
+    if agent.settings.backend.backend == "fused":
+        raise InputError("the fused backend cannot run a Policy; use `backend='auto'`")
+    if not isinstance(settings, CommunicationSettings):
+        return
+    if settings.loss is not None and "ppo" in (settings.estimator, settings.listener_loss):
+        raise InputError("PPO has its own loss; leave out `loss`, or learn by 'reinforce'")
+    is_guided = settings.listener_loss == "cross-entropy" and settings.freeze != "listener"
+    if settings.reward is not None and is_guided:
+        raise InputError(
+            "a Listener that is shown the right moves earns the same whatever it hears; give"
+            " `listener_loss='ppo'`, or leave out `reward`"
+        )
 
 
 class Learners:
@@ -118,6 +184,7 @@ class Learners:
 
     def __init__(self, agents: Mapping[str, NeuralAgent], settings: PhaseSettings) -> None:
         self.states: dict[str, Any] = {}
+        self._settings = settings
         self._by_role: dict[tuple[str, str], Learner] = {}
         devices = (agent.autograd.device for agent in agents.values())
         self._device = next(devices, torch.device("cpu"))
@@ -134,7 +201,8 @@ class Learners:
                     continue
                 key = name if part is agent else f"{name}.{role}"
                 if key not in self.states:
-                    optimiser = Optimiser(part.network, settings.lr, kind, schedule=schedule)
+                    betas = POLICY_BETAS if part.has_policy else BETAS
+                    optimiser = Optimiser(part.network, settings.lr, kind, schedule=schedule, betas=betas)
                     self.states[key] = optimiser
                     learner = Learner(part, optimiser, backend_for(part, settings), loss)
                 self._by_role[name, role] = learner
@@ -158,6 +226,15 @@ class Learners:
         """What makes the updates."""
         names = dict.fromkeys(one.backend.name for one in self._by_role.values())
         return " and ".join(names) or "text"
+
+    @property
+    def are_policies(self) -> bool:
+        return any(learner.is_policy for learner in self._by_role.values())
+
+    def begin_epoch(self, done: int, epochs: int) -> None:
+        """With `anneal`, the rate falls in even steps over the second half of the epochs."""
+        for learner in self._by_role.values() if self._settings.anneal else ():
+            learner.optimiser.anneal(min(1, 2 * (epochs - done) / (epochs + 1)))
 
     def end_epoch(self, loss: float) -> dict[str, float]:
         """Step every schedule. Returns the first one's figures."""

@@ -12,7 +12,7 @@ _RESERVED = {
     *("generation", "epoch", "phase", "loss", "lr", "reward", "word_cost", "epochs_run", "backend"),
     *("examples", "study", "run", "language", "seed", "child_seed", "arch", "hidden", "batch_size"),
     *("trajectories", "max_segments", "kept", "members", "understanding", "similarity", MEASURED),
-    *("valid_speaker_accuracy", "valid_listener_accuracy", "game", "agents"),
+    *("valid_speaker_accuracy", "valid_listener_accuracy", "ignores_words", "game", "agents"),
 }
 """Columns that the log, a summary or a study's table adds to a row."""
 

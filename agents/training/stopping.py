@@ -14,7 +14,7 @@ LEARNING_STARTS_AT = 0.05
 """Patience does not run until some role's validation accuracy has reached this."""
 PATIENT_UPDATES = 200
 """An epoch with fewer updates than this uses up only its share of an epoch's patience."""
-VALID_KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy")
+VALID_KEYS = ("valid_speaker_accuracy", "valid_listener_accuracy", "valid_success")
 
 
 def require_finite(loss: float, networks: Iterable[nn.Module], epoch: int) -> None:

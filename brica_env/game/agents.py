@@ -134,6 +134,11 @@ class Pair:
             raise InputError("only a network has a temperature; give `temperature` 0 or 1")
         return self.speak(sources.repeat(k, axis=0), rng).reshape(len(sources), k, -1)
 
+    def player(self, rules: Rules, role: int, samples: bool) -> Any:
+        """That of the role's agent, if it perceives the game by itself."""
+        make = traits_of(self._agents[role]).player
+        return make and make(rules, role, samples)
+
     def _heard(self, utterances: Tokens) -> Tokens:
         heard = utterances[:, : self._rules.words.limit].copy()
         return _translated(heard, self.vocabulary, self._theirs[1], "word_ids")

@@ -240,11 +240,11 @@ class Pixels(Encoder):
             raise InputError(
                 f"the cells would be too small to tell apart; give `image_size={least}`"
             )
-        self._tiles = []
+        self.tiles = []
         self._sizes = []
         for cells in self._cells:
             usual = max(TILE, math.ceil(SMALLEST_IMAGE / cells.side))
-            self._tiles.append(cells.tiles(image_size // cells.side if image_size else usual))
+            self.tiles.append(cells.tiles(image_size // cells.side if image_size else usual))
             self._sizes.append(image_size or usual * cells.side)
         self.size = max(self._sizes) ** 2
 
@@ -254,11 +254,11 @@ class Pixels(Encoder):
 
     def encode(self, view: View, role: int) -> dict[str, Any]:
         side = self._cells[role].side
-        codes, pixels = self._tiles[role].shape[:2]
+        codes, pixels = self.tiles[role].shape[:2]
         # Taking each row of pixels in the order of the image saves a transposed copy.
         cells = view["cells"].astype(np.intp).reshape(-1, side, 1, side)
         rows = cells * pixels + np.arange(pixels)[:, None]
-        image = self._tiles[role].reshape(codes * pixels, -1).take(rows, axis=0)
+        image = self.tiles[role].reshape(codes * pixels, -1).take(rows, axis=0)
         image = image.reshape(-1, side * pixels, side * pixels, 3)
         if spare := self._sizes[role] - side * pixels:
             border = spare // 2, spare - spare // 2

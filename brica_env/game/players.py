@@ -1,6 +1,7 @@
 """Players: whatever takes a role's turns in a batch of episodes."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Player:
     """Plays one role. A subclass defines `act` or, if it takes whole turns, `take_turn`.
 
     A player that learns is shown `rules.observe(state, role)` and nothing else of the state.
-    Whatever it remembers goes into `state.memories[role]`, so one player can serve many batches.
+    Whatever it remembers goes into `state.memories[self]`, so one player can serve many batches.
 
     Attributes:
         takes_whole_turns: Whether it can give all of a turn at once, which is much faster.
@@ -33,6 +34,11 @@ class Player:
         self.role = role
         self.turns = [turn for turn in rules.turns if ROLE_OF[turn] == role]
 
+    @cached_property
+    def space(self) -> Actions:
+        """The role's actions."""
+        return Actions(self.rules, self.role)
+
     def take_turn(
         self, state: GameState, turn: int, rows: Indices, rng: np.random.Generator
     ) -> Tokens:
@@ -41,9 +47,9 @@ class Player:
 
     def act(self, state: GameState, rng: np.random.Generator) -> Indices:
         """An action for each episode. By default a whole turn is given out step by step."""
-        space = Actions(self.rules, self.role)
+        space = self.space
         actions = np.full((len(state.turn), *space.shape), WAIT, np.intp)
-        plans = state.memories.setdefault(self.role, np.zeros((len(actions), space.places), int))
+        plans = state.memories.setdefault(self, np.zeros((len(actions), space.places), int))
         for turn in self.turns:
             rows = np.flatnonzero(state.turn == turn)
             steps = state.steps[turn][rows]
@@ -113,10 +119,11 @@ class Expert(Player):
 
     def __init__(self, rules: Rules, role: int, space: Actions | None = None) -> None:
         super().__init__(rules, role)
-        self._space = space or Actions(rules, role)
+        if space:
+            self.space = space
 
     def act(self, state: GameState, rng: np.random.Generator | None = None) -> Indices:
-        space = self._space
+        space = self.space
         actions = np.full((len(state.turn), *space.shape), WAIT, np.intp)
         for turn in self.turns:
             rows = np.flatnonzero(state.turn == turn)

@@ -198,6 +198,11 @@ class Rules(ABC):
         places = state.lengths[LISTENER][rows, None] + np.arange(self.moves.limit)
         return np.take_along_axis(targets, places, axis=1)
 
+    def right_actions(self, state: GameState, rows: Indices) -> Mask:
+        """[rows, actions]: all that a Listener who knew the target could do next."""
+        action = self.outputs[LISTENER].actions_of(self.remainder(state, rows), 1)
+        return np.asarray(action == np.arange(self.outputs[LISTENER].actions))
+
     def answer(
         self, agent: Any, state: GameState, rows: Indices, rng: np.random.Generator | None
     ) -> Tokens:

@@ -36,7 +36,7 @@ class GameState:
         word_cost: [episodes]. What one word costs.
         round: [episodes]. From 0.
         history: [episodes, rounds - 1, ...]. The `parts` of earlier rounds, end to end.
-        memories: By role, whatever its player remembers.
+        memories: By player, whatever it remembers.
         overheard: By turn, [episodes, rounds, limit] words that arrive in the place of those that
             are sent. That is how an agent is tested on given words.
     """
@@ -60,7 +60,7 @@ class GameState:
     word_cost: Floats
     round: Indices
     history: Tokens
-    memories: dict[int, Any] = field(default_factory=dict)
+    memories: dict[object, Any] = field(default_factory=dict)
     overheard: dict[int, Tokens] = field(default_factory=dict)
 
     @property
@@ -72,6 +72,12 @@ class GameState:
     def parts(self) -> tuple[Tokens, Tokens, Tokens, Tokens, Tokens, Tokens]:
         """All that makes up a round."""
         return self.target, self.said, self.heard, self.walk, self.report, self.report_heard
+
+    def take(self, rows: Indices) -> "GameState":
+        """A copy of some episodes, without any player's memory."""
+        arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
+        by_turn = ("steps", "lengths")
+        return GameState(**{k: a[:, rows] if k in by_turn else a[rows] for k, a in arrays.items()})  # type: ignore[arg-type]
 
     def is_turn_of(self, role: int) -> Mask:
         """The episodes in which a role is to act."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Tokens
+from ..arrays import Indices, Mask, Tokens
 from .base import World
 from .paths import Space
 
@@ -29,6 +29,7 @@ class GroundedWorld(World, ABC):
         report_limit: The most words in a report.
         sides: By role, the side of the square of cells that it sees.
         cell_features: [codes, features]. How each code of a cell is shown in a one-hot observation.
+        feature_names: What each feature shows, such as "wall", "goal" or "listener".
         cell_letters: Each code's character, for text.
     """
 
@@ -37,6 +38,7 @@ class GroundedWorld(World, ABC):
     report_limit: int
     sides: tuple[int, int]
     cell_features: NDArray[np.uint8]
+    feature_names: tuple[str, ...]
     cell_letters: str
 
     @abstractmethod
@@ -73,6 +75,10 @@ class GroundedWorld(World, ABC):
     @abstractmethod
     def distances(self, situations: Situations, rows: Indices) -> Indices:
         """The fewest moves to the goal. A walk that ends at 0 succeeds."""
+
+    @abstractmethod
+    def shortens(self, situations: Situations, rows: Indices) -> Mask:
+        """[rows, actions]: whether each move would bring the goal nearer."""
 
     @abstractmethod
     def plan(self, situations: Situations, rows: Indices, reports: Tokens) -> Tokens:

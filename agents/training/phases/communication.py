@@ -1,27 +1,21 @@
 """Agents learn from the game's reward: a Speaker with a Listener, or a population in pairs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
-import torch
 
-from brica_env.arrays import as_array
-from brica_env.game.kinds import Reconstruction
-from brica_env.game.players import Script, player_for
-from brica_env.game.record import Episodes
-from brica_env.game.rollout import play
-from brica_env.game.turns import LISTENER, ROLE_NAMES, SPEAKER
-from brica_env.io.functions import CodeError, Function, blaming, name_of
+from brica_env.game.turns import ROLE_NAMES
 
 from ...agent import NeuralAgent
 from ...config.records import CommunicationSettings
 from ...reporting.progress import Row
 from ..communication_evaluation import CommunicationEvaluator
 from ..evaluation import Evaluator
+from ..exchanges import Exchange
 from ..learners import Learners
+from ..lessons import BATCHES_AT_ONCE
 from ..partners import AnyAgent, fitted
-from ..updates import ESTIMATORS
 from .loop import Phase
 
 PARTNER = "partner"
@@ -56,69 +50,36 @@ def communication_phase(
     learners = Learners(own, settings)
     reward = learners.function("reward", settings.reward)
     updates = settings.updates_an_epoch
+    # REINFORCE is only right on the episodes of the policy as it is now.
+    is_on_policy = "reinforce" in (settings.estimator, settings.listener_loss)
+    at_once = BATCHES_AT_ONCE if learners.are_policies and not is_on_policy else 1
 
     def train_epoch(rng: np.random.Generator) -> Row:
+        learners.begin_epoch(len(phase.history), settings.epochs)
         losses = []
         rewards = []
-        for update in range(updates):
+        for update in range(0, updates, at_once):
             names = pairs[int(rng.integers(len(pairs)))]
-            players = agents[names[0]], agents[names[1]]
             speaker, listener = (
                 learners.of(name, role) if name in own and settings.freeze != role else None
                 for role, name in zip(ROLE_NAMES, names, strict=True)
             )
-            # A Listener that learns from its own walks must try some. Otherwise it is greedy.
-            explores = settings.listener_loss == "reinforce" and listener is not None
-            done = len(phase.history) * updates + update
-            played = _play(*players, explores, rules, settings, done, rng)
-            if reward is not None:
-                played = _rewarded(reward, played, *players)
-            losses.append(
-                ESTIMATORS[settings.estimator](players, speaker, listener, played, settings)
-            )
+            players = agents[names[0]], agents[names[1]]
+            exchange = Exchange(rules, settings, players, (speaker, listener), reward)
+            batches = min(at_once, updates - update)
+            played, found = exchange(batches, len(phase.history) * updates + update, rng)
+            losses += found
             rewards.append(played.rewards.mean())
-            phase.show((update + 1) / updates)
+            phase.show((update + batches) / updates)
         loss = float(np.mean(losses))
-        figures = {"reward": float(np.mean(rewards)), "word_cost": float(played.word_costs[-1])}
+        is_guided = learners.are_policies and settings.listener_loss == "cross-entropy"
+        earned = None if is_guided else float(np.mean(rewards))
+        figures = {"reward": earned, "word_cost": float(played.word_costs[-1])}
         return {"loss": loss} | figures | learners.end_epoch(loss)
 
     networks = {name: agent.network for name, agent in own.items()}
-    last = phase.run(networks, learners.states, settings.epochs, train_epoch, evaluate)
+    last = phase.run(
+        networks, learners.states, settings.epochs, train_epoch, evaluate, best_of=itemgetter(-1)
+    )
     examples = evaluator.examples(next(iter(measured.values())))
     return last | evaluate.matrices() | {"backend": learners.backend_name, "examples": examples}
-
-
-def _play(
-    speaker: AnyAgent,
-    listener: AnyAgent,
-    explores: bool,
-    rules: Reconstruction,
-    settings: CommunicationSettings,
-    updates_done: int,
-    rng: np.random.Generator,
-) -> Episodes:
-    """A batch of targets, with `settings.samples` episodes on each."""
-    k = settings.samples
-    situations = rules.draw(settings.batch_size, rng)
-    # A network encodes a meaning once for all of its samples, which is faster than a turn each.
-    said = speaker.outputs(rules.language.speaker, situations["target"], k, rng)
-    speaking = Script(rules, SPEAKER, said.reshape(-1, 1, said.shape[2]))
-    listening = player_for(rules, LISTENER, listener, samples=explores)
-    episodes_played = updates_done * settings.batch_size * k
-    return play(rules, situations.repeat(k), speaking, listening, rng, episodes_played)
-
-
-def _rewarded(reward: Function, played: Episodes, *players: AnyAgent) -> Episodes:
-    """The episodes with a user's rewards."""
-    with blaming("reward", reward), torch.no_grad():
-        given = reward(played.take(np.arange(len(played))), *players)
-        rewards = as_array(given).astype(float)
-    if rewards.shape != played.rewards.shape or not np.isfinite(rewards).all():
-        is_misshapen = rewards.shape != played.rewards.shape
-        fault = f"shape {list(rewards.shape)}" if is_misshapen else "a value that is not finite"
-        raise CodeError(
-            f"the reward {name_of(reward)} returned {fault}; return a number for each of the"
-            f" {len(played.rewards)} episodes",
-            "reward",
-        )
-    return replace(played, rewards=rewards)

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from brica_env.languages.base import Corpus
-
 from ...agent import NeuralAgent
 from ...config.records import LearningSettings
 from ...config.streams import Stream
@@ -21,7 +19,7 @@ from .loop import Phase
 
 def supervised_phase(
     agent: NeuralAgent,
-    corpus: Corpus,
+    sampler: EpochSampler,
     settings: LearningSettings,
     evaluator: Evaluator,
     phase: Phase,
@@ -31,7 +29,7 @@ def supervised_phase(
 
     Args:
         agent: It ends with the weights of its best epoch.
-        corpus: What it learns from.
+        sampler: What it learns from.
         settings: How, and for how long.
         evaluator: Measures each epoch, and has the game.
         phase: Its seed, its checkpoint and its progress.
@@ -40,7 +38,6 @@ def supervised_phase(
     Returns:
         The best epoch's row, with examples of the agent's speech.
     """
-    sampler = EpochSampler(corpus, evaluator.rules, settings, evaluator.told)
     if sampler.cut_short:
         warnings.warn(
             f"{settings.epochs} epochs end before the budget; raise `epochs`", stacklevel=1
@@ -60,6 +57,7 @@ def supervised_phase(
         if not teaching:
             return {"loss": 0.0}
         size = sampler.size_of(len(phase.history))
+        learners.begin_epoch(len(phase.history), sampler.epochs)
         loss = 0.0
         seen = 0
         for data in sampler.batches(len(phase.history), rng):

@@ -11,7 +11,7 @@ from ..parts import Cells, Count, Part, Symbols
 from ..rules import Rules, View
 from ..spec import GameSpec
 from ..state import GameState
-from ..turns import LISTENER, REPORT, Output
+from ..turns import END, FIRST_ACTION, LISTENER, REPORT, Output
 
 MOST_AHEAD = 2048
 
@@ -107,3 +107,10 @@ class Grounded(Rules):
 
     def remainder(self, state: GameState, rows: Indices) -> Tokens:
         return self.world.remainder(state.situation, rows, state.target[rows])
+
+    def right_actions(self, state: GameState, rows: Indices) -> Mask:
+        """Any move that shortens the way or, on the goal, ending the walk."""
+        right = np.zeros((len(rows), max(self.moves.actions, self.reports.actions)), bool)
+        right[:, FIRST_ACTION : self.moves.actions] = self.world.shortens(state.situation, rows)
+        right[:, END] = ~right.any(axis=1)
+        return right

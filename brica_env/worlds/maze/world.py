@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...arrays import Indices, Mask, Tokens, widen
 from ...errors import InputError
 from ...options import about, check_options
+from ...vocabulary import FIRST_SYMBOL
 from ..grounded import Cells, GroundedWorld, Situations
 from ..paths import MOVES, Paths, Space
 from ..scene import Moment, Scene
@@ -72,6 +73,7 @@ class Maze(GroundedWorld):
         vars(self).update(
             sides=(self.size, self.view),
             cell_features=cells.features(self.objects),
+            feature_names=("wall", *list(cells.COLOURS)[: self.objects], "goal", "listener"),
             report_words=REPORT_WORDS[: len(MOVES) + self.objects] if self.two_way else (),
             report_limit=self.view + 1 if self.two_way else 0,
         )
@@ -171,6 +173,11 @@ class Maze(GroundedWorld):
 
     def distances(self, situations: Situations, rows: Indices) -> Indices:
         return np.asarray(situations["distances"][rows, situations["position"][rows]], np.intp)
+
+    def shortens(self, situations: Situations, rows: Indices) -> Mask:
+        around = situations["position"][rows, None] + self.geometry.strides[FIRST_SYMBOL:]
+        left = self.distances(situations, rows)
+        return np.asarray(situations["distances"][rows[:, None], around] < left[:, None])
 
     def plan(self, situations: Situations, rows: Indices, reports: Tokens) -> Tokens:
         """Without a report that it can read, a two-way Speaker assumes that it was obeyed."""

@@ -1,0 +1,158 @@
+"""Reading a map: a small value iteration network (Tamar et al. 2016).
+
+It judges from each cell's features where to go, where from, and what the cell costs to enter. Then
+it searches for the cheapest route. Where the features have names, such as "wall", that judgement
+is given. On pixels it is learned, and so is the meaning of a report.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+FAR = 1e4
+GAIN = 16.0
+"""The few weights that judge a cell must grow large, so their outputs are scaled up."""
+JUDGED_BY = ("goal", "listener", "wall")
+GUESSES = 8
+"""How many cells are tried as the start, where the map does not show it."""
+
+
+class Planner(nn.Module):
+    """From a map to features of the cheapest route through it.
+
+    Args:
+        side: The cells in a row of the map.
+        features: The name of each feature of a cell, or "" for one that is learned.
+        moves: How many moves of the route it describes.
+        hint_size: The size of a hint at where the route starts, or 0 if the map shows that.
+        reach: How far from a landmark a hint can place the start.
+
+    Attributes:
+        size: That of its output.
+        belief_size: That of its guess at where the route will end, which it needs for the next.
+    """
+
+    def __init__(self, side: int, features: Sequence[str], moves: int, hint_size: int, reach: int) -> None:
+        super().__init__()
+        self.side = side
+        self.moves = moves
+        self.reach = reach
+        is_named = torch.tensor([[name == own for own in features] for name in JUDGED_BY])
+        self.is_told = bool(is_named.any())
+        judge = is_named.float() if self.is_told else 0.01 * torch.randn(is_named.shape)
+        self.judge = nn.Parameter(judge, requires_grad=not self.is_told)
+        # Nothing tells a learner which end of a route is which, so it plans in both directions.
+        self.ways = 1 if self.is_told or hint_size else 2
+        self.size = 5 * moves * self.ways + 5 * bool(hint_size) + 2 * (2 * side - 1) + 5 + len(features)
+        self.belief_size = side**2 if hint_size else 0
+        if hint_size:
+            self.can_stand = nn.Parameter(torch.zeros(len(features)))
+            self.kind = nn.Linear(hint_size, len(features), bias=False)
+            self.direction = nn.Sequential(
+                nn.Linear(hint_size, 64), nn.ReLU(), nn.Linear(64, (2 * reach + 1) ** 2 + 1)
+            )
+            nn.init.zeros_(self.kind.weight)
+            self.how_far = nn.Linear(5 * moves + 5, moves)
+        places = torch.cartesian_prod(torch.arange(side), torch.arange(side))
+        self.places: Tensor
+        self.register_buffer("places", places, persistent=False)
+
+    def forward(self, cells: Tensor, hint: Tensor | None, belief: Tensor) -> tuple[Tensor, Tensor]:
+        """[rows, side * side, features] cells to [rows, size] features, and the next belief."""
+        is_goal, is_start, toll = (cells @ (GAIN * self.judge.T)).unbind(dim=2)
+        if hint is not None:
+            is_start = self._hinted(cells, hint, belief) + cells @ (GAIN / 2 * self.can_stand)
+        goal = is_goal.softmax(dim=1)
+        start = is_start.softmax(dim=1)
+        chances, starts = start.topk(1 if hint is None else GUESSES, dim=1)
+        shares = chances / chances.sum(dim=1, keepdim=True)
+        costs = 1 + toll.square()
+        goals = is_goal.argmax(dim=1, keepdim=True)
+        if hint is None:
+            ends = torch.cat([goals, starts][: self.ways]), torch.cat([starts, goals][: self.ways])
+            routes = self._routes(costs.repeat(self.ways, 1), *ends)[1]
+            route = torch.cat(routes.flatten(1).chunk(self.ways), dim=1) * chances
+        else:
+            paths, routes, firsts = self._routes(costs, goals, starts, with_firsts=True)
+            route = (shares[..., None] * routes.flatten(2)).sum(dim=1)
+            route = torch.cat([route, 4 * (start[:, None] @ firsts)[:, 0]], dim=1)
+
+        places = self.places / self.side - 0.5
+        offset = self.places[goals[:, 0]] - self.places[starts[:, 0]] + self.side - 1
+        found = [
+            route * goal.gather(1, goals),  # A route that helps makes its ends more certain.
+            functional.one_hot(offset, 2 * self.side - 1).flatten(1),
+            4 * (goal - start) @ places,
+            goal @ places,
+            chances[:, :1],
+            (goal[:, None] @ cells)[:, 0],
+        ]
+        if hint is not None:
+            weights = shares[..., None] * self.how_far(route).softmax(dim=1)[:, None]
+            belief = torch.zeros_like(belief).scatter_add(1, paths.flatten(1), weights.flatten(1))
+        return torch.cat(found, dim=1), belief
+
+    def _hinted(self, cells: Tensor, hint: Tensor, belief: Tensor) -> Tensor:
+        """A logit for each cell: the hint names a kind of landmark, and where that lies."""
+        direction, trust = self.direction(hint).tensor_split([-1], dim=1)
+        landmark = (GAIN / 2 * cells @ self.kind(hint)[..., None]).softmax(dim=1)
+        width = 2 * self.reach + 1
+        kernels = direction.softmax(dim=1).view(-1, 1, width, width)
+        maps = landmark.view(1, -1, self.side, self.side)
+        near = functional.conv2d(maps, kernels, padding=self.reach, groups=len(cells))
+        is_sure = trust.sigmoid()
+        return torch.log(1e-6 + is_sure * near.view(len(cells), -1) + (1 - is_sure) * belief)
+
+    def _routes(self, costs: Tensor, goals: Tensor, starts: Tensor, with_firsts: bool = False) -> tuple[Tensor, ...]:
+        """From each of [rows, guesses] starts, the [..., moves] cells and [..., moves, 5] moves.
+
+        A move is a distribution over the four directions, and then whether the goal is reached.
+        """
+        wide = self.side + 2
+        inner = (self.places[:, 0] + 1) * wide + self.places[:, 1] + 1
+        strides = torch.tensor([-1, 1, -wide, wide], device=costs.device)
+        costs = functional.pad(costs.view(-1, self.side, self.side), (1, 1, 1, 1), value=FAR)
+        costs = costs.flatten(1)
+        goals = inner[goals]
+        with torch.no_grad():
+            to_go = _cost_to_go(costs, goals, wide)
+            through = costs + to_go
+            cell = inner[starts]
+            heading = torch.zeros_like(cell)
+            path = []
+            for _ in range(self.moves):
+                path.append(cell)
+                options = through.gather(1, (cell[..., None] + strides).flatten(1))
+                # Among equal ways it keeps its direction.
+                bonus = 0.1 * (strides == heading[..., None])
+                heading = strides[(options.view(*cell.shape, 4) - bonus).argmin(dim=2)]
+                cell = torch.where(cell == goals, cell, cell + heading)
+            cells = torch.stack(path, dim=2)
+        around = (cells[..., None] + strides).flatten(1)
+        options = (costs.gather(1, around) + to_go.gather(1, around)).view(*cells.shape, 4)
+        has_arrived = (cells == goals[..., None])[..., None]
+        moves = torch.cat([(-options).softmax(dim=3) * ~has_arrived, has_arrived], dim=3)
+        if not with_firsts:
+            return cells, moves
+        firsts = (-through[:, inner[:, None] + strides]).softmax(dim=2)
+        firsts = torch.cat([firsts, (to_go[:, inner, None] / self.moves).clamp(max=2)], dim=2)
+        return (cells // wide - 1) * self.side + cells % wide - 1, moves, firsts
+
+
+def _cost_to_go(costs: Tensor, goals: Tensor, wide: int) -> Tensor:
+    """Value iteration on [rows, wide * wide] cells, until nothing changes."""
+    costs = costs.T.contiguous()
+    to_go = torch.full_like(costs, FAR).scatter(0, goals.T, 0.0)
+    inner = to_go[wide:-wide]
+    for _ in range(wide**2):
+        before = inner.clone()
+        for _ in range(4):
+            through = costs + to_go
+            across = torch.minimum(through[wide - 1 : -wide - 1], through[wide + 1 : 1 - wide])
+            along = torch.minimum(through[: -2 * wide], through[2 * wide :])
+            torch.minimum(inner, torch.minimum(across, along), out=inner)
+        if torch.equal(before, inner):
+            break
+    return to_go.T

@@ -1,0 +1,168 @@
+"""The interface of a network that perceives and remembers, and what it is shown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from brica_env import GameSpec
+from brica_env.arrays import Indices
+from brica_env.game.kinds import rules_for
+from brica_env.game.observations import Pixels, TokenIds, encoder_for
+from brica_env.game.parts import Cells, Count, OwnRole, Symbols
+from brica_env.game.rules import Rules, View
+
+
+class Policy(torch.nn.Module):
+    """A network that plays one role step by step, on what that role sees.
+
+    A subclass takes `shapes`, `actions` and `hidden`, and any further options as keywords. `shapes`
+    has the shape of each part of an observation, by name, and `actions` is their number. If the
+    constructor has a keyword `role` or `game`, it is given the role's name or the `GameSpec`.
+
+    Attributes:
+        memory_size: The floats that it remembers from step to step. Each episode starts with zeros.
+        roles: Those that it can serve. Each role gets a network of its own.
+        extra_heads: The names of its layers that `forward` does not use, for a loss of your own.
+    """
+
+    memory_size: int = 0
+    roles: ClassVar[tuple[str, ...]] = ("speaker", "listener")
+    extra_heads: ClassVar[tuple[str, ...]] = ()
+
+    def forward(self, observation: "Observation", memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One step of some episodes.
+
+        Args:
+            observation: By name, [rows, ...] floats: the parts of `observation="dict"`.
+            memory: [rows, memory_size].
+
+        Returns:
+            [rows, actions] logits, [rows] estimates of the return, and the new memory.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define forward(observation, memory)")
+
+    def unroll(self, observation: "Observation", sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The logits and values of whole episodes, for training. A subclass may have a faster way.
+
+        The steps are in the order of torch's `PackedSequence`: `sizes[0]` first steps, then
+        `sizes[1]` second steps, and so on, with the longest episode first each time.
+        """
+        memory = torch.zeros(sizes[0], self.memory_size, device=observation.device)
+        logits = []
+        values = []
+        for rows in torch.split(torch.arange(sum(sizes), device=observation.device), list(sizes)):
+            step_logits, step_values, memory = self(observation.take(rows), memory[: len(rows)])
+            logits.append(step_logits)
+            values.append(step_values)
+        return torch.cat(logits), torch.cat(values)
+
+
+def plain_rules(game: GameSpec) -> Rules:
+    """The rules of a game for a turn on its own, which has no channel and is not paid."""
+    quiet: dict[str, Any] = {"channel": None, "report_channel": None, "substitution": 0}
+    return rules_for(
+        replace(game, deletion=0, split="train", reward="sparse", length_weights=None, **quiet)
+    )
+
+
+class Sight:
+    """What one role sees in a game. A view travels to the device as one row of whole numbers.
+
+    Attributes:
+        shapes: Of each part as floats. With pixels, "image" takes the place of "cells".
+    """
+
+    def __init__(self, rules: Rules, role: int) -> None:
+        parts = {name: part for name, part in rules.parts(role).items() if part.text_size}
+        self._encoder = TokenIds([parts])
+        self.places = self._encoder.places[0]
+        self.shapes = {name: part.shape for name, part in parts.items()}
+        self._parts = parts
+        self._tiles = None
+        if isinstance(pixels := encoder_for(rules), Pixels):
+            self._tiles = pixels.tiles[role].astype(np.float32) / 255
+            side = self.shapes.pop("cells")[0] * self._tiles.shape[1]
+            self.shapes["image"] = side, side, 3
+        self._tables: dict[tuple[str, torch.device], Tensor] = {}
+
+    def ids(self, view: View, rows: Indices) -> Tensor:
+        """[rows, numbers] for some episodes of a view."""
+        return torch.from_numpy(self._encoder.encode({k: v[rows] for k, v in view.items()}, 0))
+
+    def floats(self, name: str, ids: Tensor) -> Tensor:
+        """One part of [rows, numbers]."""
+        part = self._parts["cells" if name == "image" else name]
+        values = ids[:, self.places["cells" if name == "image" else name]]
+        if isinstance(part, OwnRole):
+            return torch.cat([1 - values, values], dim=1).float()
+        if isinstance(part, Count):
+            return values / part.highest
+        if (name, ids.device) not in self._tables:
+            table = part.output.columns if isinstance(part, Symbols) else self._tiles
+            if isinstance(part, Cells) and name != "image":
+                table = part.features.astype(np.float32)
+            self._tables[name, ids.device] = torch.as_tensor(table, device=ids.device)
+        found = self._tables[name, ids.device].index_select(0, values.flatten())
+        if isinstance(part, Symbols):
+            found = (found[:, None] == torch.arange(part.shape[-1], device=ids.device)).float()
+        if name == "image":
+            found = found.view(len(ids), *part.shape[:2], *found.shape[1:]).transpose(2, 3)
+        return found.reshape(len(ids), *self.shapes[name])
+
+
+class Soft(NamedTuple):
+    """Zeros to add to a part, through which its gradient flows back to whoever said it."""
+
+    part: str
+    zeros: Tensor
+    """[utterances, places, words]."""
+    index: Tensor  # type: ignore[assignment]
+    """[rows]: the utterance that each row has heard."""
+
+
+class Observation(Mapping[str, Tensor]):
+    """Some steps' observations, as a dict of [rows, ...] floats. A part is made when it is read."""
+
+    def __init__(self, sight: Sight, ids: Tensor, soft: Soft | None = None) -> None:
+        self._sight = sight
+        self._ids = ids
+        self._soft = soft
+        self._made: dict[str, Tensor] = {}
+        self.device = ids.device
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self._sight.shapes:
+            raise KeyError(f"this role sees {', '.join(self)}, and no {name!r}")
+        if name not in self._made:
+            self._made[name] = self._sight.floats(name, self._ids)
+            if self._soft and self._soft.part == name:
+                self._made[name] += self._soft.zeros.index_select(0, self._soft.index)
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sight.shapes)
+
+    def __len__(self) -> int:
+        return len(self._sight.shapes)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sight.shapes
+
+    def ids(self, name: str) -> Tensor:
+        """A part as [rows, numbers] whole numbers, as `observation="tokens"` has it."""
+        return self._ids[:, self._sight.places[name]].long()
+
+    def take(self, rows: Tensor) -> "Observation":
+        """Some of the rows."""
+        soft = self._soft and self._soft._replace(index=self._soft.index[rows])
+        return Observation(self._sight, self._ids.index_select(0, rows), soft)
+
+    def with_words_of(self, rows: Tensor, part: str) -> "Observation":
+        """The same steps, in which one part is that of other rows."""
+        ids = self._ids.clone()
+        ids[:, self._sight.places[part]] = self._ids[rows, self._sight.places[part]]
+        return Observation(self._sight, ids)

@@ -1,0 +1,206 @@
+"""Checks that tell the author of a `Policy` exactly what is wrong with it."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from brica_env import GameSpec
+from brica_env.arrays import Indices
+from brica_env.game.state import GameState
+from brica_env.errors import InputError
+from brica_env.game.players import Expert, Script
+from brica_env.game.rollout import play
+from brica_env.game.turns import LISTENER, ROLE_NAMES, SPEAKER
+
+from .policy import Observation, Policy, Sight, Soft, plain_rules
+
+EPISODES = 6
+TOLERANCE = 1e-4
+
+
+class _Watched(Expert):
+    """Another player, whose views are kept."""
+
+    def __init__(self, player: Script | Expert, sight: Sight) -> None:
+        super().__init__(player.rules, player.role)
+        self._player = player
+        self._sight = sight
+        self.seen: list[list[Tensor]] = [[] for _ in range(EPISODES)]
+
+    def act(self, state: GameState, rng: np.random.Generator | None = None) -> Indices:
+        rows = np.flatnonzero(state.is_turn_of(self.role))
+        ids = self._sight.ids(self.rules.observe(state, self.role), rows)
+        for row, own in zip(rows, ids, strict=True):
+            self.seen[row].append(own)
+        return self._player.act(state, rng or np.random.default_rng(0))
+
+
+class PolicyProbe:
+    """The policies of some roles, and episodes with random words to try them on."""
+
+    def __init__(self, policies: Mapping[str, Policy], game: GameSpec) -> None:
+        self.policies = {ROLE_NAMES.index(name): policy.eval() for name, policy in policies.items()}
+        rules = plain_rules(game)
+        rng = np.random.default_rng(0)
+        shape = EPISODES, rules.rounds, rules.words.limit
+        is_said = np.arange(shape[2]) < rng.integers(1, shape[2] + 1, (*shape[:2], 1))
+        words = (rng.choice(rules.words.symbols, shape) * is_said).astype(np.int32)
+        self._sights = [Sight(rules, role) for role in (SPEAKER, LISTENER)]
+        players = Script(rules, SPEAKER, words), Expert(rules, LISTENER)
+        speaker, listener = map(_Watched, players, self._sights)
+        play(rules, rules.draw(EPISODES, rng), speaker, listener, rng)
+        self._episodes = [sorted(p.seen, key=len, reverse=True) for p in (speaker, listener)]
+        self._actions = [speaker.space.count, listener.space.count]
+
+    def _steps(self, role: int, episodes: list[int], policy: Policy | None = None) -> list[Tensor]:
+        """By time, the [rows, actions + 1] logits and values of some episodes, the longest first."""
+        policy = policy or self.policies[role]
+        memory = torch.zeros(len(episodes), policy.memory_size)
+        outputs = []
+        for ids in self._ids(role, episodes):
+            result: object = policy(Observation(self._sights[role], ids), memory[: len(ids)])
+            wanted = [[len(ids), self._actions[role]], [len(ids)], [len(ids), policy.memory_size]]
+            parts = result if isinstance(result, tuple | list) else [result]
+            found = [list(p.shape) if torch.is_tensor(p) else type(p).__name__ for p in parts]
+            _require(
+                found == wanted,
+                f"the {ROLE_NAMES[role]}'s forward returned {found}; return logits, values and a"
+                f" memory of `memory_size`, with the shapes {wanted}",
+            )
+            logits, values, memory = parts
+            outputs.append(torch.cat([logits, values[:, None]], dim=1))
+            _require(outputs[-1].isfinite().all(), "forward returned NaN or infinity; mask nothing")
+        return outputs
+
+    def _ids(self, role: int, episodes: list[int]) -> list[Tensor]:
+        chosen = [self._episodes[role][episode] for episode in episodes]
+        return [torch.stack([e[t] for e in chosen if t < len(e)]) for t in range(len(chosen[0]))]
+
+    def _first_row(self, role: int, episodes: list[int], policy: Policy | None = None) -> Tensor:
+        torch.default_generator.manual_seed(0)  # Noise in a network is no leak.
+        return torch.stack([outputs[0] for outputs in self._steps(role, episodes, policy)])
+
+    def shapes(self) -> None:
+        for role in self.policies:
+            self._steps(role, [0, 1, 2])
+            self._steps(role, [3])
+
+    def episodes(self) -> None:
+        for role in self.policies:
+            before = torch.cat(self._steps(role, [0, 1]))
+            self._steps(role, [2, 3])
+            _require(
+                _same(before, torch.cat(self._steps(role, [0, 1]))),
+                f"the {ROLE_NAMES[role]} plays an episode differently the second time; keep all that"
+                " it remembers in `memory`, and use nn.Dropout for noise",
+            )
+
+    def rows(self) -> None:
+        for role, policy in self.policies.items():
+            for is_training in (False, True):
+                policy.train(is_training)
+                weights = {name: value.clone() for name, value in policy.state_dict().items()}
+                with_some, with_others = (self._first_row(role, [0, *o])[:2] for o in ([1], [2]))
+                policy.eval().load_state_dict(weights)
+                _require(
+                    _same(with_some, with_others),
+                    f"the {ROLE_NAMES[role]}'s output depends on the other rows of its batch; check"
+                    " the batch axis, and use LayerNorm in the place of BatchNorm",
+                )
+
+    def sight(self) -> None:
+        if len(self.policies) < 2:
+            return
+        ours, theirs = ({w.data_ptr() for w in p.parameters()} for p in self.policies.values())
+        _require(not ours & theirs, "the two roles share weights; make every layer in __init__")
+        for role in self.policies:
+            results = []
+            for other_episode in (1, 2):
+                self._steps(1 - role, [other_episode])
+                results.append(self._first_row(role, [0]))
+            _require(
+                _same(*results),
+                f"the {ROLE_NAMES[role]}'s output depends on what the other role has seen; keep"
+                " nothing in a global or in the class",
+            )
+
+    def _unrolled(self, role: int, soft: Soft | None = None) -> Tensor:
+        ids = self._ids(role, list(range(EPISODES)))
+        observation = Observation(self._sights[role], torch.cat(ids), soft)
+        logits, values = self.policies[role].unroll(observation, list(map(len, ids)))
+        return torch.cat([logits, values[:, None]], dim=1)
+
+    def steps(self) -> None:
+        for role in self.policies:
+            stepwise = torch.cat(self._steps(role, list(range(EPISODES))))
+            _require(
+                _same(stepwise, self._unrolled(role)),
+                f"the {ROLE_NAMES[role]}'s unroll differs from its forward, step by step; mend"
+                " unroll, or leave it out",
+            )
+
+    def gradients(self) -> None:
+        for role, policy in self.policies.items():
+            trained = {
+                name: weight
+                for name, weight in policy.named_parameters()
+                if weight.requires_grad and name.partition(".")[0] not in policy.extra_heads
+            }
+            with torch.enable_grad():
+                outputs = self._unrolled(role)
+                _require(outputs.requires_grad, "the logits depend on no parameter; remove detach")
+                found = torch.autograd.grad(outputs.square().sum(), [*trained.values()], allow_unused=True)
+            unused = [name for name, grad in zip(trained, found, strict=True) if grad is None]
+            _require(
+                not unused,
+                f"no gradient reaches the {ROLE_NAMES[role]}'s {', '.join(unused)}; use, remove or"
+                " freeze them, or name their layers in extra_heads",
+            )
+
+    def words(self) -> None:
+        if LISTENER not in self.policies:
+            return
+        steps = sum(map(len, self._episodes[LISTENER]))
+        zeros = torch.zeros(1, *self._sights[LISTENER].shapes["utterance"], requires_grad=True)
+        with torch.enable_grad():
+            soft = Soft("utterance", zeros, torch.zeros(steps, dtype=torch.long))
+            total = self._unrolled(LISTENER, soft)[:, :-1].square().sum()
+            (found,) = torch.autograd.grad(total, zeros, allow_unused=True)
+        _require(
+            found is not None and found.any(),
+            'no gradient reaches the words, which Gumbel-softmax needs; read observation["utterance"]'
+            " with a linear layer, or use `estimator='ppo'`",
+        )
+
+    def saving(self, build: Callable[[str], Policy]) -> None:
+        for role, policy in self.policies.items():
+            weights = {name: w.contiguous().clone() for name, w in policy.state_dict().items()}
+            fresh = build(ROLE_NAMES[role]).eval()
+            fresh.load_state_dict(safetensors.torch.load(safetensors.torch.save(weights)))
+            _require(
+                _same(self._first_row(role, [0]), self._first_row(role, [0], fresh)),
+                "a saved and reloaded network gives other logits; hold every tensor in an"
+                " nn.Parameter or register_buffer, and layers in nn.ModuleList, not a list",
+            )
+
+    def checks(self) -> dict[str, Callable[[], None]]:
+        """By name, all that a run depends on. The first two make the others possible."""
+        return {
+            "shapes": self.shapes,
+            "no memory of other episodes": self.episodes,
+            "no sight of other rows": self.rows,
+            "no sight of the other role": self.sight,
+            "stepwise against whole episodes": self.steps,
+        }
+
+
+def _require(holds: object, problem: str) -> None:
+    if not holds:
+        raise InputError(problem)
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    return a.shape == b.shape and torch.allclose(a, b, TOLERANCE, TOLERANCE)

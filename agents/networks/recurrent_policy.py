@@ -1,0 +1,204 @@
+"""The built-in `Policy`."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brica_env import GameSpec
+from brica_env.game.turns import END, FIRST_ACTION, LISTENER, ROLE_NAMES
+from brica_env.worlds.grounded import GroundedWorld
+
+from .planner import Planner
+from .policy import Observation, Policy
+
+PIXEL_FEATURES = 12
+STRETCH = 12
+
+
+class RecurrentPolicy(Policy):
+    """It reads what it is given once a turn, and then an LSTM takes the turn's steps.
+
+    Reading gives a summary, and a draft with logits for every place of the turn. At each step the
+    LSTM gets the summary, the draft's place, its own last symbol and what is in view, and corrects
+    the draft. The Speaker reads its target or, through a `Planner`, its map. The Listener reads the
+    words. What has been read is kept in the memory, beside the LSTM's state.
+
+    `hidden` is the size of the LSTM, and `width` that of the layer that reads.
+    """
+
+    def __init__(
+        self,
+        shapes: Mapping[str, tuple[int, ...]],
+        actions: int,
+        hidden: int,
+        role: str,
+        game: GameSpec,
+        width: int = 256,
+    ) -> None:
+        super().__init__()
+        is_speaker = role == "speaker"
+        self.actions = actions
+        self.own, self.given = ("utterance", "trajectory")[:: 1 if is_speaker else -1]
+        self.places = 1 if "candidates" in shapes else shapes[self.own][0]
+        self.side = 0
+        self.tiles = self.planner = self.view = self.candidate = self.last_report = None
+        read_size = prod(shapes[self.given])
+        if "round" in shapes:
+            assert isinstance(game.built_world, GroundedWorld)
+            sides = game.built_world.sides
+            self.side = sides[ROLE_NAMES.index(role)]
+            features = shapes["cells"][2] if "cells" in shapes else PIXEL_FEATURES
+            report_size = prod(shapes.get("report", [0]))
+            if "image" in shapes:
+                tile = shapes["image"][0] // self.side
+                self.tiles = nn.Conv2d(3, features, tile, stride=tile)
+            if is_speaker:
+                names = game.built_world.feature_names if "cells" in shapes else [""] * features
+                moves = shapes["trajectory"][0]
+                self.planner = Planner(self.side, names, moves, report_size, sides[LISTENER] // 2)
+                read_size = self.planner.size + report_size
+            else:
+                self.view = nn.Linear(self.side**2 * features, hidden)
+                self.changed = nn.Linear(1, hidden, bias=False)
+                self.register_buffer("hash", torch.rand(self.side**2 * features))
+            if report_size and not is_speaker:
+                self.last_report = nn.Linear(report_size + 1, hidden, bias=False)
+            self.round = nn.Linear(1, hidden, bias=False)
+        self.read = nn.Sequential(nn.Linear(read_size, width), nn.LayerNorm(width), nn.ReLU())
+        self.summary = nn.Linear(width, hidden)
+        if "candidates" in shapes:
+            self.candidate = nn.Linear(prod(shapes["candidates"][1:]), width)
+        else:
+            self.draft = nn.Linear(width, self.places * actions)
+        self.from_draft = nn.Linear(actions, hidden, bias=False)
+        self.last = nn.Embedding(len(game.built_language.vocabulary), hidden)
+        self.step = nn.Embedding(self.places + 1, hidden)
+        for embedding in (self.last, self.step):
+            nn.init.normal_(embedding.weight, std=0.2)
+        self.lstm = nn.LSTM(hidden, hidden)
+        self.out = nn.Linear(hidden, actions + 1)
+        with torch.no_grad():  # A turn that ends at once says nothing, and so teaches nothing.
+            self.out.bias[END] -= 2 * is_speaker
+        belief_size = self.planner.belief_size if self.planner else 0
+        self._sizes = [hidden, hidden, 1, hidden, self.places * actions, belief_size]
+        self.memory_size = sum(self._sizes)
+
+    def forward(self, observation: Observation, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        state, cell, seen, *kept = torch.split(memory, self._sizes, dim=1)
+        starts = (observation.ids("steps")[:, 0] == 0).nonzero()[:, 0]
+        if len(starts):
+            fresh = self._read(observation.take(starts), kept[2][starts])
+            kept = [old.index_copy(0, starts, new) for old, new in zip(kept, fresh, strict=True)]
+        rows = torch.arange(len(memory), device=memory.device)
+        inputs, draft, sees = self._inputs(observation, kept[0], kept[1], rows)
+        if self.view:
+            inputs = inputs + self.changed(_differs(sees, seen))
+        before = state[None].contiguous(), cell[None].contiguous()
+        (state,), (cell,) = self.lstm(inputs.relu()[None], before)[1]
+        return *self._outputs(state, draft), torch.cat([state, cell, sees, *kept], dim=1)
+
+    def unroll(self, observation: Observation, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+        counts = torch.tensor(sizes)
+        is_step = (torch.arange(sizes[0]) < counts[:, None]).to(observation.device)
+        is_start = observation.ids("steps")[:, 0] == 0
+        starts = is_start.nonzero()[:, 0]
+        # For each step, the number of the reading that it follows, and that of the step before.
+        numbers = torch.full(is_step.shape, -1, device=observation.device)
+        numbers[is_step] = torch.where(is_start, is_start.cumsum(0) - 1, -1)
+        latest = numbers.cummax(dim=0).values
+        earlier = functional.pad(latest, (0, 0, 1, -1), value=-1)[is_step][starts]
+        summaries, drafts = self._read_all(observation.take(starts), earlier)
+        inputs, draft, sees = self._inputs(observation, summaries, drafts, latest[is_step])
+        if self.view:
+            seen = sees.new_zeros(is_step.shape).masked_scatter(is_step, sees)
+            before = functional.pad(seen, (0, 0, 1, -1))[is_step][:, None]
+            inputs = inputs + self.changed(_differs(sees, before))
+        return self._outputs(self._run_lstm(inputs.relu(), sizes, is_step), draft)
+
+    def _run_lstm(self, inputs: Tensor, sizes: Sequence[int], is_step: Tensor) -> Tensor:
+        """On a CPU, a few padded stretches of time are twice as fast as a `PackedSequence`."""
+        states = []
+        carried = None
+        done = 0
+        for start in range(0, len(sizes), STRETCH):
+            rows = sizes[start]
+            is_filled = is_step[start : start + STRETCH, :rows]
+            filled = is_filled.flatten().nonzero()[:, 0]
+            padded = inputs.new_zeros(is_filled.numel(), inputs.shape[1])
+            padded = padded.index_copy(0, filled, inputs[done : done + len(filled)])
+            carried = carried and tuple(part[:, :rows].contiguous() for part in carried)
+            outputs, carried = self.lstm(padded.view(*is_filled.shape, -1), carried)
+            states.append(outputs.flatten(0, 1).index_select(0, filled))
+            done += len(filled)
+        return torch.cat(states)
+
+    def _read_all(self, turns: Observation, earlier: Tensor) -> tuple[Tensor, Tensor]:
+        """The readings of many turns. A belief passes from each one's `earlier` turn, if any."""
+        beliefs = torch.zeros(len(earlier) + 1, self._sizes[-1], device=earlier.device)
+        if not self._sizes[-1]:
+            return self._read(turns, beliefs[:-1])[:2]
+        rounds = turns.ids("round")[:, 0]
+        readings = []
+        for number in sorted(set(rounds.tolist())):
+            rows = (rounds == number).nonzero()[:, 0]
+            readings.append(self._read(turns.take(rows), beliefs[earlier[rows]]))
+            beliefs = beliefs.index_copy(0, rows, readings[-1][2])
+        order = rounds.argsort(stable=True).argsort()
+        summaries, drafts, _ = (torch.cat(parts)[order] for parts in zip(*readings, strict=True))
+        return summaries, drafts
+
+    def _read(self, turns: Observation, belief: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The summary, the draft and the belief of turns that begin."""
+        if self.planner:
+            report = turns["report"].flatten(1) if "report" in turns else None
+            given, belief = self.planner(self._cells(turns), report, belief)
+            given = given if report is None else torch.cat([given, report], dim=1)
+        else:
+            given = turns[self.given].flatten(1)
+        read = self.read(given)
+        if self.candidate:
+            matches = (self.candidate(turns["candidates"].flatten(2)) @ read[..., None])[..., 0]
+            return self.summary(read), functional.pad(matches, (FIRST_ACTION, 0)), belief
+        return self.summary(read), self.draft(read), belief
+
+    def _cells(self, observation: Observation) -> Tensor:
+        """[rows, cells, features]."""
+        if self.tiles:
+            features: Tensor = self.tiles(observation["image"].permute(0, 3, 1, 2))
+            return features.flatten(2).mT
+        return observation["cells"].flatten(1, 2)
+
+    def _inputs(
+        self, observation: Observation, summaries: Tensor, drafts: Tensor, readings: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For each step: the LSTM's input, the draft's logits, and a hash of what is in view."""
+        steps = observation.ids("steps")[:, 0]
+        own = observation.ids(self.own)
+        last = own.gather(1, ((own != 0).sum(dim=1, keepdim=True) - 1).clamp(min=0))[:, 0]
+        draft = drafts.reshape(-1, self.actions).index_select(0, readings * self.places + steps)
+        inputs = summaries.index_select(0, readings) + self.from_draft(draft.softmax(dim=1))
+        inputs = inputs + self.last(last) + self.step(steps)
+        sees = inputs.new_zeros(len(inputs), 1)
+        if self.side:
+            inputs = inputs + self.round(observation["round"])
+        if self.view:
+            cells = self._cells(observation).flatten(1)
+            inputs = inputs + self.view(cells)
+            sees = cells.detach() @ self.get_buffer("hash")[:, None]
+        if self.last_report:
+            report = torch.cat([observation["report"].flatten(1), observation["report_steps"]], 1)
+            inputs = inputs + self.last_report(report)
+            draft = draft * (observation["report_steps"] == 0)
+        return inputs, draft, sees
+
+    def _outputs(self, states: Tensor, draft: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.out(states)
+        return outputs[:, :-1] + draft, outputs[:, -1]
+
+
+def _differs(hashes: Tensor, others: Tensor) -> Tensor:
+    """Whether the view has changed, which tells a Listener that its move did not fail."""
+    return ((hashes - others).abs() > 1e-3).float()

@@ -1,0 +1,63 @@
+"""What every agent needs that plays step by step on its own observations."""
+
+import numpy as np
+
+from ..arrays import Tokens, lengths
+from ..errors import InputError
+from .kinds import Reconstruction
+from .players import Player, Script
+from .rollout import follow, play
+from .rules import Rules
+from .turns import LISTENER, ROLE_NAMES, SPEAKER
+
+
+def form_of(rules: Rules, role: int) -> list[object]:
+    """All that decides what a role's observations and actions mean."""
+    outputs = [(o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in rules.outputs]
+    return [outputs, {name: part.shape for name, part in rules.parts(role).items()}]
+
+
+def require_same_form(rules: Rules, learned: Rules, role: int) -> None:
+    """Refuse a game whose observations a policy cannot read."""
+    if rules is not learned and form_of(rules, role) != form_of(learned, role):
+        raise InputError(
+            f"the {ROLE_NAMES[role]} policy needs to see {learned.world.name}, and learned with"
+            " other observations; keep its language, its `candidates`, and a maze's `size`, `view`,"
+            " `objects` and `two_way`"
+        )
+
+
+def turn_alone(player: Player, shown: Tokens, candidates: Tokens | None = None) -> Tokens:
+    """What a player says about some meanings, or does on hearing some utterances."""
+    rules = player.rules
+    if not isinstance(rules, Reconstruction):
+        raise InputError(
+            f"this policy needs to see {rules.world.name}; let it play there, as a partner, in"
+            " evaluate() or in rollout()"
+        )
+    shown = _fitted(rules, player.role, shown)
+    if player.role == SPEAKER:
+        rng = np.random.default_rng(0)
+        return play(rules, rules.situations_of(shown), player, Script(rules, LISTENER), rng).said
+    situations = rules.situations_of(shown[:, :0])
+    count = rules.spec.candidates
+    if count and (candidates is None or candidates.shape[1] != count):
+        raise InputError(f"this policy picks among candidates; use it with `candidates={count}`")
+    if count:
+        situations["candidates"] = candidates
+    return follow(rules, situations, shown, player).walked
+
+
+def _fitted(rules: Rules, role: int, shown: Tokens) -> Tokens:
+    vocabulary = rules.language.vocabulary
+    shown = vocabulary.checked(shown)
+    output = (rules.moves, rules.words)[role]
+    longest = lengths(shown).max(initial=0)
+    strays = vocabulary.names(np.setdiff1d(shown, output.symbols))
+    if longest > output.limit or strays:
+        fault = f"the symbol {strays[0]!r}" if strays else f"{longest} symbols"
+        raise InputError(
+            f"the {ROLE_NAMES[role]} policy's observations, which hold {output.limit} symbols,"
+            f" have no room for {fault}; use it in the game that it learned"
+        )
+    return output.fitted(shown)
