@@ -132,7 +132,7 @@ class NeuralAgent:
         return any(isinstance(self.part(role).network, Policy) for role in self.roles)
 
     def player(self, rules: Rules, role: int, samples: bool) -> Player | None:
-        """A `Policy` plays a game step by step. In a game of one round it can also just be asked."""
+        """A `Policy` plays step by step. In a game of one round it can also just be asked."""
         backend = self.part(ROLE_NAMES[role]).backend
         if not isinstance(backend, PolicyBackend):
             return None
@@ -261,8 +261,8 @@ class NeuralAgent:
         role = check_choice("role", role, ROLE_NAMES)
         if isinstance(self.part(role).network, Policy):
             raise InputError(
-                "a Policy acts step by step on observations; give the `sources` of a loss's batch, or"
-                " let it play in brica_env.rollout"
+                "a Policy acts step by step on observations; give the `sources` of a loss's batch,"
+                " or let it play in brica_env.rollout"
             )
         return self.part(role).autograd, getattr(self.language, role)
 

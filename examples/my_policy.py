@@ -1,7 +1,7 @@
 """A policy of one's own, for any world and either role.
 
-    brica check-arch examples/my_policy.py:Mine
-    brica communicate --arch examples/my_policy.py:Mine --world maze-open --out runs/mine
+brica check-arch examples/my_policy.py:Mine
+brica communicate --arch examples/my_policy.py:Mine --world maze-open --out runs/mine
 """
 
 from math import prod

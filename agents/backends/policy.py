@@ -197,9 +197,8 @@ class PolicyPlayer(Player):
             taken = torch.as_tensor(actions, device=backend.device)[:, None]
             log_probs = logits.log_softmax(dim=1).gather(1, taken)[:, 0]
             where = rows, times[rows], turns, state.round[rows], places
-            self.steps.append(
-                Trace(ids, log_probs, values, *where, actions, right, state.earned[rows])
-            )
+            known = right, state.earned[rows], self.rules.whereabouts(state, rows)
+            self.steps.append(Trace(ids, log_probs, values, *where, actions, *known))
         times[rows] += 1
         return chosen
 

@@ -26,6 +26,7 @@ class Trace:
         actions: What it did or, if it was guided, what it was to do.
         right: [steps, actions]. All that it was right to do, if it was guided.
         earned: The episode's rewards before the step.
+        whereabouts: The Listener's cell, where the Speaker has to work that out, and otherwise -1.
     """
 
     ids: Tensor
@@ -39,6 +40,7 @@ class Trace:
     actions: Indices
     right: Mask
     earned: Floats
+    whereabouts: Indices
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

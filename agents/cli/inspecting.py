@@ -84,7 +84,11 @@ def add_commands(commands: Commands) -> None:
         "arch", metavar="ARCH", help="a built-in name, module:Class or file.py:Class"
     )
     add_settings(parser, ["hidden", "arch_options", "language"], language="forward-markers")
-    add_settings(parser, ["world", "world_options", "candidates", "observation"], world="for a policy maze-rooms")
+    add_settings(
+        parser,
+        ["world", "world_options", "candidates", "observation"],
+        world="for a policy maze-rooms",
+    )
 
 
 def _add_pairing(parser: Parser) -> None:

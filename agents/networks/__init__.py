@@ -103,7 +103,7 @@ def build_network(
 ) -> Any:
     """A new network, whose weights depend on the seed alone.
 
-    Its constructor is given the `sizes`, the user's `options`, and what it names of those `offered`.
+    Its constructor gets the `sizes`, the user's `options`, and any of `offered` that it names.
     """
     parameters = inspect.signature(architecture).parameters
     given = {key: value for key, value in offered.items() if key in parameters}

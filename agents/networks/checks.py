@@ -21,8 +21,8 @@ from brica_env.worlds import is_grounded
 from ..config.networks import BOTH
 from . import Policy, Seq2Seq, find_architecture, is_users_network
 from .blueprints import blueprint_of, build_policy, build_seq2seq
-from .policy_checks import PolicyProbe
 from .in_context import InContext
+from .policy_checks import PolicyProbe
 
 TOLERANCE = 1e-4
 
@@ -213,7 +213,9 @@ class Probe:
             "gradients": self.gradients,
             "saving": lambda: self.saving(fresh),
         }
-        return checks | ({"soft inputs": self.soft_inputs} if _takes_soft_inputs(self.network) else {})
+        return checks | (
+            {"soft inputs": self.soft_inputs} if _takes_soft_inputs(self.network) else {}
+        )
 
 
 def _first_difference(a: Tensor, b: Tensor) -> int | None:
@@ -304,7 +306,7 @@ def require_usable(network: nn.Module, game: brica_env.GameSpec, soft: bool) -> 
             probe = Probe(part, game.built_language)
             needed = [probe.shapes, probe.future, probe.longest]
             checks += [(part, c) for c in needed + ([probe.soft_inputs] if hears_soft else [])]
-    for part, check in checks:
+    for checked, check in checks:
         if problem := _problem(check):
-            name = type(part).__name__
+            name = type(checked).__name__
             raise InputError(f"{name} cannot be trained: {problem} (see `brica check-arch`)")

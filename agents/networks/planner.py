@@ -27,14 +27,16 @@ class Planner(nn.Module):
         features: The name of each feature of a cell, or "" for one that is learned.
         moves: How many moves of the route it describes.
         hint_size: The size of a hint at where the route starts, or 0 if the map shows that.
-        reach: How far from a landmark a hint can place the start.
+        reach: How far around the start a hint can describe the cells.
 
     Attributes:
         size: That of its output.
         belief_size: That of its guess at where the route will end, which it needs for the next.
     """
 
-    def __init__(self, side: int, features: Sequence[str], moves: int, hint_size: int, reach: int) -> None:
+    def __init__(
+        self, side: int, features: Sequence[str], moves: int, hint_size: int, reach: int
+    ) -> None:
         super().__init__()
         self.side = side
         self.moves = moves
@@ -45,14 +47,17 @@ class Planner(nn.Module):
         self.judge = nn.Parameter(judge, requires_grad=not self.is_told)
         # Nothing tells a learner which end of a route is which, so it plans in both directions.
         self.ways = 1 if self.is_told or hint_size else 2
-        self.size = 5 * moves * self.ways + 5 * bool(hint_size) + 2 * (2 * side - 1) + 5 + len(features)
+        self.size = (
+            5 * moves * self.ways + 5 * bool(hint_size) + 2 * (2 * side - 1) + 5 + len(features)
+        )
         self.belief_size = side**2 if hint_size else 0
         if hint_size:
-            self.can_stand = nn.Parameter(torch.zeros(len(features)))
+            self.read_hint = nn.Sequential(nn.Linear(hint_size, 128), nn.LayerNorm(128), nn.ReLU())
+            around = (2 * reach + 1) ** 2
+            self._sizes = [around, len(features) * around, 1]
+            self.view = nn.Linear(128, sum(self._sizes))
             self.kind = nn.Linear(hint_size, len(features), bias=False)
-            self.direction = nn.Sequential(
-                nn.Linear(hint_size, 64), nn.ReLU(), nn.Linear(64, (2 * reach + 1) ** 2 + 1)
-            )
+            nn.init.zeros_(self.view.weight)
             nn.init.zeros_(self.kind.weight)
             self.how_far = nn.Linear(5 * moves + 5, moves)
         places = torch.cartesian_prod(torch.arange(side), torch.arange(side))
@@ -63,7 +68,7 @@ class Planner(nn.Module):
         """[rows, side * side, features] cells to [rows, size] features, and the next belief."""
         is_goal, is_start, toll = (cells @ (GAIN * self.judge.T)).unbind(dim=2)
         if hint is not None:
-            is_start = self._hinted(cells, hint, belief) + cells @ (GAIN / 2 * self.can_stand)
+            is_start = self.locate(cells, hint, belief)
         goal = is_goal.softmax(dim=1)
         start = is_start.softmax(dim=1)
         chances, starts = start.topk(1 if hint is None else GUESSES, dim=1)
@@ -94,18 +99,30 @@ class Planner(nn.Module):
             belief = torch.zeros_like(belief).scatter_add(1, paths.flatten(1), weights.flatten(1))
         return torch.cat(found, dim=1), belief
 
-    def _hinted(self, cells: Tensor, hint: Tensor, belief: Tensor) -> Tensor:
-        """A logit for each cell: the hint names a kind of landmark, and where that lies."""
-        direction, trust = self.direction(hint).tensor_split([-1], dim=1)
-        landmark = (GAIN / 2 * cells @ self.kind(hint)[..., None]).softmax(dim=1)
-        width = 2 * self.reach + 1
-        kernels = direction.softmax(dim=1).view(-1, 1, width, width)
-        maps = landmark.view(1, -1, self.side, self.side)
-        near = functional.conv2d(maps, kernels, padding=self.reach, groups=len(cells))
-        is_sure = trust.sigmoid()
-        return torch.log(1e-6 + is_sure * near.view(len(cells), -1) + (1 - is_sure) * belief)
+    def locate(self, cells: Tensor, hint: Tensor, belief: Tensor) -> Tensor:
+        """A logit for each cell being the start.
 
-    def _routes(self, costs: Tensor, goals: Tensor, starts: Tensor, with_firsts: bool = False) -> tuple[Tensor, ...]:
+        A hint can name a kind of landmark and where that lies, and it can describe the view. It also
+        says how far to trust it over the belief from the round before.
+        """
+        direction, view, trust = torch.split(self.view(self.read_hint(hint)), self._sizes, dim=1)
+        landmark = (GAIN / 2 * cells @ self.kind(hint)[..., None]).softmax(dim=1)
+        near = self._correlate(landmark, direction.softmax(dim=1))
+        is_sure = trust.sigmoid()
+        chances = 1e-6 + is_sure * near + (1 - is_sure) * belief
+        return chances.log() + self._correlate(cells, view / 4)
+
+    def _correlate(self, cells: Tensor, kernels: Tensor) -> Tensor:
+        """[rows, cells]: how well each row's kernel fits the surroundings of each of its cells."""
+        width = 2 * self.reach + 1
+        maps = cells.mT.reshape(1, -1, self.side, self.side)
+        kernels = kernels.reshape(len(cells), -1, width, width)
+        fits = functional.conv2d(maps, kernels, padding=self.reach, groups=len(cells))
+        return fits.view(len(cells), -1)
+
+    def _routes(
+        self, costs: Tensor, goals: Tensor, starts: Tensor, with_firsts: bool = False
+    ) -> tuple[Tensor, ...]:
         """From each of [rows, guesses] starts, the [..., moves] cells and [..., moves, 5] moves.
 
         A move is a distribution over the four directions, and then whether the goal is reached.

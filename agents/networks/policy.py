@@ -45,6 +45,13 @@ class Policy(torch.nn.Module):
         """
         raise NotImplementedError(f"{type(self).__name__} must define forward(observation, memory)")
 
+    def locate(self, observation: "Observation") -> Tensor | None:
+        """Optional, for the Speaker of a two-way maze: [rows, cells] logits of the Listener's cell.
+
+        Where the Listener is shown the right moves, the Speaker is then shown the right cell.
+        """
+        return None
+
     def unroll(self, observation: "Observation", sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
         """The logits and values of whole episodes, for training. A subclass may have a faster way.
 

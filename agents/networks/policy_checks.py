@@ -1,6 +1,7 @@
 """Checks that tell the author of a `Policy` exactly what is wrong with it."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -9,10 +10,10 @@ from torch import Tensor
 
 from brica_env import GameSpec
 from brica_env.arrays import Indices
-from brica_env.game.state import GameState
 from brica_env.errors import InputError
-from brica_env.game.players import Expert, Script
+from brica_env.game.players import Expert, Player, Script
 from brica_env.game.rollout import play
+from brica_env.game.state import GameState
 from brica_env.game.turns import LISTENER, ROLE_NAMES, SPEAKER
 
 from .policy import Observation, Policy, Sight, Soft, plain_rules
@@ -21,21 +22,23 @@ EPISODES = 6
 TOLERANCE = 1e-4
 
 
-class _Watched(Expert):
+class _Watched(Player):
     """Another player, whose views are kept."""
 
-    def __init__(self, player: Script | Expert, sight: Sight) -> None:
+    takes_whole_turns = False
+
+    def __init__(self, player: Player, sight: Sight) -> None:
         super().__init__(player.rules, player.role)
         self._player = player
         self._sight = sight
         self.seen: list[list[Tensor]] = [[] for _ in range(EPISODES)]
 
-    def act(self, state: GameState, rng: np.random.Generator | None = None) -> Indices:
+    def act(self, state: GameState, rng: np.random.Generator) -> Indices:
         rows = np.flatnonzero(state.is_turn_of(self.role))
         ids = self._sight.ids(self.rules.observe(state, self.role), rows)
         for row, own in zip(rows, ids, strict=True):
             self.seen[row].append(own)
-        return self._player.act(state, rng or np.random.default_rng(0))
+        return self._player.act(state, rng)
 
 
 class PolicyProbe:
@@ -56,12 +59,12 @@ class PolicyProbe:
         self._actions = [speaker.space.count, listener.space.count]
 
     def _steps(self, role: int, episodes: list[int], policy: Policy | None = None) -> list[Tensor]:
-        """By time, the [rows, actions + 1] logits and values of some episodes, the longest first."""
+        """By time, [rows, actions + 1] logits and values of some episodes, the longest first."""
         policy = policy or self.policies[role]
         memory = torch.zeros(len(episodes), policy.memory_size)
         outputs = []
         for ids in self._ids(role, episodes):
-            result: object = policy(Observation(self._sights[role], ids), memory[: len(ids)])
+            result: Any = policy(Observation(self._sights[role], ids), memory[: len(ids)])
             wanted = [[len(ids), self._actions[role]], [len(ids)], [len(ids), policy.memory_size]]
             parts = result if isinstance(result, tuple | list) else [result]
             found = [list(p.shape) if torch.is_tensor(p) else type(p).__name__ for p in parts]
@@ -94,8 +97,8 @@ class PolicyProbe:
             self._steps(role, [2, 3])
             _require(
                 _same(before, torch.cat(self._steps(role, [0, 1]))),
-                f"the {ROLE_NAMES[role]} plays an episode differently the second time; keep all that"
-                " it remembers in `memory`, and use nn.Dropout for noise",
+                f"the {ROLE_NAMES[role]} plays an episode differently the second time; keep all"
+                " that it remembers in `memory`, and use nn.Dropout for noise",
             )
 
     def rows(self) -> None:
@@ -152,7 +155,9 @@ class PolicyProbe:
             with torch.enable_grad():
                 outputs = self._unrolled(role)
                 _require(outputs.requires_grad, "the logits depend on no parameter; remove detach")
-                found = torch.autograd.grad(outputs.square().sum(), [*trained.values()], allow_unused=True)
+                found = torch.autograd.grad(
+                    outputs.square().sum(), [*trained.values()], allow_unused=True
+                )
             unused = [name for name, grad in zip(trained, found, strict=True) if grad is None]
             _require(
                 not unused,
@@ -171,8 +176,9 @@ class PolicyProbe:
             (found,) = torch.autograd.grad(total, zeros, allow_unused=True)
         _require(
             found is not None and found.any(),
-            'no gradient reaches the words, which Gumbel-softmax needs; read observation["utterance"]'
-            " with a linear layer, or use `estimator='ppo'`",
+            "no gradient reaches the words, which Gumbel-softmax needs; read"
+            ' observation["utterance"] with a linear layer,'
+            " or use `estimator='ppo'`",
         )
 
     def saving(self, build: Callable[[str], Policy]) -> None:

@@ -66,8 +66,12 @@ class RecurrentPolicy(Policy):
                 self.register_buffer("hash", torch.rand(self.side**2 * features))
             if report_size and not is_speaker:
                 self.last_report = nn.Linear(report_size + 1, hidden, bias=False)
+                self.draft_report = _reader(self.side**2 * features, width // 2)
+                self.draft_report.append(nn.Linear(width // 2, shapes["report"][0] * actions))
+                self.out_report = nn.Linear(hidden, actions)
+                self.out_report.bias.data[END] -= 2
             self.round = nn.Linear(1, hidden, bias=False)
-        self.read = nn.Sequential(nn.Linear(read_size, width), nn.LayerNorm(width), nn.ReLU())
+        self.read = _reader(read_size, width)
         self.summary = nn.Linear(width, hidden)
         if "candidates" in shapes:
             self.candidate = nn.Linear(prod(shapes["candidates"][1:]), width)
@@ -98,7 +102,9 @@ class RecurrentPolicy(Policy):
             inputs = inputs + self.changed(_differs(sees, seen))
         before = state[None].contiguous(), cell[None].contiguous()
         (state,), (cell,) = self.lstm(inputs.relu()[None], before)[1]
-        return *self._outputs(state, draft), torch.cat([state, cell, sees, *kept], dim=1)
+        return *self._outputs(observation, state, draft), torch.cat(
+            [state, cell, sees, *kept], dim=1
+        )
 
     def unroll(self, observation: Observation, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
         counts = torch.tensor(sizes)
@@ -116,7 +122,14 @@ class RecurrentPolicy(Policy):
             seen = sees.new_zeros(is_step.shape).masked_scatter(is_step, sees)
             before = functional.pad(seen, (0, 0, 1, -1))[is_step][:, None]
             inputs = inputs + self.changed(_differs(sees, before))
-        return self._outputs(self._run_lstm(inputs.relu(), sizes, is_step), draft)
+        return self._outputs(observation, self._run_lstm(inputs.relu(), sizes, is_step), draft)
+
+    def locate(self, observation: Observation) -> Tensor | None:
+        if not (self.planner and self.planner.belief_size):
+            return None
+        report = observation["report"].flatten(1)
+        no_belief = report.new_zeros(len(report), self.planner.belief_size)
+        return self.planner.locate(self._cells(observation), report, no_belief)
 
     def _run_lstm(self, inputs: Tensor, sizes: Sequence[int], is_step: Tensor) -> Tensor:
         """On a CPU, a few padded stretches of time are twice as fast as a `PackedSequence`."""
@@ -191,12 +204,26 @@ class RecurrentPolicy(Policy):
         if self.last_report:
             report = torch.cat([observation["report"].flatten(1), observation["report_steps"]], 1)
             inputs = inputs + self.last_report(report)
-            draft = draft * (observation["report_steps"] == 0)
         return inputs, draft, sees
 
-    def _outputs(self, states: Tensor, draft: Tensor) -> tuple[Tensor, Tensor]:
+    def _outputs(
+        self, observation: Observation, states: Tensor, draft: Tensor
+    ) -> tuple[Tensor, Tensor]:
         outputs = self.out(states)
-        return outputs[:, :-1] + draft, outputs[:, -1]
+        logits = outputs[:, :-1] + draft
+        if self.last_report:
+            left = observation.ids("report_steps")[:, 0]
+            rows = left.nonzero()[:, 0]
+            drafts = self.draft_report(self._cells(observation.take(rows)).flatten(1))
+            draft = torch.unflatten(drafts, 1, (-1, self.actions))[
+                torch.arange(len(rows)), left[rows] - 1
+            ]
+            logits = logits.index_copy(0, rows, self.out_report(states[rows]) + draft)
+        return logits, outputs[:, -1]
+
+
+def _reader(inputs: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
 
 
 def _differs(hashes: Tensor, others: Tensor) -> Tensor:

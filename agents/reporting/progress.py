@@ -44,7 +44,7 @@ def headline(row: Mapping[str, Any]) -> str:
 
 
 def success_and_control(row: Mapping[str, Any]) -> tuple[float | None, float | None]:
-    """A pair's success, and that with shuffled words. In communication they are on training data."""
+    """A pair's success, and that with shuffled words. Communication has them on training data."""
     key = "train_success" if "train_success" in row else "success"
     return row.get(key), row.get(f"{key}_shuffled")
 

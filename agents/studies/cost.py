@@ -13,9 +13,9 @@ from ..backends.base import TrainingBatches
 from ..config import Config
 from ..config.networks import blueprint
 from ..config.records import COMMUNICATION_EPOCHS, LearningSettings, Settings
-from ..networks.defaults import has_policies
 from ..networks import Seq2Seq
 from ..networks.blueprints import new_network
+from ..networks.defaults import has_policies
 from ..networks.in_context import InContext
 from ..training.data import Budget
 from ..training.learners import fused_obstacle

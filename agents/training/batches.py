@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     """The rows of one update, for one role. Ids are padded with 0, and hold no SOS or EOS.
 
     The usual loss is `-(agent.log_prob(role, sources, targets) * weights).sum()`. For a `Policy`
-    a row is one step, its target is one action, and `sources` is only for those methods of the agent.
+    a row is one step, its target is one action, and `sources` is only for the agent's methods.
 
     Attributes:
         role: "speaker" or "listener".

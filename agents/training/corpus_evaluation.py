@@ -74,7 +74,9 @@ class CorpusEvaluator(Evaluator):
             self._sets["valid_"] = EvalSet(taught.train, samples, rng, heard_of)
         elif taught and taught.valid:
             valid = rules.measured_rows(taught.valid)
-            self._sets["valid_"] = EvalSet(taught.valid, samples, rng, valid[spread(len(valid), most)])
+            self._sets["valid_"] = EvalSet(
+                taught.valid, samples, rng, valid[spread(len(valid), most)]
+            )
         if taught and has_parent:
             self._sets["parent_"] = EvalSet(taught.test, samples, rng, rows)
 

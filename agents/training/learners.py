@@ -202,7 +202,9 @@ class Learners:
                 key = name if part is agent else f"{name}.{role}"
                 if key not in self.states:
                     betas = POLICY_BETAS if part.has_policy else BETAS
-                    optimiser = Optimiser(part.network, settings.lr, kind, schedule=schedule, betas=betas)
+                    optimiser = Optimiser(
+                        part.network, settings.lr, kind, schedule=schedule, betas=betas
+                    )
                     self.states[key] = optimiser
                     learner = Learner(part, optimiser, backend_for(part, settings), loss)
                 self._by_role[name, role] = learner

@@ -144,8 +144,8 @@ class _Teachers(Player):
             player.temperature = temperature
         elif not player.takes_whole_turns or temperature not in (0, 1):
             raise InputError(
-                "in a maze, a parent is a Policy, or an Agent at a `temperature` of 0 or 1; give one"
-                " of those"
+                "in a maze, a parent is a Policy, or an Agent at a `temperature` of 0 or 1; give"
+                " one of those"
             )
         return player
 

@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from brica_env.arrays import Floats, Mask
-from brica_env.game.turns import END, FIRST_ACTION, LISTENER
+from brica_env.game.turns import END, FIRST_ACTION, LISTENER, SPEAKER
 
 from ..backends.policy import MASKED, Replay
 from ..backends.traces import Trace
+from ..networks import Policy
 from .losses import noise_given
 
 CLIP = 0.2
@@ -23,6 +24,21 @@ GAE_LAMBDA = 0.9
 def imitation(replay: Replay) -> Tensor:
     """The surprisal of doing anything that is right."""
     return -(replay.log_probs + MASKED * ~replay.tensor(replay.trace.right)).logsumexp(dim=1)
+
+
+def localisation(policy: Policy, replay: Replay) -> Tensor:
+    """As the Speaker's turn begins, its surprisal at the cell from which the Listener reported."""
+    trace = replay.trace
+    losses = torch.zeros_like(replay.values)
+    steps = np.flatnonzero(
+        (trace.turns == SPEAKER) & (trace.places == 0) & (trace.whereabouts >= 0)
+    )
+    logits = policy.locate(replay.observation.take(replay.tensor(steps))) if len(steps) else None
+    if logits is None:
+        return losses
+    cells = replay.tensor(trace.whereabouts[steps])
+    surprisals = functional.cross_entropy(logits, cells, reduction="none")
+    return losses.index_copy(0, replay.tensor(steps), surprisals)
 
 
 def reinforce(replay: Replay, advantages: Tensor) -> Tensor:

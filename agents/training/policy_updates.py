@@ -193,7 +193,7 @@ def _loss(side: Side, replay: Replay, steps: Indices, settings: CommunicationSet
 
 
 def _bonuses(side: Side, replay: Replay, settings: CommunicationSettings) -> Tensor:
-    """Entropy, positive signalling and positive listening, as a mean over the episodes."""
+    """Entropy, positive signalling and listening, and knowing where the Listener is."""
     is_move = replay.trace.turns == LISTENER
     for_moves = settings.move_entropy_bonus * (settings.listener_loss != "cross-entropy")
     rates = replay.tensor(np.where(is_move, for_moves, settings.entropy_bonus), torch.float32)
@@ -211,6 +211,8 @@ def _bonuses(side: Side, replay: Replay, settings: CommunicationSettings) -> Ten
         misled = replay.observation.with_words_of(replay.tensor(others), HEARD_AS[LISTENER])
         changes = losses.listening(replay, side.backend.replay_on(trace, misled, replay.sizes))
         bonuses = bonuses + settings.positive_listening * changes
+    if settings.listener_loss == "cross-entropy":
+        bonuses = bonuses - losses.localisation(side.backend.network, replay)
     return bonuses.sum() / replay.sizes[0]
 
 

@@ -32,7 +32,9 @@ def evaluator_for(rules: Rules, run: Settings, generation: int, has_policy: bool
         return WorldEvaluator(rules, run.seed, generation, _measure(run))
     assert isinstance(rules, Reconstruction)
     samples = run.founder_learning.samples
-    return CorpusEvaluator(rules, samples, run.seed, generation, measure=_measure(run), most=_most(has_policy))
+    return CorpusEvaluator(
+        rules, samples, run.seed, generation, measure=_measure(run), most=_most(has_policy)
+    )
 
 
 def _most(has_policy: bool) -> int:
@@ -69,7 +71,13 @@ class Teaching:
         told = bottleneck(rules, self.settings.share, Stream.BOTTLENECK.rng(*self._key))
         seen = self.run.founder_learning.samples, self.run.seed, self.generation
         evaluator = CorpusEvaluator(
-            rules, *seen, taught, bool(self.parents), _measure(self.run), told, _most(agent.has_policy)
+            rules,
+            *seen,
+            taught,
+            bool(self.parents),
+            _measure(self.run),
+            told,
+            _most(agent.has_policy),
         )
         sampler = EpochSampler(taught.train, rules, self.settings, told)
         if agent.has_policy:

@@ -203,6 +203,10 @@ class Rules(ABC):
         action = self.outputs[LISTENER].actions_of(self.remainder(state, rows), 1)
         return np.asarray(action == np.arange(self.outputs[LISTENER].actions))
 
+    def whereabouts(self, state: GameState, rows: Indices) -> Indices:
+        """Where the Speaker cannot see the Listener, which of its cells that is on. Otherwise -1."""
+        return np.full(len(rows), -1)
+
     def answer(
         self, agent: Any, state: GameState, rows: Indices, rng: np.random.Generator | None
     ) -> Tokens:

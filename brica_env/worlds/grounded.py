@@ -81,6 +81,10 @@ class GroundedWorld(World, ABC):
         """[rows, actions]: whether each move would bring the goal nearer."""
 
     @abstractmethod
+    def whereabouts(self, situations: Situations, rows: Indices) -> Indices:
+        """Which of the Speaker's cells the Listener is on."""
+
+    @abstractmethod
     def plan(self, situations: Situations, rows: Indices, reports: Tokens) -> Tokens:
         """Decide the round's targets from what the Speaker knows, which includes the reports."""
 

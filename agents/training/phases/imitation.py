@@ -17,7 +17,7 @@ from ...reporting.progress import Row
 from ..evaluation import Evaluator
 from ..learners import Learner, Learners
 from ..lessons import CorpusLessons, Lesson, WorldLessons
-from ..policy_losses import imitation
+from ..policy_losses import imitation, localisation
 from ..stopping import should_stop
 from .loop import Phase
 
@@ -91,6 +91,7 @@ def _learn(learner: Learner, trace: Trace, lesson: Lesson) -> torch.Tensor:
         replay = learner.policy.replay(trace.take(steps), sizes)
         weights = replay.tensor(lesson.weights[replay.trace.episodes], torch.float32)
         loss = learner.own_loss_of(replay, weights) if learner.loss else imitation(replay) @ weights
+        loss = loss + localisation(learner.policy.network, replay) @ weights
         torch.autograd.backward(loss)
         learner.optimiser.step()
         losses.append(loss.detach())

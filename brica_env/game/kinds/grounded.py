@@ -114,3 +114,8 @@ class Grounded(Rules):
         right[:, FIRST_ACTION : self.moves.actions] = self.world.shortens(state.situation, rows)
         right[:, END] = ~right.any(axis=1)
         return right
+
+    def whereabouts(self, state: GameState, rows: Indices) -> Indices:
+        if not self.is_two_way:
+            return super().whereabouts(state, rows)
+        return self.world.whereabouts(state.situation, rows)

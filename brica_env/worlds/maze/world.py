@@ -179,6 +179,9 @@ class Maze(GroundedWorld):
         left = self.distances(situations, rows)
         return np.asarray(situations["distances"][rows[:, None], around] < left[:, None])
 
+    def whereabouts(self, situations: Situations, rows: Indices) -> Indices:
+        return np.searchsorted(self.geometry.inner, situations["position"][rows])
+
     def plan(self, situations: Situations, rows: Indices, reports: Tokens) -> Tokens:
         """Without a report that it can read, a two-way Speaker assumes that it was obeyed."""
         origins = situations["position"][rows]

@@ -1,0 +1,255 @@
+"""Policies learn in every way and every world, and all that works for a run works for theirs."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import QUIET, ROOT, StopError, contents
+
+import brica_env
+from brica_agents import Config, Run, load, new_agent, train
+from brica_env import InputError, evaluate, rollout
+from brica_env.arrays import lengths
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning"),
+]
+MINE = f"{ROOT / 'examples/my_policy.py'}:Mine"
+OPEN = {"world": "maze-open", "hidden": 32, "batch_size": 64}
+INVENT = OPEN | {"vocab_size": 12, "max_words": 3, "communication_epochs": 2, "epoch_size": 5120}
+BY_REWARD = {"estimator": "ppo", "listener_loss": "ppo"}
+BRIEF = {"hidden": 8, "batch_size": 8, "epoch_size": 40, "epochs": 2}
+TWO_WAY = BRIEF | {"world": "maze-two-way", "world_options": {"size": 5, "objects": 3}}
+TALK = {"vocab_size": 5, "max_words": 3, "communication_epochs": 2}
+
+
+@pytest.fixture(autouse=True)
+def few_maps(monkeypatch):
+    monkeypatch.setattr("brica_agents.training.world_evaluation.MAPS", 100)
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    config = Config(**OPEN, epochs=2, epoch_size=6400, generations=1)
+    return train(config, tmp_path_factory.mktemp("taught"), progress=False)
+
+
+def test_policies_learn_the_teachers_language_and_pass_it_on(taught):
+    parent, child = taught.summaries()
+    assert min(parent["success"], parent["speaker_accuracy"], parent["listener_accuracy"]) > 0.85
+    assert min(child["success"], child["parent_speaker_accuracy"]) > 0.8
+    assert max(parent["success_shuffled"], child["success_shuffled"]) < 0.3
+    assert "ignores_words" not in child
+
+
+def test_every_command_takes_the_run(taught, brica):
+    report = json.loads(brica("evaluate", taught.path, "--json")[0])
+    assert (report["world"], report["success"] > 0.8) == ("maze-open", True)
+    assert "Success." in brica("render", taught.path, "--episodes", 3, "--out", "a.gif")[0]
+    _, err = brica("evaluate", taught.path, "--world", "maze-rooms", status=2)
+    assert "needs to see maze-open" in err
+    assert "needs to see maze-open" in brica("corpus", taught.path, "--out", "c", status=2)[1]
+    flags = "--epochs", 1, "--epoch-size", 256, "--json"
+    talked = json.loads(brica("communicate", "--start", taught.path, *flags, "--out", "b")[0])
+    assert (talked["train_success"] > 0.8, Run("b").game.world) == (True, "maze-open")
+
+
+def test_a_trained_policy_is_a_partner_in_the_environments(taught):
+    agent = load(taught.path, 0)
+    envs = gym.make_vec(
+        "brica/Listener-v1", 50, partner=agent, **agent.game.to_dict() | {"info": "numeric"}
+    )
+    envs.reset(seed=0)
+    heard = envs.decode(envs.reset(seed=0)[0]).utterance
+    assert (agent.language.listen(heard) == envs._state.target[:, :15]).all(axis=1).mean() > 0.7
+    env = gym.make("brica/MazeOpen-Speaker-v1", partner=agent, whole_turns="speaker")
+    env.reset(options={"map": "@...R\n.....\n.....\ng....\nb...y"})
+    assert env.step("right 1")[4]["success"] is False
+    env.reset(options={"map": "@.R..\n.....\n.....\ng....\nb...y"})
+    assert env.step("right 2")[4]["success"] is True
+
+
+def test_a_person_plays_in_the_runs_own_maze(taught, brica, monkeypatch):
+    worlds = []
+    monkeypatch.setattr(
+        "brica_env.play.play", lambda env, *_: worlds.append(env.game.world) or (0, 0)
+    )
+    brica("play", taught.path)
+    assert worlds == ["maze-open"]
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {},
+        {"estimator": "reinforce", "batch_size": 32, "epoch_size": 2560},
+        BY_REWARD | {"batch_size": 32, "epoch_size": 3840},
+        {
+            "estimator": "reinforce",
+            "listener_loss": "reinforce",
+            "batch_size": 32,
+            "epoch_size": 3840,
+        },
+        {"listener_loss": "ppo", "estimator": "gumbel", "batch_size": 32, "epoch_size": 3840},
+        {"arch": MINE, "epoch_size": 12800},
+    ],
+    ids=["gumbel", "reinforce", "ppo", "both by reinforce", "gumbel and ppo", "mine"],
+)
+def test_two_policies_invent_a_language(way, tmp_path):
+    (last,) = train(Config(**INVENT | way), tmp_path, **QUIET).summaries()
+    assert last["success"] > last["success_shuffled"] + 0.25
+
+
+@pytest.mark.parametrize("game", [{}, {"candidates": 5}])
+def test_the_command_gives_a_policy_to_a_world_with_a_corpus(game, brica):
+    flags = [f"--{key}={value}" for key, value in game.items()]
+    brica("communicate", "--world", "attributes", "--epochs", 3, *flags, "--out", "run")
+    (last,) = Run("run").summaries()
+    assert last["train_success"] > 0.9 > 0.35 > last["train_success_shuffled"]
+    pair = load("run")
+    assert evaluate(pair, split="train")["success"] == pytest.approx(
+        last["train_success"], abs=0.05
+    )
+    if not game:
+        meanings = pair.vocabulary.decode(pair.language.task().train.meanings)[:20]
+        assert np.mean([pair.follow(pair.describe(m)) == m for m in meanings]) > 0.8
+
+
+def test_on_paths_a_policy_learns_from_the_teacher_and_a_seq2seq_from_it(tmp_path):
+    later = {1: {"arch": "lstm", "hidden": 32}}
+    sizes = {"epochs": 4, "batch_size": 32, "epoch_size": 3200, "generations": 1}
+    config = Config(
+        language="backward", max_segments=3, arch="policy", from_generation=later, **sizes
+    )
+    for summary in train(config, tmp_path, **QUIET).summaries():
+        assert min(summary["speaker_accuracy"], summary["listener_accuracy"]) > 0.7
+    assert load(tmp_path, 0).describe("LEFT UP UP") == "up 2 left 1"
+
+
+def test_a_muted_run_says_that_its_listener_gains_nothing_from_the_words(brica):
+    flags = "--world", "maze-open", "--epochs", 1, "--epoch-size", 1280, "--deletion", 1
+    assert "gains nothing from the words" in brica("communicate", *flags, "--out", "run")[1]
+    assert Run("run").summaries()[0]["ignores_words"] is True
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        TWO_WAY | {"generations": 1, "best_of": 2, "selection": "understood", "substitution": 0.1},
+        TWO_WAY | TALK | {"generations": 1, "bottleneck_share": 0.5, "word_cost": 0.01},
+        TWO_WAY
+        | TALK
+        | BY_REWARD
+        | {"positive_listening": 0.1, "curriculum": 0.5, "ppo_epochs": 2},
+        TWO_WAY | TALK | {"estimator": "reinforce", "observation": "pixels"},
+        BRIEF | TALK | {"world": "maze-open", "population": 3, "generations": 1, "arch": MINE},
+    ],
+    ids=["lineage", "gumbel", "ppo", "reinforce", "population"],
+)
+def test_a_run_that_is_stopped_again_and_again_ends_on_the_same_bytes(settings, tmp_path):
+    def stop(row):
+        raise StopError
+
+    config = Config(**settings)
+    whole = train(config, tmp_path / "whole", **QUIET)
+    for _ in whole.metrics():
+        with pytest.raises(StopError):
+            train(config, tmp_path / "broken", resume=True, on_epoch=stop, **QUIET)
+    train(config, tmp_path / "broken", resume=True, **QUIET)
+    assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
+    assert all("success_shuffled" in row for row in whole.metrics())
+
+
+def usual_loss(agent, batch):
+    return -agent.log_prob(batch.role, batch.sources, batch.targets) @ batch.weights
+
+
+@pytest.mark.parametrize(
+    "way", [{}, TALK | {"estimator": "reinforce", "listener_loss": "reinforce"}]
+)
+def test_the_usual_loss_as_a_users_own_changes_nothing(way, tmp_path):
+    config = Config(**BRIEF | way, world="maze-open")
+    plain, own = (
+        train(config, tmp_path / str(nth), loss=loss, **QUIET).metrics()[0]["loss"]
+        for nth, loss in enumerate((None, usual_loss))
+    )
+    assert own == pytest.approx(plain, rel=1e-3)
+
+
+def test_a_users_reward_and_measure_reach_a_policy(tmp_path):
+    def terse(played, speaker, listener):
+        return -lengths(played.said)
+
+    def words(agent):
+        return {"words": lengths(rollout(agent, agent, episodes=50, sample=True).said).mean()}
+
+    config = Config(**INVENT | BY_REWARD | {"batch_size": 16, "epoch_size": 480})
+    assert (
+        train(config, tmp_path, reward=terse, measure=words, **QUIET).metrics()[-1]["words"] < 0.5
+    )
+
+
+def test_a_policy_learns_to_follow_a_frozen_teacher_by_reward(tmp_path):
+    def recipe(generation):
+        listener = generation.new_agent("listener")
+        generation.communicate(generation.language, listener, epochs=2)
+
+    config = Config(**OPEN | BY_REWARD | {"batch_size": 32, "epoch_size": 1920}, recipe=recipe)
+    assert train(config, tmp_path, **QUIET).summaries()[0]["listener_accuracy"] > 0.6
+
+
+def test_a_parents_pressures_reach_its_child(taught, tmp_path):
+    def recipe(generation):
+        child = generation.new_agent("speaker")
+        generation.learn(
+            child, load(taught.path), temperature=5, best_of=generation.number * 30 + 1
+        )
+
+    config = Config(**OPEN, epochs=1, epoch_size=1280, generations=1, recipe=recipe)
+    plain, shortest = train(config, tmp_path, **QUIET).summaries()
+    assert shortest["sampled_length"] < 0.5 * plain["sampled_length"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"world": "maze", "arch": "lstm"}, "cannot learn to see a maze; give `arch='policy'`"),
+        ({"language": "forward", **TALK, "estimator": "ppo"}, "PPO needs a value head"),
+        ({"language": "forward", **TALK, "positive_signalling": 1}, "is for a Policy"),
+        ({"language": "forward", "observation": "pixels", "arch": "policy"}, "add `world='maze'`"),
+        ({"language": "forward", "speaker_arch": "policy"}, "give both roles one kind"),
+        ({"world": "maze", "backend": "fused"}, "cannot run a Policy"),
+        ({"world": "maze", "zipf": 1}, "leave out `zipf`"),
+        ({"world": "maze", **TALK, **BY_REWARD, "loss": usual_loss}, "PPO has its own loss"),
+        (
+            {"world": "maze", **TALK, "estimator": "ppo", "reward": print},
+            "give `listener_loss='ppo'`",
+        ),
+    ],
+)
+def test_what_cannot_work_is_refused_before_training(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train(Config(**settings), tmp_path / "run", **QUIET)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_keeps_its_maze_and_cannot_outgrow_its_annealing(brica):
+    flags = "--world", "maze-open", "--size", 6, "--epoch-size", 16, "--out", "run"
+    brica("train", *flags, "--epochs", 1)
+    assert (load("run").game.size, Run("run").settings["anneal"]) == (6, True)
+    before = contents(Path("run"))
+    brica("train", "--resume", "--out", "run")
+    assert contents(Path("run")) == before
+    assert "world_options" in brica("train", "--resume", "--size", 7, "--out", "run", status=2)[1]
+    assert "epochs=1" in brica("train", *flags, "--epochs", 2, "--resume", status=2)[1]
+
+
+def test_a_default_gives_way_to_a_policys_and_a_given_value_stays():
+    config = Config(world="maze-open")
+    assert new_agent(config).part("listener").network.lstm.hidden_size == 64
+    assert new_agent(replace(config, hidden=20)).part("listener").network.lstm.hidden_size == 20
+    assert brica_env.rollout(*[new_agent(config)] * 2, episodes=200).success.mean() < 0.2
