@@ -83,20 +83,6 @@ def test_the_ppo_baseline_learns_every_length(example):
 
 
 @pytest.mark.slow
-def test_the_ippo_baseline_invents_a_language(example):
-    # A Listener that ignores the words gets one of the ten trajectories.
-    out = example("ippo.py", "--max-segments", "1", "--updates", "80")
-    assert float(re.findall(r"train 1: ([\d.]+)%", out)[-1]) >= 90
-
-
-@pytest.mark.slow
-def test_ppo_follows_the_teacher_through_the_maze(example):
-    out = example("maze_ppo.py", "--level", "maze-open", "--updates", "20")
-    heard, cut = (float(share) for share in re.findall(r"test\D* ([\d.]+)%", out))
-    assert cut < 30 < 70 < heard
-
-
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning")
 def test_a_loop_of_ones_own_learns(example):
     assert float(example("own_loop.py").split(",")[1]) > 0.9

@@ -6,7 +6,7 @@ from typing import Any
 
 import brica_env
 from brica_env.errors import InputError, check_int
-from brica_env.game.agents import traits_of
+from brica_env.game.agents import game_of, traits_of
 from brica_env.game.spec import GameOptions
 from brica_env.game.turns import ROLE_NAMES
 from brica_env.io.paths import user_path
@@ -72,8 +72,7 @@ def add_commands(commands: Commands) -> None:
     add_run(parser, optional=True)
     _add_episode(parser)
     parser.add_argument("--role", choices=ROLE_NAMES, default="listener", help="default: listener")
-
-    add_settings(parser, _CHANGES)
+    add_settings(parser, _CHANGES, **dict.fromkeys(_CHANGES, "the run's"))
 
     parser = add_command(commands, "check-world", check_world)
     parser.add_argument("world", metavar="WORLD", help="module:Class or file.py:Class")
@@ -205,16 +204,17 @@ def play(args: Args) -> None:
     seed = None if args.seed is None else check_int("seed", args.seed, 0)
     options = take_maze(args) | _changes(args)
     if args.run is None:
-        language = given_language(args)
+        options["language"] = given_language(args)
     else:
         require_run_or_language(args)
-        options["partner"] = load_agent(args, args.run, args.generation, args.agent)
-        language = options["partner"].language
+        partner = load_agent(args, args.run, args.generation, args.agent)
+        game = game_of([partner], None, options)
+        options = {key: getattr(game, key) for key in options_of(game)} | {"partner": partner}
     if args.role == "listener":
-        scores = play(ListenerEnv(language, **options), seed, args.trajectory)
+        scores = play(ListenerEnv(**options), seed, args.trajectory)
         print("You followed {} of {} utterances.".format(*scores))
     else:
-        scores = play(SpeakerEnv(language, **options), seed, args.trajectory)
+        scores = play(SpeakerEnv(**options), seed, args.trajectory)
         print("You were understood in {} of {} episodes.".format(*scores))
 
 

@@ -2,28 +2,59 @@
 
 from typing import Any
 
-from brica_env import GameSpec
+from brica_env.game.rules import Rules
 
 BATCH = 128
+SHORT_TARGET = 5
+"""Where no target has more symbols than this, a language is found in a few hundred updates."""
+WORDS_A_ROUND = 5
+BY_REWARD_IN_A_MAZE = {
+    "batch_size": 32,
+    "samples": 4,
+    "entropy_bonus": 0.02,
+    "positive_signalling": 0.1,
+}
+BY_REWARD_ELSEWHERE = {
+    "batch_size": 64,
+    "samples": 8,
+    "entropy_bonus": 0.03,
+    "positive_signalling": 0.01,
+    "move_entropy_bonus": 0.1,
+    "discount": 0.3,
+}
+"""A stop pays far more than a move, so a Listener must be kept trying longer walks."""
 
 
-def policy_defaults(game: GameSpec, communicates: bool, by_reward: bool) -> dict[str, Any]:
+def policy_defaults(rules: Rules, communicates: bool, by_reward: bool) -> dict[str, Any]:
     """Settings that were tuned on validation. A harder game gets more updates in each epoch."""
+    is_grounded = rules.spec.is_grounded
     defaults: dict[str, Any] = {
-        "hidden": 64,
+        "hidden": 64 if is_grounded else 32,
         "optimiser": "adam",
-        "lr": 0.003,
+        "lr": 0.006 if is_grounded else 0.012,
         "anneal": True,
         "epochs": 30,
         "patience": 0,
         "batch_size": BATCH,
         "samples": 1,
-        "epoch_size": BATCH * 100,
-        "teacher_forcing": 0.9 if game.is_grounded else 1.0,
+        "teacher_forcing": 0.9 if is_grounded else 1.0,
     }
     if communicates:
         defaults |= {"estimator": "gumbel", "entropy_bonus": 0.0}
+        if is_grounded and not rules.language.has_teacher:
+            defaults["max_words"] = WORDS_A_ROUND
     if communicates and by_reward:
-        defaults |= {"reward": "dense", "samples": 4, "batch_size": BATCH // 4}
-        defaults |= {"entropy_bonus": 0.02, "epoch_size": BATCH * 25}
-    return defaults
+        defaults |= {"reward": "dense", "lr": 0.003}
+        defaults |= BY_REWARD_IN_A_MAZE if is_grounded else BY_REWARD_ELSEWHERE
+    updates = _updates_an_epoch(rules, communicates, by_reward)
+    return defaults | {"epoch_size": updates * defaults["batch_size"]}
+
+
+def _updates_an_epoch(rules: Rules, communicates: bool, by_reward: bool) -> int:
+    if not communicates:
+        return 20 if rules.spec.is_grounded else 40
+    if rules.spec.is_grounded:
+        return 80 if rules.is_two_way else 40
+    if rules.moves.limit <= SHORT_TARGET:
+        return 40
+    return 300 if by_reward else 150

@@ -8,6 +8,7 @@ from ..config import Config
 from ..config.networks import ARCH_KEYS
 from ..config.policy_defaults import policy_defaults
 from . import Policy, find_architecture
+from .policy import plain_rules
 
 
 def has_policies(config: Config) -> bool:
@@ -24,7 +25,7 @@ def with_network_defaults(config: Config) -> Config:
         config.estimator != "gumbel" and not isinstance(config.estimator, Default)
     )
     communicates = bool(config.communication_epochs or config.recipe)
-    defaults = policy_defaults(config.game(), communicates, by_reward)
+    defaults = policy_defaults(plain_rules(config.game()), communicates, by_reward)
     if config.schedule is not None:
         del defaults["anneal"]
     is_unset = {key: isinstance(getattr(config, key), Default | None) for key in defaults}

@@ -102,8 +102,8 @@ class Planner(nn.Module):
     def locate(self, cells: Tensor, hint: Tensor, belief: Tensor) -> Tensor:
         """A logit for each cell being the start.
 
-        A hint can name a kind of landmark and where that lies, and it can describe the view. It also
-        says how far to trust it over the belief from the round before.
+        A hint can name a kind of landmark and where that lies, and it can describe the view. It
+        also says how far to trust it over the belief from the round before.
         """
         direction, view, trust = torch.split(self.view(self.read_hint(hint)), self._sizes, dim=1)
         landmark = (GAIN / 2 * cells @ self.kind(hint)[..., None]).softmax(dim=1)

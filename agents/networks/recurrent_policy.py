@@ -16,6 +16,9 @@ from .policy import Observation, Policy
 
 PIXEL_FEATURES = 12
 STRETCH = 12
+SHORTCUT_GAIN = 2.0
+MAX_SHORTCUT = 10**6
+"""The shortcut's weights grow as the product of two vocabularies, so large ones go without."""
 
 
 class RecurrentPolicy(Policy):
@@ -44,7 +47,8 @@ class RecurrentPolicy(Policy):
         self.own, self.given = ("utterance", "trajectory")[:: 1 if is_speaker else -1]
         self.places = 1 if "candidates" in shapes else shapes[self.own][0]
         self.side = 0
-        self.tiles = self.planner = self.view = self.candidate = self.last_report = None
+        self.tiles = self.planner = self.view = self.last_report = None
+        self.candidate = self.shortcut = None
         read_size = prod(shapes[self.given])
         if "round" in shapes:
             assert isinstance(game.built_world, GroundedWorld)
@@ -77,6 +81,9 @@ class RecurrentPolicy(Policy):
             self.candidate = nn.Linear(prod(shapes["candidates"][1:]), width)
         else:
             self.draft = nn.Linear(width, self.places * actions)
+        if not (self.side or self.candidate) and read_size * self.places * actions <= MAX_SHORTCUT:
+            # A hidden layer soon stops reading what has not paid yet, such as a path's last moves.
+            self.shortcut = nn.Linear(read_size, self.places * actions, bias=False)
         self.from_draft = nn.Linear(actions, hidden, bias=False)
         self.last = nn.Embedding(len(game.built_language.vocabulary), hidden)
         self.step = nn.Embedding(self.places + 1, hidden)
@@ -175,7 +182,10 @@ class RecurrentPolicy(Policy):
         if self.candidate:
             matches = (self.candidate(turns["candidates"].flatten(2)) @ read[..., None])[..., 0]
             return self.summary(read), functional.pad(matches, (FIRST_ACTION, 0)), belief
-        return self.summary(read), self.draft(read), belief
+        draft = self.draft(read)
+        if self.shortcut:
+            draft = draft + SHORTCUT_GAIN * self.shortcut(given)
+        return self.summary(read), draft, belief
 
     def _cells(self, observation: Observation) -> Tensor:
         """[rows, cells, features]."""

@@ -22,6 +22,8 @@ def plot_attention(agent: NeuralAgent, trajectory: str, out: str | os.PathLike[s
     """
     if not isinstance(agent, NeuralAgent):
         raise InputError(f"{agent!r:.80} is not a trained agent; give brica_agents.load(run)")
+    if agent.has_policy:
+        raise InputError("a Policy has no attention to show; train a network with `arch='lstm'`")
     if user_path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot tell the format of {out}; end its name in .png, .pdf or .svg")
     meaning = agent.language.meaning(trajectory)

@@ -1,6 +1,7 @@
 """A network with its optimiser and its loss, and the loop that turns batches into updates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -111,6 +112,24 @@ class Learner:
             " return one number, as a tensor with a gradient",
             "loss",
         )
+
+
+@contextmanager
+def updating(learners: Sequence[Learner]) -> Iterator[None]:
+    """Around a backward pass: clear the gradients before it, and make the update after it.
+
+    A confident policy has gradients under 1e-38, which would halve a CPU's speed. They count as 0.
+    """
+    was_flushing = bool(torch.tensor(1e-40) * 1 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        for learner in learners:
+            learner.agent.network.train().zero_grad()
+        yield
+        for learner in learners:
+            learner.optimiser.step()
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 def fused_obstacle(settings: PhaseSettings) -> str | None:

@@ -87,8 +87,14 @@ def listening(replay: Replay, with_other_words: Replay) -> Tensor:
     return (replay.log_probs.exp() - with_other_words.log_probs.exp()).abs().sum(dim=1)
 
 
+def ending(replay: Replay) -> Tensor:
+    """The surprisal of saying a further word. It keeps a role talking up to its limit."""
+    goes_on = replay.log_probs[:, FIRST_ACTION:].logsumexp(dim=1)
+    return -goes_on * replay.tensor(replay.trace.turns != LISTENER)
+
+
 def relaxed_words(
-    replay: Replay, turn: int, shape: tuple[int, ...], temperature: float, may_shorten: bool
+    replay: Replay, turn: int, shape: tuple[int, ...], temperature: float, may_end: bool
 ) -> Tensor:
     """Straight-through Gumbel-softmax: a turn's one-hot words, with the gradient of relaxed ones.
 
@@ -100,14 +106,13 @@ def relaxed_words(
         turn: SPEAKER or REPORT.
         shape: (episodes, rounds, places, words). The result joins the first two.
         temperature: Of the relaxed words.
-        may_shorten: Whether the gradient also reaches the choice to end. A new Listener finds most
-            words confusing, so that would silence a Speaker whose words cost nothing.
+        may_end: Whether the gradient also reaches the choice to end.
     """
     trace = replay.trace
-    steps = np.flatnonzero((trace.turns == turn) & (may_shorten | (trace.actions != END)))
+    steps = np.flatnonzero((trace.turns == turn) & (may_end | (trace.actions != END)))
     episodes, rounds, places, words = shape
     log_probs = replay.log_probs[replay.tensor(steps), END : FIRST_ACTION + words]
-    if not may_shorten:
+    if not may_end:
         log_probs = (log_probs + MASKED * (replay.tensor(np.arange(words + 1)) == 0)).log_softmax(1)
     chosen = functional.one_hot(replay.tensor(trace.actions[steps] - END), words + 1).bool()
     noisy = log_probs + noise_given(log_probs.detach().clamp(min=-100), chosen)

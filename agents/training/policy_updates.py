@@ -17,7 +17,7 @@ from ..backends.traces import Trace
 from ..config.records import CommunicationSettings
 from ..networks.policy import Soft
 from . import policy_losses as losses
-from .learners import Learner
+from .learners import Learner, updating
 from .losses import advantages as against_the_others
 
 BY_REWARD = {"reinforce": losses.reinforce, "ppo": losses.ppo}
@@ -90,13 +90,10 @@ def update(
     passes = settings.ppo_epochs if "ppo" in (settings.estimator, settings.listener_loss) else 1
     firsts = np.concatenate([rng.permutation(range(0, len(played), size)) for _ in range(passes)])
     found = []
+    learners = [side.learner for side in sides if side and side.learner]
     for first in firsts.tolist():
-        learners = [side.learner for side in sides if side and side.learner]
-        for learner in learners:
-            learner.agent.network.train().zero_grad()
-        found.append(_backward(rules, speaker, listener, played, first, size, settings))
-        for learner in learners:
-            learner.optimiser.step()
+        with updating(learners):
+            found.append(_backward(rules, speaker, listener, played, first, size, settings))
     return [float(loss) for loss in found]
 
 
@@ -131,7 +128,9 @@ def _backward(
     assert heard.grad is not None
 
     batch = played.take(np.arange(first, first + size)).by_round
-    relaxing = settings.gumbel_temperature, bool(played.word_costs.any())
+    # A new Listener finds most words confusing, and would silence a Speaker whose words are free.
+    may_end = bool(played.word_costs.any()) or rules.language.has_teacher
+    relaxing = settings.gumbel_temperature, may_end
     reports = None
     if rules.is_two_way:
         form = *shape[:2], rules.reports.limit, len(rules.reports.symbols)
@@ -145,7 +144,11 @@ def _backward(
     through = (said * heard.grad * _unchanged(batch.said, batch.heard, device)).sum()
     costs = speaking.tensor(played.word_costs[first : first + size], torch.float32)
     fees = (said.sum(dim=(1, 2)).view(size, -1).sum(dim=1) * costs).mean()
-    torch.autograd.backward(through + fees - _bonuses(speaker, speaking, settings))
+    total = through + fees - _bonuses(speaker, speaking, settings)
+    if not may_end:
+        for talking in (speaking, listening) if rules.is_two_way else (speaking,):
+            total = total + losses.ending(talking).sum() / size
+    torch.autograd.backward(total)
     return (loss + fees).detach()
 
 

@@ -204,7 +204,7 @@ class Rules(ABC):
         return np.asarray(action == np.arange(self.outputs[LISTENER].actions))
 
     def whereabouts(self, state: GameState, rows: Indices) -> Indices:
-        """Where the Speaker cannot see the Listener, which of its cells that is on. Otherwise -1."""
+        """The Listener's cell on the map of a Speaker that cannot see it there. Otherwise -1."""
         return np.full(len(rows), -1)
 
     def answer(

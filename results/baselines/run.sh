@@ -10,12 +10,10 @@ run() {  # A table's name, a script, and its flags.
 
 for seed in 0 1 2; do
     run "ppo-full-seed$seed" ../../examples/ppo.py --seed $seed
-    run "ippo-3-seed$seed" ../../examples/ippo.py --seed $seed
     for rule in length alone adjacent; do
         flags=(--seed $seed --max-segments 4 --holdout $rule)
         run "ppo-$rule-seed$seed" ../../examples/ppo.py "${flags[@]}" --updates 200
         run "lstm-$rule-seed$seed" supervised.py "${flags[@]}"
     done
 done
-run ippo-5-seed0 ../../examples/ippo.py --max-segments 5 --updates 7000
 python summarise.py

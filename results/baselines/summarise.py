@@ -8,11 +8,6 @@ import pandas as pd
 
 HERE = Path(__file__).parent
 COLOURS = ["#56b4e9", "#009e73", "#e69f00", "#d55e00", "#000000"]
-CURVES = [
-    ("ppo", "full", "valid", "PPO Listener: validation"),
-    ("ippo", "3", "train", "IPPO, 3 segments: training"),
-    ("ippo", "5", "train", "IPPO, 5 segments: training"),
-]
 
 paths = sorted((HERE / "curves").glob("*.csv"))
 runs = {tuple(path.stem.split("-")): pd.read_csv(path) for path in paths}
@@ -49,21 +44,18 @@ def hold_outs() -> pd.DataFrame:
     return table.reset_index().set_index("task")
 
 
-tables = {title.split(":")[0]: by_length(learner, task) for learner, task, _, title in CURVES}
-tables["Hold-outs"] = hold_outs()
+tables = {"PPO Listener": by_length("ppo", "full"), "Hold-outs": hold_outs()}
 text = "\n\n".join(
     f"## {title}\n\n{table.to_markdown(disable_numparse=True)}" for title, table in tables.items()
 )
 (HERE / "tables.md").write_text(f"# Per cent: mean (range) over seeds\n\n{text}\n")
 
-figure, axes = plt.subplots(1, 3, figsize=(12, 3.6), sharey=True, layout="constrained")
-for ax, (learner, task, split, title) in zip(axes, CURVES, strict=True):
-    own = rows[(rows["learner"] == learner) & (rows["task"] == task) & (rows["split"] == split)]
-    for (seed, length), curve in own.groupby(["seed", "length"]):
-        label = length if seed == "seed0" else None
-        ax.plot(curve["seconds"] / 60, curve["score"], color=COLOURS[length - 1], label=label)
-    ax.set(title=title, xlabel="minutes on one core", xlim=0)
-    ax.spines[["top", "right"]].set_visible(False)
-axes[0].set_ylabel("success (%)")
-figure.legend(*axes[0].get_legend_handles_labels(), title="segments", loc="outside right")
+figure, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+own = rows[(rows["learner"] == "ppo") & (rows["task"] == "full") & (rows["split"] == "valid")]
+for (seed, length), curve in own.groupby(["seed", "length"]):
+    label = length if seed == "seed0" else None
+    ax.plot(curve["seconds"] / 60, curve["score"], color=COLOURS[length - 1], label=label)
+ax.set(title="PPO Listener: validation", xlabel="minutes on one core", ylabel="success (%)", xlim=0)
+ax.spines[["top", "right"]].set_visible(False)
+figure.legend(title="segments", loc="outside right")
 figure.savefig(HERE / "figure.png", dpi=110)

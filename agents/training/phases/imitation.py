@@ -15,7 +15,7 @@ from ...backends.traces import Trace
 from ...config.records import LearningSettings
 from ...reporting.progress import Row
 from ..evaluation import Evaluator
-from ..learners import Learner, Learners
+from ..learners import Learner, Learners, updating
 from ..lessons import CorpusLessons, Lesson, WorldLessons
 from ..policy_losses import imitation, localisation
 from ..stopping import should_stop
@@ -86,13 +86,15 @@ def _learn(learner: Learner, trace: Trace, lesson: Lesson) -> torch.Tensor:
     """Make an update on each batch of a lesson, and return their losses."""
     losses = []
     for start, stop in lesson.spans:
-        learner.agent.network.train().zero_grad()
         steps, sizes = trace.packing(start, stop - start)
-        replay = learner.policy.replay(trace.take(steps), sizes)
-        weights = replay.tensor(lesson.weights[replay.trace.episodes], torch.float32)
-        loss = learner.own_loss_of(replay, weights) if learner.loss else imitation(replay) @ weights
-        loss = loss + localisation(learner.policy.network, replay) @ weights
-        torch.autograd.backward(loss)
-        learner.optimiser.step()
+        with updating([learner]):
+            replay = learner.policy.replay(trace.take(steps), sizes)
+            weights = replay.tensor(lesson.weights[replay.trace.episodes], torch.float32)
+            if learner.loss:
+                loss = learner.own_loss_of(replay, weights)
+            else:
+                loss = imitation(replay) @ weights
+            loss = loss + localisation(learner.policy.network, replay) @ weights
+            torch.autograd.backward(loss)
         losses.append(loss.detach())
     return torch.stack(losses)

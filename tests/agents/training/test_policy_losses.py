@@ -74,16 +74,16 @@ def test_advantages_are_generalised_estimates():
     assert returns == pytest.approx(found + [1, 3, 2])  # noqa: RUF005
 
 
-@pytest.mark.parametrize("may_shorten", [False, True])
-def test_relaxed_words_are_those_that_were_said(may_shorten):
+@pytest.mark.parametrize("may_end", [False, True])
+def test_relaxed_words_are_those_that_were_said(may_end):
     probs = [[0, 0.2, 0.5, 0.3]] * 4
     replay = replay_of(probs, [3, 2, 1, 3], episodes=[0, 1, 0, 1], places=[0, 0, 1, 1])
-    words = losses.relaxed_words(replay, SPEAKER, (2, 1, 3, 2), 1.0, may_shorten)
+    words = losses.relaxed_words(replay, SPEAKER, (2, 1, 3, 2), 1.0, may_end)
     assert words.tolist() == [[[0, 1], [0, 0], [0, 0]], [[1, 0], [0, 1], [0, 0]]]
     (gradient,) = torch.autograd.grad(words[..., 0].sum(), replay.log_probs, retain_graph=True)
     assert (gradient[[0, 1, 3], 2] > 0).all()
     (of_length,) = torch.autograd.grad(words.sum(), replay.log_probs)
-    assert (of_length[:, 1] < -1e-4).all() if may_shorten else of_length.abs().max() < 1e-6
+    assert (of_length[:, 1] < -1e-4).all() if may_end else of_length.abs().max() < 1e-6
 
 
 @given(st.lists(st.integers(1, 6), min_size=2, max_size=8))

@@ -1,0 +1,139 @@
+"""PPO's steps a second, learning included, against sb3-contrib's RecurrentPPO. Then memory.
+
+Both teach a Listener with an LSTM of 64 to follow the teacher through the rooms.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from unittest.mock import patch
+
+import measure  # First, since it limits the threads.  # isort: skip
+import gymnasium as gym
+import numpy as np
+import psutil
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from brica_agents import Config, new_agent, train
+from brica_agents.backends.policy import PolicyPlayer
+from brica_agents.networks.defaults import with_network_defaults
+from brica_agents.networks.recurrent_policy import RecurrentPolicy
+from brica_agents.training.exchanges import Exchange
+from brica_agents.training.learners import Learners
+from brica_agents.training.lessons import BATCHES_AT_ONCE
+from brica_env.game.kinds import rules_for
+
+CONFIG = Config(world="maze-rooms", communication_epochs=30, estimator="ppo", listener_loss="ppo")
+ENVS, STEPS, ROLLOUTS = 512, 32, 3
+"""RecurrentPPO's rollouts and batches are about as large as ours."""
+
+
+def weights(network: torch.nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+def theirs(passes: int) -> tuple[Callable[[], float], int]:
+    envs = DummyVecEnv([lambda: gym.make("brica/MazeRooms-Listener-v1", reward="dense")] * ENVS)
+    network = {"lstm_hidden_size": 64, "shared_lstm": True, "enable_critic_lstm": False}
+    model = RecurrentPPO(
+        "MlpLstmPolicy",
+        envs,
+        n_steps=STEPS,
+        batch_size=ENVS * STEPS // BATCHES_AT_ONCE,
+        n_epochs=passes,
+        policy_kwargs=network | {"net_arch": []},
+        seed=0,
+    )
+
+    def work() -> float:
+        model.learn(ROLLOUTS * ENVS * STEPS, reset_num_timesteps=False)
+        return ROLLOUTS * ENVS * STEPS
+
+    return work, weights(model.policy)
+
+
+def ours(passes: int, both: bool = False) -> tuple[Callable[[], float], int]:
+    """Only the Listener's steps are counted."""
+    config = replace(CONFIG, ppo_epochs=passes, vocab_size=20 if both else None)
+    settings = with_network_defaults(config).resolve()
+    agent = new_agent(config)
+    learners = Learners({"pair": agent}, settings.communication)
+    exchange = Exchange(
+        rules_for(settings.agent.game),
+        settings.communication,
+        (agent if both else agent.language, agent),
+        (learners.of("pair", "speaker") if both else None, learners.of("pair", "listener")),
+        None,
+    )
+    rng = np.random.default_rng(0)
+    act = PolicyPlayer.act
+
+    def work() -> float:
+        steps = []
+
+        def counted(player, state, rng):
+            steps.append(player.role * state.is_turn_of(player.role).sum())
+            return act(player, state, rng)
+
+        with patch.object(PolicyPlayer, "act", counted):
+            for _ in range(5 * ROLLOUTS):
+                exchange(BATCHES_AT_ONCE, 0, rng)
+        return sum(steps)
+
+    return work, weights(agent.part("listener").network)
+
+
+def share_of_the_network(work: Callable[[], float]) -> float:
+    """The time in the forward and backward passes, as a share of the whole."""
+    seconds = []
+
+    def timed(owner, name):
+        function = getattr(owner, name)
+
+        def call(*args, **keywords):
+            start = time.perf_counter()
+            result = function(*args, **keywords)
+            seconds.append(time.perf_counter() - start)
+            return result
+
+        return patch.object(owner, name, call)
+
+    start = time.perf_counter()
+    with (
+        timed(RecurrentPolicy, "forward"),
+        timed(RecurrentPolicy, "unroll"),
+        timed(torch.autograd, "backward"),
+    ):
+        work()
+    return sum(seconds) / (time.perf_counter() - start)
+
+
+def memory() -> None:
+    def note(row):
+        if row["epoch"] in (1, 5, 15, 30):
+            print(
+                f"  after epoch {row['epoch']}: {psutil.Process().memory_info().rss / 1e6:.0f} MB"
+            )
+
+    print("Memory while both agents learn by PPO")
+    with tempfile.TemporaryDirectory() as out:
+        config = replace(CONFIG, vocab_size=20, epoch_size=640)
+        train(config, out, progress=False, plot=False, on_epoch=note)
+
+
+def main() -> None:
+    memory()  # First, before RecurrentPPO's buffers exist.
+    for passes in (1, 4):
+        made = {"RecurrentPPO": theirs(passes), "ours": ours(passes)}
+        contenders = {f"{name}, {size:,} weights": work for name, (work, size) in made.items()}
+        timings = measure.seconds_per_unit(contenders)
+        measure.report(f"One step, with {passes} of PPO's passes", timings, "us", 1e6)
+        print(f"  the network's share of ours: {share_of_the_network(made['ours'][0]):.0%}")
+    print(f"Its share when both agents learn: {share_of_the_network(ours(1, both=True)[0]):.0%}")
+
+
+if __name__ == "__main__":
+    main()
