@@ -29,6 +29,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - tutorial-maze.md
   - Environments:
       - environments/listener.md
       - environments/speaker.md
@@ -59,6 +60,7 @@ nav:
       - metrics.md
   - Make it yours:
       - extending.md
+      - policies.md
       - recipes.md
       - language-models.md
       - languages.md

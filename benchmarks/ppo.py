@@ -114,9 +114,8 @@ def share_of_the_network(work: Callable[[], float]) -> float:
 def memory() -> None:
     def note(row):
         if row["epoch"] in (1, 5, 15, 30):
-            print(
-                f"  after epoch {row['epoch']}: {psutil.Process().memory_info().rss / 1e6:.0f} MB"
-            )
+            megabytes = psutil.Process().memory_info().rss / 1e6
+            print(f"  after epoch {row['epoch']}: {megabytes:.0f} MB")
 
     print("Memory while both agents learn by PPO")
     with tempfile.TemporaryDirectory() as out:

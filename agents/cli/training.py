@@ -38,6 +38,7 @@ FOR_SEQ2SEQ = {*NETWORK_KEYS, "recipe", "loss", "reward"} - {
 }
 """With one of these flags, a run from scratch has the same default network as `Config`."""
 DEMO = Config(language="forward", epochs=5, generations=1)
+MAZE_DEMO = Config(world="maze-rooms", vocab_size=20, communication_epochs=10)
 
 
 def add_commands(commands: Commands) -> None:
@@ -70,7 +71,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def demo(args: Args) -> None:
-    """Train an agent and its child, and draw the child playing."""
+    """Teach an agent and its child a language, and let two agents invent one in the maze."""
     from ..runs.load import load
     from ..runs.train import train
 
@@ -83,7 +84,14 @@ def demo(args: Args) -> None:
         gif, child.language, speaker=child, listener=child, episodes=3
     )
     print(f'For {" ".join(scenes[0].target)} the child says "{" ".join(scenes[0].words)}".')
-    print(f"Watch it: {gif}\nCurves:   {run.path / 'curves.png'}")
+    print(f"Watch it: {gif}\nCurves:   {run.path / 'curves.png'}\n")
+
+    run = train(MAZE_DEMO, args.out / "maze", resume=True)
+    print(f"In the maze, with no teacher: {headline(run.summaries()[-1])}")
+    pair = load(run.path)
+    gif = run.path / "episodes.gif"
+    brica_env.render_episodes(gif, speaker=pair, listener=pair, episodes=3)
+    print(f"Watch them: {gif}\nCurves:     {run.path / 'curves.png'}")
 
 
 def train(args: Args) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -113,10 +114,15 @@ def test_render(brica, lineage, tmp_path):
 @pytest.mark.slow
 def test_demo(brica, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "DEMO", replace(training.DEMO, max_segments=4, lr=0.005))
+    maze = replace(training.MAZE_DEMO, world="maze-open", communication_epochs=3)
+    monkeypatch.setattr(training, "MAZE_DEMO", maze)
     out, _ = brica("demo")
-    accuracies = [float(word.strip("%,")) for word in out.split() if "%" in word]
+    *accuracies, success, held_out, shuffled = map(float, re.findall(r"([\d.]+)%", out))
     assert len(accuracies) == 4
     assert min(accuracies) > 95
+    assert min(success, held_out) > shuffled + 40
+    assert brica("demo")[0] == out
+    assert Image.open(tmp_path / "runs/demo/maze/episodes.gif").n_frames > 10
     assert Image.open(tmp_path / "runs/demo/episodes.gif").n_frames > 30
     assert Image.open(tmp_path / "runs/demo/curves.png").width > 1000
 

@@ -105,7 +105,7 @@ class Faulty(Policy):
     ("fault", "check", "advice"),
     [
         (None, None, None),
-        ("value", "shapes", "with the shapes [[3, 9], [3], [3, 4]]"),
+        ("value", "shapes", "with the shapes [[3, 14], [3], [3, 4]]"),
         ("absent", "shapes", "this role sees role, my_turn, steps"),
         ("remembers", "no memory of other episodes", "keep all that it remembers in `memory`"),
         ("rows", "no sight of other rows", "check the batch axis"),

@@ -1,0 +1,68 @@
+"""Makes table.md and curves.png from results.csv and curves.csv."""
+
+from pathlib import Path
+
+import pandas as pd
+from measure import COMMANDS
+
+from brica_agents.reporting.plots import GREY, legend_below, panels, percent, save_figure
+from brica_env.drawing.palette import PALETTE
+
+HERE = Path(__file__).parent
+TARGETS = {  # Success in per cent, and the minutes for it.
+    "paths": (95, 5),
+    "attributes": (98, 2),
+    "scenes": (98, 2),
+    "taught-open": (95, 10),
+    "taught-rooms": (95, 10),
+    "taught-corridors": (90, 10),
+    "taught-two-way": (90, 10),
+    "open": (95, 5),
+    "rooms": (95, 5),
+    "corridors": (90, 10),
+    "two-way": (85, 20),
+    "reward-open": (95, 5),
+    "reward-rooms": (80, 30),
+    "reward-paths": (80, 30),
+}
+MARGIN = 0.4
+"""A target also asks that shuffled words do this much worse."""
+
+
+def by_seed(shares: pd.Series) -> str:
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def row(name: str, seeds: pd.DataFrame) -> dict[str, str]:
+    least, minutes = TARGETS[name]
+    key = "train_success" if seeds["train_success"].notna().all() else "success"
+    success, shuffled = seeds[key], seeds[f"{key}_shuffled"]
+    meets = (success >= least / 100) & (success - shuffled >= MARGIN) & (seeds.minutes <= minutes)
+    return {
+        "`brica …`": f"`{COMMANDS[name]}`" + " on the training meanings" * (key != "success"),
+        "Success (%), by seed": by_seed(success),
+        "With shuffled words": by_seed(shuffled),
+        "Minutes": f"{seeds.minutes.max():.1f}",
+        "Target": f"{least}% in {minutes}",
+        "Seeds that meet it": f"{meets.sum()} of {len(seeds)}",
+    }
+
+
+results = pd.read_csv(HERE / "results.csv")
+curves = pd.read_csv(HERE / "curves.csv")
+rows = [row(name, results[results["name"] == name]) for name in COMMANDS]
+(HERE / "table.md").write_text(pd.DataFrame(rows).to_markdown(index=False) + "\n")
+
+figure, axes = panels(4, 4, width=3.2)
+for ax, name in zip(axes, COMMANDS, strict=False):
+    for _, curve in curves[curves["name"] == name].groupby("seed"):
+        if name in ("attributes", "scenes"):
+            ax.plot(curve.epoch, curve.train_success, color=PALETTE[1], label="training meanings")
+        ax.plot(curve.epoch, curve.success, color=PALETTE[0], label="test split")
+        ax.plot(curve.epoch, curve.success_shuffled, color=GREY, label="with shuffled words")
+    percent(ax, "success")
+    ax.set(title=name, xlabel="epoch")
+for ax in axes[len(COMMANDS) :]:
+    ax.set_visible(False)
+legend_below(figure)
+save_figure(figure, [HERE / "curves.png"])
