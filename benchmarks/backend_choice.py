@@ -44,7 +44,9 @@ for language, batch_size, hidden in (
 ):
     contenders = {}
     for name in ("auto", "torch", "fused"):
-        network = build_network(LSTM, len(language.vocabulary), hidden, {}, 0)
+        network = build_network(
+            LSTM, {"vocab_size": len(language.vocabulary), "hidden": hidden}, {}, 0
+        )
         config = Config(language=language, backend=name, batch_size=batch_size)
         backend = make_backend(network, language, config.resolve().agent.backend)
         if name == "auto":

@@ -25,7 +25,7 @@ size = len(corpus.meanings)
 
 
 def new_network() -> LSTM:
-    network = build_network(LSTM, len(language.vocabulary), HIDDEN, {}, 0)
+    network = build_network(LSTM, {"vocab_size": len(language.vocabulary), "hidden": HIDDEN}, {}, 0)
     assert isinstance(network, LSTM)
     return network
 
@@ -69,7 +69,7 @@ class PlainLoop:
 
 def ours(name: str, whole: bool, cell: type = LSTM) -> partial[float]:
     """Shuffling, sampling, merging and updating, as `supervised_phase` does them."""
-    network = build_network(cell, len(language.vocabulary), HIDDEN, {}, 0)
+    network = build_network(cell, {"vocab_size": len(language.vocabulary), "hidden": HIDDEN}, {}, 0)
     config = Config(language=language, backend=name, batch_size=BATCH)
     sampler = EpochSampler(corpus, rules_for(config.game()), config.resolve().founder_learning)
     backend, optimiser = (

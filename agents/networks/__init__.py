@@ -99,7 +99,7 @@ def build_network(
     sizes: Mapping[str, Any],
     options: Mapping[str, Any],
     seed: int,
-    offered: Mapping[str, Any],
+    **offered: object,
 ) -> Any:
     """A new network, whose weights depend on the seed alone.
 

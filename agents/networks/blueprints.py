@@ -50,7 +50,7 @@ def build_seq2seq(
 ) -> Any:
     language = game.built_language
     sizes = {"vocab_size": len(language.vocabulary), "hidden": hidden}
-    return build_network(architecture, sizes, options, seed, {"language": language})
+    return build_network(architecture, sizes, options, seed, language=language)
 
 
 def build_policy(
@@ -60,7 +60,7 @@ def build_policy(
     seat = ROLE_NAMES.index(role)
     sight = Sight(rules, seat)
     sizes = {"shapes": dict(sight.shapes), "actions": Actions(rules, seat).count, "hidden": hidden}
-    policy = build_network(architecture, sizes, options, seed, {"role": role, "game": game})
+    policy = build_network(architecture, sizes, options, seed, role=role, game=game)
     ids = sight.ids(rules.observe(rules.empty(1), seat), np.zeros(1, np.intp))
     vars(policy)[FIRST_OBSERVATION] = partial(Observation, sight, ids)
     return policy

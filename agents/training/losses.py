@@ -81,7 +81,7 @@ def gumbel_loss(
     # The Listener hears one-hot words that carry that gradient, unless the channel changed them.
     heard = listener.tensor(played.heard)
     origins = _origins(played, language.speaker.limit)[:, : heard.shape[1]]
-    steps = torch.as_tensor(origins, device=device)[..., None]
+    steps = torch.as_tensor(origins, dtype=torch.long, device=device)[..., None]
     passed = through.take_along_dim(steps.clamp(min=0), dim=1) * (steps >= 0)
     soft = functional.one_hot(heard, len(language.vocabulary)).float().index_add(2, choices, passed)
     targets = listener.tensor(walks, language.listener)

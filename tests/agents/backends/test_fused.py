@@ -45,7 +45,7 @@ class Case:
             listener=Role(tuple(range(3, 3 + actions)), limit),
             speaker=Role(tuple(range(3 + actions, size)), limit + 2),
         )
-        network = build_network(arch, size, hidden, options, seed)
+        network = build_network(arch, {"vocab_size": size, "hidden": hidden}, options, seed)
         self.fused = make_backend(network, self.language, on("fused"))
         self.torch = make_backend(copy.deepcopy(network), self.language, on("torch"))
 
@@ -273,7 +273,10 @@ def test_a_pickled_backend_still_works():
     ],
 )
 def test_auto_falls_back_where_asking_is_an_error(arch, options, reason):
-    network, lang = build_network(arch, 19, 8, options, 0), brica_env.language("forward")
+    network, lang = (
+        build_network(arch, {"vocab_size": 19, "hidden": 8}, options, 0),
+        brica_env.language("forward"),
+    )
     assert make_backend(network, lang, on("auto")).name == "torch"
     with pytest.raises(InputError, match=f"{reason}.*use `backend='torch'`"):
         make_backend(network, lang, on("fused"))
@@ -283,10 +286,14 @@ def test_auto_takes_the_kernel_for_small_networks_only():
     lang = brica_env.language("forward")
     sizes = (20, 1), (200, 32), (200, 1), (500, 32)
     names = [
-        make_backend(build_network(LSTM, 19, h, {}, 0), lang, on("auto", batch_size=n)).name
+        make_backend(
+            build_network(LSTM, {"vocab_size": 19, "hidden": h}, {}, 0),
+            lang,
+            on("auto", batch_size=n),
+        ).name
         for h, n in sizes
     ]
     assert names == ["fused", "fused", "torch", "torch"]
     wordy = brica_env.language("forward", max_segments=1, vocab_size=7000)
-    network = build_network(LSTM, len(wordy.vocabulary), 200, {}, 0)
+    network = build_network(LSTM, {"vocab_size": len(wordy.vocabulary), "hidden": 200}, {}, 0)
     assert make_backend(network, wordy, on("auto", batch_size=32)).name == "torch"

@@ -52,7 +52,7 @@ def test_a_faulty_hook_for_soft_inputs_is_named(embed, message):
 
 @pytest.mark.parametrize(("arch", "layers"), [(LSTM, 1), (LSTM, 3), (GRU, 1)])
 def test_the_unpacked_encoder_equals_the_packed_one(arch, layers):
-    network = build_network(arch, 9, 5, {"layers": layers}, 0)
+    network = build_network(arch, {"vocab_size": 9, "hidden": 5}, {"layers": layers}, 0)
     source = torch.tensor([[1, 4, 5, 6, 2], [1, 2, 0, 0, 0], [1, 8, 2, 0, 0]])
     results = []
     for read in (arch._read, Recurrent._read):
@@ -66,7 +66,7 @@ def test_the_unpacked_encoder_equals_the_packed_one(arch, layers):
 @pytest.mark.parametrize("arch", [LSTM, GRU])
 @pytest.mark.parametrize("steps", [1, 30])
 def test_a_wide_decoder_skips_padding_and_changes_nothing(arch, steps, monkeypatch):
-    network = build_network(arch, 9, 64, {"layers": 2}, 0)
+    network = build_network(arch, {"vocab_size": 9, "hidden": 64}, {"layers": 2}, 0)
     live = torch.arange(30) < torch.tensor([[5], [29], [12], [13]])
     tokens = torch.randint(3, 9, (4, 30), generator=torch.Generator().manual_seed(0)) * live
     results, widths = [], []
@@ -85,7 +85,9 @@ def test_a_wide_decoder_skips_padding_and_changes_nothing(arch, steps, monkeypat
 
 @pytest.mark.parametrize("hidden", [5, 64])
 def test_bahdanau_attention_follows_its_equations(hidden):
-    net = build_network(LSTM, 9, hidden, {"attention": "bahdanau", "tied": False}, 0)
+    net = build_network(
+        LSTM, {"vocab_size": 9, "hidden": hidden}, {"attention": "bahdanau", "tied": False}, 0
+    )
     source, tokens = torch.tensor([[1, 4, 5, 2]]), torch.tensor([[1, 7, 8]])
     memory, (state, cell) = net.encoder(net.embedding(source))
     logits, weights = [], []
@@ -185,6 +187,6 @@ def test_a_wrong_reference_names_its_fault(brica, arch, message):
 def test_attention_weights_are_a_distribution_over_the_source(arch):
     from brica_agents.networks import find_architecture
 
-    network = build_network(find_architecture(arch), 9, 4, {}, 0)
+    network = build_network(find_architecture(arch), {"vocab_size": 9, "hidden": 4}, {}, 0)
     weights = network.attention_weights(torch.tensor([[1, 5, 2, 0]]), torch.tensor([[1, 7]]))
     torch.testing.assert_close(weights[..., :3].sum(dim=2), torch.ones(1, 2))

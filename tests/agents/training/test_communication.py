@@ -228,7 +228,7 @@ def test_each_generation_replaces_the_oldest_member(tmp_path):
 
 @pytest.mark.slow
 def test_a_pair_loads_renders_evaluates_and_partners_like_any_agent(brica):
-    flags = "--max-segments", 1, "--lr", 0.01, "--epochs", 3, "--zipf", 0.2
+    flags = "--arch", "lstm", "--max-segments", 1, "--lr", 0.01, "--epochs", 3, "--zipf", 0.2
     result = json.loads(brica("communicate", *flags, "--out", "c", "--json")[0])
     assert (result["train_success"] >= 0.9, result["backend"]) == (True, "fused")
     assert {f"length_from_rank_{rank}" for rank in (1, 2, 4, 8)} < result.keys()

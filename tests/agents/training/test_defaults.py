@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import brica_env
 from brica_agents import Config, Run, load, train
 from brica_agents.studies import Study, Sweeper, merge_studies, panels, run_studies
-from brica_agents.training import evaluation
+from brica_agents.training.corpus_evaluation import CorpusEvaluator
 from brica_env import InputError, PolicyAgent, evaluate
 from brica_env.arrays import lengths
 
@@ -163,12 +163,15 @@ def test_in_a_maze_the_metrics_name_their_reference():
 
 def test_a_child_in_a_bottleneck_is_validated_on_what_it_was_told(tmp_path, monkeypatch):
     made = []
-    build = evaluation.Evaluator.__init__
-    monkeypatch.setattr(
-        evaluation.Evaluator,
-        "__init__",
-        lambda self, *args: (build(self, *args), made.append(self))[0],
-    )
+    told = []
+    build = CorpusEvaluator.__init__
+
+    def noting(self, *args):
+        build(self, *args)
+        made.append(self)
+        told.append(args[7])
+
+    monkeypatch.setattr(CorpusEvaluator, "__init__", noting)
     config = Config(
         language="forward", max_segments=2, epochs=1, generations=1, bottleneck_share=0.25
     )
@@ -176,7 +179,7 @@ def test_a_child_in_a_bottleneck_is_validated_on_what_it_was_told(tmp_path, monk
     founder, child = (set(map(bytes, e._sets["valid_"].meanings)) for e in made)
     assert founder == set(map(bytes, task.valid.meanings))
     assert len(child) == 12
-    assert child < set(map(bytes, task.train.meanings[made[1].told]))
+    assert child < set(map(bytes, task.train.meanings[told[1]]))
 
 
 TALK = {"max_segments": 1, "epochs": 1, "lr": 0.01, "communication_epochs": 1, "epoch_size": 32}

@@ -96,3 +96,9 @@ def test_a_packing_has_each_episodes_steps_in_one_row_of_each_time(lengths):
     assert sorted(by_time[0]) == list(range(1, len(lengths)))
     assert all((rows == by_time[0][: len(rows)]).all() for rows in by_time)
     assert np.bincount(trace.episodes[steps]).tolist() == [0, *lengths[1:]]
+
+
+def test_ending_is_the_surprisal_of_a_further_word_and_leaves_moves_alone():
+    probs = [[0, 0.75, 0.2, 0.05]]
+    assert losses.ending(replay_of(probs, [1])).item() == pytest.approx(math.log(4))
+    assert losses.ending(replay_of(probs, [1], LISTENER)).item() == 0

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import QUIET, ROOT, StopError, contents
 
@@ -128,6 +129,27 @@ def test_on_paths_a_policy_learns_from_the_teacher_and_a_seq2seq_from_it(tmp_pat
     for summary in train(config, tmp_path, **QUIET).summaries():
         assert min(summary["speaker_accuracy"], summary["listener_accuracy"]) > 0.7
     assert load(tmp_path, 0).describe("LEFT UP UP") == "up 2 left 1"
+
+
+def test_free_words_fill_the_utterance_and_costly_ones_die_out(tmp_path):
+    config = Config(**INVENT | {"epoch_size": 1280, "communication_epochs": 1, "anneal": False})
+    free, costly = (
+        train(replace(config, word_cost=cost), tmp_path / str(cost), **QUIET).summaries()[0]
+        for cost in (0, 1)
+    )
+    assert (free["greedy_length"], costly["greedy_length"]) == (3, 0)
+
+
+def test_a_study_trains_policies_and_judges_its_claims(brica):
+    brica("study", "sight", "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "out")
+    results = pd.read_csv("out/sight/results.csv")
+    assert results.groupby("language")["generation"].max().to_dict() == {
+        "backward-markers": 0,
+        "forward-markers": 0,
+        "free-markers": 1,
+    }
+    assert results[["success", "success_shuffled"]].notna().all(axis=None)
+    assert len(json.loads(Path("out/claims.json").read_text())) == 4
 
 
 def test_a_muted_run_says_that_its_listener_gains_nothing_from_the_words(brica):

@@ -19,8 +19,8 @@ from brica_agents.config.networks import blueprint
 from brica_agents.config.streams import Stream
 from brica_agents.networks.blueprints import new_network
 from brica_agents.runs.storage import locked
+from brica_agents.training.corpus_evaluation import CorpusEvaluator
 from brica_agents.training.data import EpochSampler
-from brica_agents.training.evaluation import Evaluator
 from brica_agents.training.parent import taught_by
 from brica_agents.training.phases.loop import Phase
 from brica_agents.training.phases.supervised import supervised_phase
@@ -60,9 +60,11 @@ def test_the_torch_backend_learns(tmp_path, arch, options):
 
 
 def test_a_generation_keeps_the_weights_of_its_best_validation_epoch(tmp_path, monkeypatch):
-    scores, examine = iter([0.1, 0.6, 0.2, 0.3, 0.1]), Evaluator.__call__
+    scores, examine = iter([0.1, 0.6, 0.2, 0.3, 0.1]), CorpusEvaluator.__call__
     monkeypatch.setattr(
-        Evaluator, "__call__", lambda *a: examine(*a) | {"valid_speaker_accuracy": next(scores)}
+        CorpusEvaluator,
+        "__call__",
+        lambda *a: examine(*a) | {"valid_speaker_accuracy": next(scores)},
     )
     run = train(replace(TINY, epochs=5, generations=0), tmp_path / "run", **QUIET)
     monkeypatch.undo()
@@ -311,12 +313,12 @@ def test_a_phase_runs_without_a_folder_to_the_result_of_a_run(tmp_path):
     settings = config.resolve()
     rules = rules_for(settings.agent.game)
     seed = Stream.WEIGHTS.torch_seed(0, 0)
-    agent = NeuralAgent(
-        new_network(blueprint(settings.network), rules.language, seed), rules.language
-    )
-    evaluator = Evaluator(rules, 6, 0, 0, rules.language.task())
+    agent = NeuralAgent(new_network(blueprint(settings.network), rules.spec, seed), rules.language)
+    evaluator = CorpusEvaluator(rules, 6, 0, 0, rules.language.task())
     learning = settings.founder_learning
-    assert supervised_phase(agent, rules.corpus, learning, evaluator, Phase()) == expected
+    sampler = EpochSampler(rules.corpus, rules, learning, None)
+    assert expected.pop("ignores_words")  # The run adds this to the phase's figures.
+    assert supervised_phase(agent, sampler, learning, evaluator, Phase()) == expected
 
 
 @pytest.mark.slow

@@ -187,7 +187,9 @@ def test_without_teacher_forcing_the_decoder_is_fed_its_own_output():
     assert np.concatenate([part.unforced for part in parts]).mean() == pytest.approx(0.75, abs=0.03)
     language = config.founding_language()
     backend = TorchBackend(
-        new_network(blueprint(config.resolve().network), language, 0), language, torch.device("cpu")
+        new_network(blueprint(config.resolve().network), config.game(), 0),
+        language,
+        torch.device("cpu"),
     )
     backend.network.output_bias.data[2] = -99  # It never stops, so that greedy output is whole.
     sources, targets, masks, _, free = next(backend.batches(parts[0]))

@@ -31,7 +31,7 @@ def babble(observations):
 @pytest.mark.parametrize(
     "command",
     [
-        f"communicate {TWO} --epochs 4",
+        f"communicate --arch lstm {TWO} --epochs 4",
         f"train --language free --samples 3 --seed 4 {TWO} --epochs 12 --deletion 0.2",
         f"train --language forward --roles listener {TWO} --epochs 12",
         f"train --language forward --roles speaker {TWO} --epochs 12 --substitution 0.3",

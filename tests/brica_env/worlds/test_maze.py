@@ -342,7 +342,7 @@ def test_what_needs_trajectories_is_refused():
     with pytest.raises(InputError, match="draws maps"):
         env.set_targets([1])
     with pytest.raises(InputError, match="no corpus"):
-        brica_agents.Config(world="maze")
+        brica_env.language(world="maze")
 
 
 @pytest.mark.parametrize(
