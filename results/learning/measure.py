@@ -1,8 +1,8 @@
-"""Runs each command as a user would, and adds its figures to results.csv and curves.csv.
+"""Runs each command as a user would, and adds its figures to scores.csv and curves.csv.
 
 python results/learning/measure.py RUNS [NAME ...] [--seeds 0 1 2]
 
-The runs go into the folder RUNS. What results.csv already has is skipped.
+The runs go into the folder RUNS. What scores.csv already has is skipped.
 """
 
 import argparse
@@ -54,7 +54,7 @@ def append(name: str, rows: pd.DataFrame) -> None:
 
 
 def is_done(name: str, seed: int) -> bool:
-    path = HERE / "results.csv"
+    path = HERE / "scores.csv"
     return path.exists() and (name, seed) in pd.read_csv(path, index_col=[0, 1]).index
 
 
@@ -72,7 +72,7 @@ def measure(name: str, seed: int, runs: Path) -> None:
     epochs = pd.read_json(run / "metrics.jsonl", lines=True).reindex(columns=CURVES)
     with FileLock(runs / "tables.lock"):
         append("curves.csv", epochs.assign(name=name, seed=seed)[["name", "seed", *CURVES]])
-        append("results.csv", pd.DataFrame([row]))
+        append("scores.csv", pd.DataFrame([row]))
 
 
 if __name__ == "__main__":

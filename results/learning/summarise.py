@@ -1,4 +1,4 @@
-"""Makes table.md and curves.png from results.csv and curves.csv."""
+"""Makes table.md and curves.png from scores.csv and curves.csv."""
 
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def row(name: str, seeds: pd.DataFrame) -> dict[str, str]:
     }
 
 
-results = pd.read_csv(HERE / "results.csv")
+results = pd.read_csv(HERE / "scores.csv")
 curves = pd.read_csv(HERE / "curves.csv")
 rows = [row(name, results[results["name"] == name]) for name in COMMANDS]
 (HERE / "table.md").write_text(pd.DataFrame(rows).to_markdown(index=False) + "\n")
