@@ -37,6 +37,10 @@ FOR_SEQ2SEQ = {*NETWORK_KEYS, "recipe", "loss", "reward"} - {
     "listener_hidden",
 }
 """With one of these flags, a run from scratch has the same default network as `Config`."""
+OWN_DEFAULTS = (
+    "The defaults of sizes and of learning below are the LSTM's. A policy has its own, which suit"
+    " the world, and the run's config.json shows them."
+)
 DEMO = Config(language="forward", epochs=5, generations=1)
 MAZE_DEMO = Config(world="maze-rooms", vocab_size=20, communication_epochs=10)
 
@@ -56,6 +60,7 @@ def add_commands(commands: Commands) -> None:
         parser = add_command(
             commands, function.__name__, function, "add --resume to the same command"
         )
+        parser.description = f"{parser.description} {OWN_DEFAULTS}"
         add_run_folder(parser)
         add_maze(parser)
         add_trust(parser)
@@ -112,7 +117,8 @@ def communicate(args: Args) -> None:
     defaults: dict[str, Any] = {"communication_epochs": COMMUNICATION_EPOCHS}
     if not given.keys() & {"start", "founders"}:
         defaults |= FROM_SCRATCH | ({"language": None} if "data" in given else {})
-        if given.keys() & FOR_SEQ2SEQ or given.get("backend") == "fused":
+        is_for_seq2seq = given.keys() & FOR_SEQ2SEQ or given.get("backend") == "fused"
+        if is_for_seq2seq and "ppo" not in (given.get("estimator"), given.get("listener_loss")):
             del defaults["arch"]
     _run(args, given, defaults)
 

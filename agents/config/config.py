@@ -91,8 +91,10 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     patience: int = learning(
         DefaultInt(5), "epochs without a gain before stopping; 0 never stops", 0, 10**6
     )
-    updates: int | None = learning(None, "stop after this many updates", 1, MAX_COUNT)
-    examples: int | None = learning(None, "stop after this many trajectories", 1, MAX_COUNT)
+    updates: int | None = learning(None, "stop teaching after this many updates", 1, MAX_COUNT)
+    examples: int | None = learning(
+        None, "stop teaching after this many trajectories", 1, MAX_COUNT
+    )
     epoch_size: int | None = learning(
         None, "trajectories an epoch (the training split; 100 batches in communication)", 1, 10**8
     )

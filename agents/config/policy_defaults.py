@@ -25,6 +25,32 @@ BY_REWARD_ELSEWHERE = {
 """A stop pays far more than a move, so a Listener must be kept trying longer walks."""
 
 
+def is_by_reward(estimator: str, listener_loss: str) -> bool:
+    """Whether either role learns by REINFORCE or PPO."""
+    return (estimator, listener_loss) != ("gumbel", "cross-entropy")
+
+
+def is_guided(estimator: str, listener_loss: str, freeze: str | None) -> bool:
+    """Whether a policy Listener is shown the right moves. The game's reward then says nothing."""
+    return listener_loss == "cross-entropy" and (freeze != "listener" or estimator == "gumbel")
+
+
+def idle_settings(estimator: str, listener_loss: str, freeze: str | None) -> dict[str, str]:
+    """The settings that policies do not read in a way of learning, each with the way that does."""
+    idle = {}
+    if is_guided(estimator, listener_loss, freeze):
+        idle["reward"] = "give `listener_loss='ppo'`"
+    if listener_loss == "cross-entropy":
+        idle["move_entropy_bonus"] = "give `listener_loss='ppo'`"
+    if not is_by_reward(estimator, listener_loss):
+        idle["discount"] = "give `estimator='ppo'`"
+    if "ppo" not in (estimator, listener_loss):
+        idle["ppo_epochs"] = "give `estimator='ppo'`"
+    if estimator != "gumbel":
+        idle["gumbel_temperature"] = "give `estimator='gumbel'`"
+    return idle
+
+
 def policy_defaults(rules: Rules, communicates: bool, by_reward: bool) -> dict[str, Any]:
     """Settings that were tuned on validation. A harder game gets more updates in each epoch."""
     is_grounded = rules.spec.is_grounded

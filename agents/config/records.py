@@ -12,6 +12,7 @@ from brica_env.game.spec import MAX_SEED
 from brica_env.game.turns import ROLE_NAMES
 
 from .networks import NetworkChoice, choice_in
+from .policy_defaults import is_by_reward, is_guided
 
 COMMUNICATION_EPOCHS = 30
 Code = str | Callable[..., Any]
@@ -100,6 +101,14 @@ class CommunicationSettings:
     move_entropy_bonus: float = 0.01
     discount: float = 0.5
     ppo_epochs: int = 1
+
+    @property
+    def is_by_reward(self) -> bool:
+        return is_by_reward(self.estimator, self.listener_loss)
+
+    @property
+    def is_guided(self) -> bool:
+        return is_guided(self.estimator, self.listener_loss, self.freeze)
 
     @property
     def updates_an_epoch(self) -> int:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from brica_env.options import Default
+from brica_env.errors import InputError
+from brica_env.options import Default, options_of
 
 from ..config import Config
 from ..config.networks import ARCH_KEYS
-from ..config.policy_defaults import policy_defaults
+from ..config.policy_defaults import idle_settings, is_by_reward, policy_defaults
 from . import Policy, find_architecture
 from .policy import plain_rules
 
@@ -21,12 +22,18 @@ def with_network_defaults(config: Config) -> Config:
     """A config in which what the user did not set suits its networks."""
     if not has_policies(config):
         return config
-    by_reward = config.listener_loss != "cross-entropy" or (
-        config.estimator != "gumbel" and not isinstance(config.estimator, Default)
-    )
+    estimator = "gumbel" if isinstance(config.estimator, Default) else config.estimator
+    by_reward = is_by_reward(estimator, config.listener_loss)
     communicates = bool(config.communication_epochs or config.recipe)
     defaults = policy_defaults(plain_rules(config.game()), communicates, by_reward)
     if config.schedule is not None:
         del defaults["anneal"]
+    if not config.vocab_size:  # The language of `start` has its limit already.
+        defaults.pop("max_words", None)
     is_unset = {key: isinstance(getattr(config, key), Default | None) for key in defaults}
-    return replace(config, **{key: value for key, value in defaults.items() if is_unset[key]})
+    config = replace(config, **{key: value for key, value in defaults.items() if is_unset[key]})
+    if not config.recipe:  # A recipe's phases may learn in several ways.
+        for key, fix in idle_settings(estimator, config.listener_loss, config.freeze).items():
+            if getattr(config, key) != defaults.get(key, options_of(Config)[key].default):
+                raise InputError(f"`{key}` would change nothing here; leave it out, or {fix}")
+    return config

@@ -30,10 +30,13 @@ def headline(row: Mapping[str, Any]) -> str:
     """The main figures of an epoch, for people."""
     whose = f"{' with '.join(row['agents'])}: " if "agents" in row else ""
     if row["phase"].startswith("communication"):
-        held_out = "" if row["success"] is None else f", {row['success']:.2%} held out"
-        return f"{whose}success {row['train_success']:.2%} in training{held_out}{_control(row)}"
+        text = f"{whose}success {row['train_success']:.2%} in training"
+        text += _control(row, "train_success")
+        if row["success"] is not None:
+            text += f", {row['success']:.2%} held out{_control(row, 'success')}"
+        return text
     if "valid_success" in row:  # In a maze, the teacher is not the best partner.
-        return f"{whose}held-out success {row['success']:.2%}{_control(row)}"
+        return f"{whose}held-out success {row['success']:.2%}{_control(row, 'success')}"
     has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
     against = "" if has_grammar else "parent_"
     scores = {
@@ -59,8 +62,8 @@ def ignores_words(row: Mapping[str, Any]) -> bool:
     )
 
 
-def _control(row: Mapping[str, Any]) -> str:
-    shuffled = success_and_control(row)[1]
+def _control(row: Mapping[str, Any], key: str) -> str:
+    shuffled = row.get(f"{key}_shuffled")
     return "" if shuffled is None else f" ({shuffled:.2%} with shuffled words)"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 import brica_env
 from brica_env.errors import InputError
+from brica_env.game.kinds import rules_for
 from brica_env.io.functions import CodeError, find_function, name_of
 from brica_env.io.references import is_users, subclasses_of, without_paths
 from brica_env.languages.base import world_of
@@ -21,9 +22,10 @@ from ..config import Config
 from ..config.networks import ARCH_KEYS, NETWORK_KEYS
 from ..networks import Policy, Seq2Seq, find_architecture, fingerprint
 from ..networks import name_of as name_of_architecture
-from ..networks.defaults import with_network_defaults
+from ..networks.defaults import has_policies, with_network_defaults
 from ..reporting.progress import Row
 from ..training import overrides
+from ..training.partners import require_same_sight
 from . import migrations
 from .checkpoint import restore
 from .code import code_digests, require_same_code
@@ -45,6 +47,9 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
     # Once it has begun, a run no longer needs the one that it started from.
     begun = out is not None and Run.exists(out) and Run(out).generations_started > 0
     source = Run(out if out and begun else config.start)
+    if config.world is None and source.game.is_grounded:
+        options = {**(source.settings["world_options"] or {}), **(config.world_options or {})}
+        config = replace(config, world=source.settings["world"], world_options=options or None)
     if (config.language, config.data) != (None, None) or (config.world and not config.is_grounded):
         if not is_same_language(config.founding_language(), source.definition, config):
             raise InputError(f"{source.path} has its own language; leave out `language` and `data`")
@@ -63,12 +68,14 @@ def inheriting(config: Config, out: Path | None = None) -> Config:
         elif not code_in(key, theirs) and _stored_value(key, ours) != theirs:
             raise InputError(f"{source.path} has {key}={theirs}; leave out {key}")
     inherited |= dict.fromkeys(["data", *config.language_keys])
-    if config.world is None and source.game.is_grounded:
-        inherited |= {key: source.settings[key] for key in ("world", "world_options")}
     inherited["language"] = source.language
     config = replace(config, **inherited)
-    if not begun:  # It must have an agent that loads.
-        source.load(architectures=known_architectures(config), backend="torch", device="cpu")
+    if has_policies(config) and config.candidates is None:  # They are part of what it sees.
+        config = replace(config, **{key: stored[key] for key in ("candidates", "distractors")})
+    if not begun:
+        known = known_architectures(config)
+        agent = source.load(architectures=known, backend="torch", device="cpu")
+        require_same_sight(agent, rules_for(config.game()))
     return with_network_defaults(config)
 
 
@@ -110,7 +117,13 @@ def check_continues(run: Run, config: Config, language: brica_env.Language) -> N
             may_differ[key] = True
     sides = (without_files("from_generation", s["from_generation"]) or {} for s in (old, new))
     before, now = ({n: own for n, own in side.items() if int(n) < started} for side in sides)
-    can_grow = started <= 1 and not (old["anneal"] or old["curriculum"])  # Those depend on the end.
+    can_grow = started <= 1
+    is_longer = any(new[key] > old[key] for key in ("epochs", "communication_epochs"))
+    if is_longer and (old["anneal"] or old["curriculum"]):
+        raise InputError(
+            f"{run.path} cannot take more epochs, since its learning rate or its curriculum was"
+            " planned for its end; choose another `out`, and there give `start` to go on from it"
+        )
     may_differ |= {
         "from_generation": before == now,
         "founders": list(map(migrations.language_definition, old["founders"])) == new["founders"],

@@ -27,7 +27,7 @@ from ..networks.blueprints import Network, blueprint_of, joined_copy, new_networ
 from ..reporting.progress import Meter, Row
 from . import overrides
 from .learners import PhaseSettings, fused_obstacle
-from .partners import AnyAgent, fitted
+from .partners import AnyAgent, fitted, require_same_sight
 from .phases.communication import PARTNER, communication_phase
 from .phases.loop import Checkpoint, Networks, Phase, States
 from .phases.names import SOLE_AGENT, phase_name
@@ -119,6 +119,7 @@ class Generation:
             agent.network
         ):
             raise InputError("copy_of takes a trained or new agent of this run's vocabulary")
+        require_same_sight(agent, self._rules)
         self._warn_if_it_saw_test_items(agent, agent.roles[0])
         if agent.listener is agent:
             return self._adopt(deepcopy(agent.network), name)
@@ -189,7 +190,7 @@ class Generation:
         return self._communicate(agents, [tuple(names)], names, changes)
 
     def communicate_in_pairs(self, members: Sequence[NeuralAgent], **changes: object) -> Row:
-        """As `communicate`, for a population of this generation. Each update pairs two."""
+        """As `communicate`, for a population of this generation. Each draw pairs two."""
         agents = {self._name_of(member): member for member in members}
         if len(agents) < 2 or any(member.roles != ROLE_NAMES for member in members):
             raise InputError("a population needs two or more agents that each play both roles")
@@ -203,14 +204,16 @@ class Generation:
         names: Sequence[str],
         changes: Mapping[str, Any],
     ) -> Row:
+        has_policy = any(isinstance(a, NeuralAgent) and a.has_policy for a in agents.values())
         if self.language.has_teacher and set(names) - self._untrained - {PARTNER}:
             rate = self.settings.lr_once_taught
             if rate != self.settings.communication.lr and "lr" not in changes and not self.number:
                 self._meter.note(f"Communication has the gentler learning rate {rate:g}.")
             changes = {"lr": rate, **changes}
+        if self._are_policies(names):
+            changes = {**overrides.for_another_way(self._rules, self.settings, changes), **changes}
         settings, game = overrides.for_communication(self.settings, changes)
         rules = rules_for(replace(self._rules.spec, **game)) if game else self._rules
-        has_policy = any(isinstance(a, NeuralAgent) and a.has_policy for a in agents.values())
         evaluator = evaluator_for(rules, self.settings, self.number, has_policy)
         phase = self._next_phase("communication", names, settings, rules.spec)
         self.summary = communication_phase(agents, pairs, settings, evaluator, phase)
@@ -220,6 +223,9 @@ class Generation:
                 key: overrides.stored(key, getattr(rules.spec, key)) for key in overrides.GAME_KEYS
             }
         return dict(self.summary)
+
+    def _are_policies(self, names: Sequence[str]) -> bool:
+        return all(self._agents[name].has_policy for name in names if name != PARTNER)
 
     def _say_whose(self, summary: Row, names: Sequence[str]) -> None:
         """A recipe's last phase may have only some of its agents, so its figures name them."""
@@ -275,7 +281,7 @@ class Generation:
         earlier = [phase.name for phase in self._phases]
         name = phase_name(kind, agents, self.settings.population, earlier)
         obstacle = fused_obstacle(settings)
-        if self.settings.recipe and obstacle and not self.number:
+        if self.settings.recipe and obstacle and not (self.number or self._are_policies(agents)):
             self._meter.note(f"{name}: torch backend, not fused: {obstacle}")
         described = overrides.described(settings, more) if self.settings.recipe else None
         done = len(self._phases)

@@ -186,8 +186,15 @@ def _refuse_for_policy(agent: NeuralAgent, settings: PhaseSettings) -> None:
         return
     if settings.loss is not None and "ppo" in (settings.estimator, settings.listener_loss):
         raise InputError("PPO has its own loss; leave out `loss`, or learn by 'reinforce'")
-    is_guided = settings.listener_loss == "cross-entropy" and settings.freeze != "listener"
-    if settings.reward is not None and is_guided:
+    if settings.loss is not None and (settings.estimator, settings.freeze) == (
+        "gumbel",
+        "listener",
+    ):
+        raise InputError(
+            "under Gumbel-softmax your `loss` is the Listener's, which is frozen; give"
+            " `estimator='reinforce'`, or leave out `loss`"
+        )
+    if settings.reward is not None and settings.is_guided:
         raise InputError(
             "a Listener that is shown the right moves earns the same whatever it hears; give"
             " `listener_loss='ppo'`, or leave out `reward`"

@@ -92,6 +92,7 @@ class WorldLessons:
         self.budget = Budget(settings, 100 * settings.batch_size)
         self.rules = without_noise(rules)
         self._size = settings.batch_size
+        self._samples = settings.samples
         self._told = told
         self._speaker = _Teachers(self.rules, rules, parents, sampling)
         reporters = [in_role(parent, LISTENER) for parent in parents] or [None]
@@ -115,11 +116,11 @@ class WorldLessons:
             situations = (
                 self.rules.draw(count, rng) if self._told is None else rng.choice(self._told, count)
             )
-            spans = [
-                (start, min(start + self._size, count)) for start in range(0, count, self._size)
-            ]
+            k = self._samples
+            starts = range(0, count, self._size)
+            spans = [(k * start, k * min(start + self._size, count)) for start in starts]
             weights = np.concatenate([np.full(b - a, 1 / (b - a)) for a, b in spans])
-            yield Lesson(situations, self._speaker, spans, weights, count)
+            yield Lesson(situations.repeat(k), self._speaker, spans, weights, count)
             left -= count
 
 

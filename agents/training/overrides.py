@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 from brica_env import GameSpec
 from brica_env.errors import InputError
+from brica_env.game.rules import Rules
 from brica_env.game.spec import GameOptions
 from brica_env.io.functions import find_function, function_reference, is_code, name_of
 from brica_env.options import options_of
 
 from ..config import checked_changes
+from ..config.policy_defaults import policy_defaults
 from ..config.records import (
     COMMUNICATION_EPOCHS,
     CommunicationSettings,
@@ -49,8 +51,24 @@ def for_communication(
         changes["reward"] = None
     talk = _changed(settings.communication, changes)
     if talk.reward is not None and talk.estimator == "gumbel":
-        raise InputError("Gumbel-softmax follows the Listener's loss; leave out `reward`")
+        raise InputError(
+            "Gumbel-softmax follows the Listener's loss; leave out `reward`, or give"
+            " `estimator='reinforce'`"
+        )
     return replace(talk, epochs=talk.epochs or COMMUNICATION_EPOCHS), game
+
+
+def for_another_way(rules: Rules, settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults of policies that learn by reward in a run that does not, or the reverse.
+
+    They take the place of only those settings that the run has at their default values.
+    """
+    ways = settings.communication, for_communication(settings, changes)[0]
+    usual = vars(CommunicationSettings()) | {"reward": "graded"}
+    before, now = (usual | policy_defaults(rules, True, way.is_by_reward) for way in ways)
+    run = vars(settings.communication)
+    run = run | {"reward": run["reward"] or rules.spec.reward}
+    return {key: now[key] for key in run if run[key] == before[key] != now[key]}
 
 
 def _keys(record: Any) -> list[str]:

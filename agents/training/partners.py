@@ -5,8 +5,10 @@ from typing import TypeGuard
 from brica_env import Agent
 from brica_env.game.agents import Pair, in_role
 from brica_env.game.rules import Rules
+from brica_env.game.stepwise import require_same_form
 
 from ..agent import NeuralAgent
+from ..backends.policy import PolicyBackend
 
 AnyAgent = NeuralAgent | Pair
 
@@ -23,6 +25,14 @@ def fitted(rules: Rules, speaker: Agent, listener: Agent | None = None) -> AnyAg
     if listener is speaker:
         return speaker
     return NeuralAgent(speaker.part("speaker").network, rules.language, speaker.settings, listener)
+
+
+def require_same_sight(agent: NeuralAgent, rules: Rules) -> None:
+    """Refuse a game with other observations than those that an agent's policies were made for."""
+    for role in agent.roles:
+        backend = agent.part(role).backend
+        if isinstance(backend, PolicyBackend):
+            require_same_form(rules, backend.rules, backend.role)
 
 
 def _is_at_home(agent: Agent, rules: Rules) -> TypeGuard[NeuralAgent]:

@@ -1,10 +1,12 @@
 """Agents learn from the game's reward: a Speaker with a Listener, or a population in pairs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
+from brica_env.errors import InputError
 from brica_env.game.turns import ROLE_NAMES
 
 from ...agent import NeuralAgent
@@ -33,7 +35,7 @@ def communication_phase(
 
     Args:
         agents: By name.
-        pairs: The names of a Speaker and a Listener. Each update draws one such pair.
+        pairs: The names of a Speaker and a Listener. One such pair is drawn for each rollout.
         settings: How, and for how long.
         evaluator: Measures each epoch, and has the game.
         phase: Its seed, its checkpoint and its progress.
@@ -47,7 +49,13 @@ def communication_phase(
         measured = {"pair": fitted(rules, *(agents[name] for name in pairs[0]))}
     evaluate = CommunicationEvaluator(evaluator, measured)
     own = {n: a for n, a in agents.items() if n != PARTNER and isinstance(a, NeuralAgent)}
-    learners = Learners(own, settings)
+    if PARTNER in pairs[0]:
+        settings = replace(settings, freeze=ROLE_NAMES[pairs[0].index(PARTNER)])
+    learning = {
+        n for pair in pairs for r, n in zip(ROLE_NAMES, pair, strict=True) if r != settings.freeze
+    }
+    _require_one_kind([agents[name] for name in pairs[0]], settings)
+    learners = Learners({name: own[name] for name in own if name in learning}, settings)
     reward = learners.function("reward", settings.reward)
     updates = settings.updates_an_epoch
     # REINFORCE is only right on the episodes of the policy as it is now.
@@ -72,8 +80,7 @@ def communication_phase(
             rewards.append(played.rewards.mean())
             phase.show((update + batches) / updates)
         loss = float(np.mean(losses))
-        is_guided = learners.are_policies and settings.listener_loss == "cross-entropy"
-        earned = None if is_guided else float(np.mean(rewards))
+        earned = None if learners.are_policies and settings.is_guided else float(np.mean(rewards))
         figures = {"reward": earned, "word_cost": float(played.word_costs[-1])}
         return {"loss": loss} | figures | learners.end_epoch(loss)
 
@@ -83,3 +90,18 @@ def communication_phase(
     )
     examples = evaluator.examples(next(iter(measured.values())))
     return last | evaluate.matrices() | {"backend": learners.backend_name, "examples": examples}
+
+
+def _require_one_kind(pair: Sequence[AnyAgent], settings: CommunicationSettings) -> None:
+    """Refuse a policy and a Seq2Seq if both learn, or if a gradient would pass between them."""
+    kinds = {
+        agent.part(role).has_policy
+        for role, agent in zip(ROLE_NAMES, pair, strict=True)
+        if isinstance(agent, NeuralAgent)
+    }
+    is_relaxed = settings.estimator == "gumbel" and settings.freeze != "speaker"
+    if len(kinds) > 1 and (is_relaxed or not settings.freeze):
+        raise InputError(
+            "a Policy and a Seq2Seq learn in different ways; `freeze` one of them, and give"
+            " `estimator='reinforce'`"
+        )

@@ -9,16 +9,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUIET, ROOT, StopError, contents
+from torch.nn.utils import parameters_to_vector
 
 import brica_env
 from brica_agents import Config, Run, load, new_agent, train
+from brica_agents.config.records import LearningSettings, ParentSampling
+from brica_agents.reporting.progress import headline
+from brica_agents.training.lessons import WorldLessons
 from brica_env import InputError, evaluate, rollout
 from brica_env.arrays import lengths
+from brica_env.game.kinds import rules_for
 
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::brica_env.metrics.UndefinedMetricWarning"),
 ]
+ROLES = "speaker", "listener"
 MINE = f"{ROOT / 'examples/my_policy.py'}:Mine"
 OPEN = {"world": "maze-open", "hidden": 32, "batch_size": 64}
 INVENT = OPEN | {"vocab_size": 12, "max_words": 3, "communication_epochs": 2, "epoch_size": 5120}
@@ -245,6 +251,12 @@ def test_a_parents_pressures_reach_its_child(taught, tmp_path):
         ({"language": "forward", "observation": "pixels", "arch": "policy"}, "add `world='maze'`"),
         ({"language": "forward", "speaker_arch": "policy"}, "give both roles one kind"),
         ({"world": "maze", "backend": "fused"}, "cannot run a Policy"),
+        ({"world": "maze", **TALK, "reward": "sparse"}, "`reward` would change nothing"),
+        ({"world": "maze", **TALK, "discount": 0.9}, "`discount` would change nothing"),
+        ({"world": "maze", **TALK, "ppo_epochs": 4}, "`ppo_epochs` would change nothing"),
+        ({"world": "maze", **TALK, "move_entropy_bonus": 1}, "would change nothing"),
+        ({"world": "maze", **TALK, **BY_REWARD, "gumbel_temperature": 2}, "would change nothing"),
+        ({"world": "maze", **TALK, "freeze": "listener", "loss": usual_loss}, "which is frozen"),
         ({"world": "maze", "zipf": 1}, "leave out `zipf`"),
         ({"world": "maze", **TALK, **BY_REWARD, "loss": usual_loss}, "PPO has its own loss"),
         (
@@ -267,7 +279,87 @@ def test_a_run_keeps_its_maze_and_cannot_outgrow_its_annealing(brica):
     brica("train", "--resume", "--out", "run")
     assert contents(Path("run")) == before
     assert "world_options" in brica("train", "--resume", "--size", 7, "--out", "run", status=2)[1]
-    assert "epochs=1" in brica("train", *flags, "--epochs", 2, "--resume", status=2)[1]
+    assert (
+        "cannot take more epochs" in brica("train", *flags, "--epochs", 2, "--resume", status=2)[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("game", "same", "other"),
+    [
+        ({"world": "maze-open"}, {"world_options": {"slip": 0.2}}, {"world": "maze-rooms"}),
+        ({"world": "attributes", "candidates": 8}, {}, {"candidates": 4}),
+        ({"language": "forward", "max_segments": 1}, {}, {"candidates": 4}),
+    ],
+)
+def test_a_run_starts_from_policies_only_where_they_see_the_same(game, same, other, tmp_path):
+    brief = BRIEF | {"communication_epochs": 1}
+    first = train(Config(**brief | game, arch="policy", vocab_size=5), tmp_path / "a", **QUIET)
+    for _ in range(2):
+        second = train(
+            Config(**brief | same, start=first.path), tmp_path / "b", resume=True, **QUIET
+        )
+    wanted = first.game.to_dict() | same
+    assert load(second.path).game.to_dict() == wanted
+    with pytest.raises(InputError, match="learned with other observations"):
+        train(Config(**brief | other, start=first.path), tmp_path / "c", **QUIET)
+    assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.parametrize("kinds", [("policy", "lstm"), ("lstm", "policy")])
+def test_a_policy_and_a_seq2seq_play_if_one_is_frozen(kinds, tmp_path):
+    def run(**changes):
+        def recipe(generation):
+            pair = [generation.new_agent(r, arch=k) for r, k in zip(ROLES, kinds, strict=True)]
+            before = [parameters_to_vector(agent.network.parameters()) for agent in pair]
+            generation.communicate(*pair, epochs=1, **changes)
+            after = [parameters_to_vector(agent.network.parameters()) for agent in pair]
+            moved[:] = [not a.equal(b) for a, b in zip(before, after, strict=True)]
+
+        moved = []
+        config = Config(**BRIEF, language="forward", max_segments=1, vocab_size=5, recipe=recipe)
+        train(config, tmp_path / "-".join(["run", *changes.values()]), **QUIET)
+        return moved
+
+    assert run(freeze="speaker") == [False, True]
+    assert run(freeze="listener", estimator="ppo" if kinds[0] == "policy" else "reinforce") == [
+        True,
+        False,
+    ]
+    for changes in ({}, {"freeze": "listener", "estimator": "gumbel"}):
+        with pytest.raises(InputError, match="learn in different ways"):
+            run(**changes)
+
+
+def test_a_recipes_phase_by_reward_has_the_defaults_of_that_way(tmp_path):
+    def losses(name, changes, **settings):
+        def recipe(generation):
+            generation.communicate(*map(generation.new_agent, ROLES), epochs=1, **changes)
+
+        config = Config(world="maze-open", vocab_size=5, epoch_size=64, recipe=recipe, **settings)
+        return train(config, tmp_path / name, **QUIET).metrics()[0]["loss"]
+
+    assert losses("phase", BY_REWARD) == losses("run", {}, **BY_REWARD)
+    assert losses("own rate", BY_REWARD, lr=0.1) == losses("both", {}, lr=0.1, **BY_REWARD)
+
+
+def test_in_a_maze_each_map_is_told_as_often_as_samples_says():
+    settings = LearningSettings(epoch_size=5, batch_size=3, samples=2)
+    rules = rules_for(Config(world="maze-open").game())
+    (lesson,) = WorldLessons(rules, settings, [], ParentSampling(), None)(
+        0, np.random.default_rng(0)
+    )
+    assert (lesson.spans, lesson.examples) == ([(0, 6), (6, 10)], 5)
+    assert lesson.weights.tolist() == [1 / 6] * 6 + [1 / 4] * 4
+    assert (lesson.situations[::2] == lesson.situations[1::2]).all()
+
+
+def test_each_success_is_printed_beside_its_own_control():
+    row = {"phase": "communication", "train_success": 0.5, "train_success_shuffled": 0.1}
+    assert headline(row | {"success": 0.4, "success_shuffled": 0.2}) == (
+        "success 50.00% in training (10.00% with shuffled words),"
+        " 40.00% held out (20.00% with shuffled words)"
+    )
 
 
 def test_a_default_gives_way_to_a_policys_and_a_given_value_stays():
