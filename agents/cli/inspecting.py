@@ -192,6 +192,7 @@ def render(args: Args) -> None:
     )
     for scene in scenes:
         rounds = (f'{" ".join(r.target)}: "{" ".join(r.words)}"' for r in scene.rounds)
+        rounds = (text.removeprefix(": ") for text in rounds)  # A round may have no route.
         print(f"{'. '.join(rounds)}. {scene.status(scene.now)}.")
     print(f"Wrote {args.out}")
 

@@ -30,6 +30,8 @@ _STEP = 1e-3
 _EXCHANGE = 3e-3
 """Playing a batch of episodes."""
 _POLICY_STEP = 1.2e-5
+_MEASURED_EPISODES = 2000
+"""Measuring a policy after an epoch costs about as much as learning from this many episodes."""
 _CALL = 0.5
 """A prompt to a small local language model."""
 _UPDATES_TO_CONVERGE = 60_000
@@ -64,7 +66,8 @@ def _seconds_of_policies(config: Config, settings: Settings, rules: Rules) -> fl
     for generation in range(config.generations + 1):
         budget = _budget(rules, settings.learning(generation))
         learned = settings.learners(generation) * budget.epochs * budget.size_of(0)
-        total += (learned + played) * episode
+        epochs = settings.learners(generation) * budget.epochs + talk.epochs
+        total += (learned + played + epochs * _MEASURED_EPISODES) * episode
     return total
 
 
