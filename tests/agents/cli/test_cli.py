@@ -117,10 +117,10 @@ def test_demo(brica, tmp_path, monkeypatch):
     maze = replace(training.MAZE_DEMO, world="maze-open", communication_epochs=3)
     monkeypatch.setattr(training, "MAZE_DEMO", maze)
     out, _ = brica("demo")
-    *accuracies, success, held_out, shuffled = map(float, re.findall(r"([\d.]+)%", out))
+    *accuracies, success, control, held_out, shuffled = map(float, re.findall(r"([\d.]+)%", out))
     assert len(accuracies) == 4
     assert min(accuracies) > 95
-    assert min(success, held_out) > shuffled + 40
+    assert min(success - control, held_out - shuffled) > 40
     assert brica("demo")[0] == out
     assert Image.open(tmp_path / "runs/demo/maze/episodes.gif").n_frames > 10
     assert Image.open(tmp_path / "runs/demo/episodes.gif").n_frames > 30

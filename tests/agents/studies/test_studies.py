@@ -344,7 +344,7 @@ def test_words_stay_text_in_a_spreadsheet(tmp_path):
 @pytest.mark.parametrize(
     "folder",
     [
-        *(f"findings/{name}" for name in ("architectures", "effort", "emergence")),
+        *(f"findings/{name}" for name in ("architectures", "effort", "emergence", "sight")),
         *(f"meanings/{name}" for name in ("attributes", "trade-off", "perturbations")),
         "language-models/in-context",
     ],

@@ -146,7 +146,7 @@ def test_free_words_fill_the_utterance_and_costly_ones_die_out(tmp_path):
     assert (free["greedy_length"], costly["greedy_length"]) == (3, 0)
 
 
-def test_a_study_trains_policies_and_judges_its_claims(brica):
+def test_a_study_trains_policies_and_judges_its_claims(brica, trained):
     brica("study", "sight", "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "out")
     results = pd.read_csv("out/sight/results.csv")
     assert results.groupby("language")["generation"].max().to_dict() == {
@@ -178,10 +178,11 @@ def test_a_muted_run_says_that_its_listener_gains_nothing_from_the_words(brica):
     ],
     ids=["lineage", "gumbel", "ppo", "reinforce", "population"],
 )
-def test_a_run_that_is_stopped_again_and_again_ends_on_the_same_bytes(settings, tmp_path):
+def test_a_run_that_is_stopped_often_ends_on_the_same_bytes(settings, tmp_path, monkeypatch):
     def stop(row):
         raise StopError
 
+    monkeypatch.setattr("brica_agents.training.world_evaluation.MAPS", 20)
     config = Config(**settings)
     whole = train(config, tmp_path / "whole", **QUIET)
     for _ in whole.metrics():
