@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,6 +15,7 @@ from torch.nn.utils import parameters_to_vector
 import brica_env
 from brica_agents import Config, Run, load, new_agent, train
 from brica_agents.config.records import LearningSettings, ParentSampling
+from brica_agents.experiments.findings import sight
 from brica_agents.reporting.progress import headline
 from brica_agents.training.lessons import WorldLessons
 from brica_env import InputError, evaluate, rollout
@@ -154,8 +156,18 @@ def test_a_study_trains_policies_and_judges_its_claims(brica, trained):
         "forward-markers": 0,
         "free-markers": 1,
     }
-    assert results[["success", "success_shuffled"]].notna().all(axis=None)
-    assert len(json.loads(Path("out/claims.json").read_text())) == 4
+    pairs = results[results["taught"] == "both"]
+    assert pairs[["success", "success_shuffled"]].notna().all(axis=None)
+    assert len(json.loads(Path("out/claims.json").read_text())) == 5
+
+
+@pytest.mark.parametrize(("name", "bits"), [("free-markers", np.log2(6)), ("backward-markers", 0)])
+def test_the_study_of_sight_finds_the_teachers_freedom_of_order(name, bits, monkeypatch):
+    language = brica_env.language(name, max_segments=3)
+    monkeypatch.setattr(brica_env, "rollout", partial(rollout, world="maze-rooms"))
+    found = sight.orders(language)
+    assert found["order_entropy"] == pytest.approx(bits, abs=0.02)
+    assert found["orders_counted"] > 400
 
 
 def test_a_muted_run_says_that_its_listener_gains_nothing_from_the_words(brica):
