@@ -13,8 +13,8 @@ from brica_env.drawing.palette import PALETTE
 
 from ...agent import NeuralAgent
 from ...reporting.plots import GREY, band, legend_below, panels, percent
-from ...studies.analysis import Statistic, at_generation, change, family_bands, minus, select, speed
-from ...studies.claims import Check, Claim
+from ...studies.analysis import at_generation, change, family_bands, minus, select, speed
+from ...studies.claims import Check, Claim, Statistic
 from ...studies.study import Plan, Study, Trial
 
 FORWARD, BACKWARD, FREE = "forward-markers", "backward-markers", "free-markers"
@@ -27,11 +27,18 @@ MARKERS = "first", "second", "third"
 def trials(plan: Plan) -> list[Trial]:
     """A Listener learns within the first epoch of a pair, so it also has runs of short epochs."""
     maze: dict[str, Any] = {"world": "maze-rooms", "max_segments": SEGMENTS}
-    pair = maze | {"epochs": plan.pick(2, 6, 12), "epoch_size": plan.pick(256, 6400, 12800)}
-    alone = maze | {"roles": "listener", "epochs": plan.pick(2, 10, 20), "epoch_size": 640}
+    pair: dict[str, Any] = maze | {
+        "epochs": plan.pick(2, 6, 12),
+        "epoch_size": plan.pick(256, 6400, 12800),
+    }
+    alone: dict[str, Any] = maze | {
+        "roles": "listener",
+        "epochs": plan.pick(2, 10, 20),
+        "epoch_size": 640,
+    }
     seeds = plan.pick(2, 5, 10)
     once = plan.without("generations")
-    lineage = pair | {"generations": plan.pick(1, 5, 10), "measure": orders}
+    lineage: dict[str, Any] = pair | {"generations": plan.pick(1, 5, 10), "measure": orders}
     return [
         *once.trials([FORWARD, BACKWARD], seeds, {"taught": "both"}, **pair),
         *plan.trials([FREE], seeds, {"taught": "both"}, **lineage),
