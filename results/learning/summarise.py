@@ -1,5 +1,6 @@
-"""Makes table.md and curves.png from scores.csv and curves.csv."""
+"""Makes the table in README.md, and curves.png, from scores.csv and curves.csv."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -51,7 +52,9 @@ def row(name: str, seeds: pd.DataFrame) -> dict[str, str]:
 results = pd.read_csv(HERE / "scores.csv")
 curves = pd.read_csv(HERE / "curves.csv")
 rows = [row(name, results[results["name"] == name]) for name in COMMANDS]
-(HERE / "table.md").write_text(pd.DataFrame(rows).to_markdown(index=False) + "\n")
+table = pd.DataFrame(rows).to_markdown(index=False, disable_numparse=True)
+page = (HERE / "README.md").read_text("utf-8")
+(HERE / "README.md").write_text(re.sub(r"(?m)(^\|.*\n)+", table + "\n", page, count=1), "utf-8")
 
 figure, axes = panels(4, 4, width=3.2)
 for ax, name in zip(axes, COMMANDS, strict=False):

@@ -1,4 +1,4 @@
-"""The paper's Listener walks blind. Does its bias for forward order survive in agents that see?"""
+"""The paper's Listener walks blind. Do its biases survive in agents that see?"""
 
 import math
 from collections import Counter
