@@ -1,6 +1,6 @@
 """PPO's steps a second, learning included, against sb3-contrib's RecurrentPPO. Then memory.
 
-Both teach a Listener with an LSTM of 64 to follow the teacher through the rooms.
+Both teach a Listener of about 100,000 weights to follow the teacher through the rooms.
 """
 
 import tempfile
@@ -26,7 +26,7 @@ from brica_agents.training.learners import Learners
 from brica_agents.training.lessons import BATCHES_AT_ONCE
 from brica_env.game.kinds import rules_for
 
-CONFIG = Config(world="maze-rooms", communication_epochs=30, estimator="ppo", listener_loss="ppo")
+CONFIG = Config(world="maze-rooms", communication_epochs=45, estimator="ppo", listener_loss="ppo")
 ENVS, STEPS, ROLLOUTS = 512, 32, 3
 """RecurrentPPO's rollouts and batches are about as large as ours."""
 
@@ -37,7 +37,7 @@ def weights(network: torch.nn.Module) -> int:
 
 def theirs(passes: int) -> tuple[Callable[[], float], int]:
     envs = DummyVecEnv([lambda: gym.make("brica/MazeRooms-Listener-v1", reward="dense")] * ENVS)
-    network = {"lstm_hidden_size": 64, "shared_lstm": True, "enable_critic_lstm": False}
+    network = {"lstm_hidden_size": 24, "shared_lstm": True, "enable_critic_lstm": False}
     model = RecurrentPPO(
         "MlpLstmPolicy",
         envs,
@@ -113,7 +113,7 @@ def share_of_the_network(work: Callable[[], float]) -> float:
 
 def memory() -> None:
     def note(row):
-        if row["epoch"] in (1, 5, 15, 30):
+        if row["epoch"] in (1, 15, 30, 45):
             megabytes = psutil.Process().memory_info().rss / 1e6
             print(f"  after epoch {row['epoch']}: {megabytes:.0f} MB")
 
