@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from .errors import InputError, check_rng
@@ -136,6 +137,16 @@ def runs_of(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     owners = np.repeat(np.arange(len(counts)), counts)
     offsets = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
     return owners, starts[owners] + offsets
+
+
+def flat_view(table: NDArray[Any]) -> tuple[NDArray[Any], int, int]:
+    """A table's memory, uncopied, in which `table[i, j]` is at `i * down + j * across`.
+
+    Returns that array, `down` and `across`. One index is several times as fast as two.
+    """
+    down, across = (stride // table.itemsize for stride in table.strides)
+    size = (len(table) - 1) * down + (table.shape[1] - 1) * across + 1 if table.size else 0
+    return as_strided(table, (size,), (table.itemsize,), writeable=False), down, across
 
 
 class RowIndex:

@@ -97,7 +97,7 @@ def speech_record(
     distances = dependency_lengths(alignment.slots[alignment.complete])
     return statistics | {
         "markers": float(alignment.markers.mean()),
-        "marker_rate": float(alignment.markers.sum() / segments.sum()),
+        "marker_rate": float(alignment.markers.sum() / segments.sum()) if segments.any() else None,
         "order_entropy": entropy_of_counts(counts) if len(counts) else None,
         "orders": len(counts),
         "dependency_length": float(distances.mean()) if len(distances) else None,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Indices
+from ...arrays import Indices, flat_view
 from ...vocabulary import FIRST_SYMBOL
 from ..paths import MOVES, Segments, Space
 
@@ -29,9 +29,7 @@ class Geometry:
         self.inner = np.arange(self.side**2).reshape(self.side, -1)[1:-1, 1:-1].ravel()
         down, across = np.indices((view, view)).reshape(2, -1, 1) - view // 2
         self.windows = self._shifted(down, across).T.copy()
-        self._reach = np.arange(1, space.max_steps + 1)[:, None, None]
-        self._rays = self._shifted(-up[:, None] * self._reach, right[:, None] * self._reach)
-        """[steps, directions, cells]."""
+        self._reach = np.arange(1, space.max_steps + 1, dtype=np.int16)[:, None, None]
 
     def _shifted(self, down: Indices, right: Indices) -> Indices:
         rows = np.clip(self._rows + down, 0, self.side - 1)
@@ -55,26 +53,29 @@ class Geometry:
             cells: [routes]. Where each begins.
         """
         directions, steps = np.zeros((2, self.space.max_segments, len(maps)), np.int32)
-        each = np.arange(len(MOVES))[:, None]
-        ends = cells.copy()
+        each = np.arange(len(MOVES), dtype=np.int16)[:, None]
+        flat, down, across = flat_view(distances)
+        strides = self.strides[FIRST_SYMBOL:] * across
+        rays = self._reach * strides[:, None]  # What lies beyond a wall is read, and not used.
+        places = maps * down + cells * across
+        ends = places.copy()
         going = np.arange(len(maps))
-        previous = np.full(len(maps), -1)
-        left = distances[maps, cells]
+        previous = np.full(len(maps), -1, np.int16)
         for segment in range(self.space.max_segments):
-            nearer = distances[maps, self._rays.take(cells, axis=2)] == left - self._reach
+            nearer = flat.take(places + rays, mode="clip") == flat.take(places) - self._reach
             nearer[0] &= each != previous
             for step in range(1, len(nearer)):
                 nearer[step] &= nearer[step - 1]
-            best = (nearer.sum(axis=0) * len(MOVES) + each).max(axis=0)
-            kept = np.flatnonzero(best >= len(MOVES))
+            best = (nearer.sum(axis=0, dtype=np.int16) * len(MOVES) + each).max(axis=0)
+            (kept,) = (best >= len(MOVES)).nonzero()
             if not len(kept):
                 break
             run, previous = np.divmod(best[kept], len(MOVES))
-            going, maps, left = going[kept], maps[kept], left[kept] - run
-            directions[segment, going] = previous
-            steps[segment, going] = run
-            ends[going] = cells = cells[kept] + run * self.strides[FIRST_SYMBOL + previous]
-        return Segments(directions.T, steps.T), ends
+            going = going[kept]
+            directions[segment][going] = previous
+            steps[segment][going] = run
+            ends[going] = places = places[kept] + run * strides.take(previous)
+        return Segments(directions.T, steps.T), (ends - maps * down) // across
 
     def route(self, distances: list[int], cell: int) -> tuple[list[int], int]:
         """One of those routes, as its moves, in plain Python."""

@@ -70,4 +70,4 @@ def _reaches(geometry: Geometry, walls: Mask, starts: Indices, goals: Indices, r
         ends = geometry.routes(distances, maps, ends)[1]
         is_short = ends != goals[maps]
         maps, ends = maps[is_short], ends[is_short]
-    return ~np.isin(np.arange(len(goals)), maps)
+    return np.asarray(np.bincount(maps, minlength=len(goals)) == 0)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Indices, Mask, Tokens, widen
+from ...arrays import Indices, Mask, Tokens, flat_view, widen
 from ...errors import InputError
 from ...options import about, check_options
 from ...vocabulary import FIRST_SYMBOL
@@ -212,10 +212,10 @@ class Maze(GroundedWorld):
         return np.where(is_here.any(axis=1)[:, None], rest, afresh)
 
     def perceive(self, situations: Situations, role: int) -> Cells:
-        rows = np.arange(len(situations))
         if role:
             windows = self.geometry.windows.take(situations["position"], axis=0)
-            return np.asarray(situations["kinds"][rows[:, None], windows])
+            kinds, down, _ = flat_view(situations["kinds"])
+            return kinds.take(windows + down * np.arange(len(situations))[:, None])
         return self._map(situations, with_listener=not self.two_way)
 
     def _map(self, situations: Situations, with_listener: bool) -> Cells:
@@ -224,8 +224,9 @@ class Maze(GroundedWorld):
         codes[rows, situations["goal"]] += cells.GOAL
         if with_listener:
             codes[rows, situations["position"]] += cells.LISTENER
-        side = self.geometry.side
-        return codes.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)
+        # NumPy copies short rows far faster when each is one item.
+        inner = codes.reshape(len(rows), -1, self.geometry.side)[:, 1:-1, 1:-1]
+        return inner.view(f"V{self.size}").copy().view(np.int8).reshape(len(rows), -1)
 
     def tiles(self, pixels: int) -> NDArray[np.uint8]:
         return cells.tiles(pixels)

@@ -78,6 +78,7 @@ def test_the_steps_of_a_turn_do_not_tell_what_it_hides(key):
     assert infos[waiting]["action_mask"].any()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_muted_reports_leave_the_teacher_lost_and_the_picture_says_so():
     game = {"world": "maze-two-way", "report_channel": mute}
     assert evaluate(PolicyAgent(**game), sample_size=100)["success"] == 0
