@@ -9,14 +9,15 @@ from ..paths import MOVES, Segments, Space
 
 
 class Geometry:
-    """Tables for maps of one size. A look-up beyond the map gives a cell of its outer wall.
+    """Tables for maps of one size.
 
     Attributes:
         side: The cells in a row, with the outer wall.
         space: The routes that one utterance can hold.
         strides: By token id, what a move adds to a cell's number. Padding adds 0.
         inner: The cells within the outer wall.
-        windows: [cells, view * view]. The cells that are seen from each.
+        windows: [cells, view * view]. The cells that are seen from each. Beyond the map, a window
+            shows the outer wall.
     """
 
     def __init__(self, size: int, view: int, space: Space) -> None:
@@ -28,12 +29,9 @@ class Geometry:
         self._moves = list(enumerate(self.strides.tolist()))[FIRST_SYMBOL:]
         self.inner = np.arange(self.side**2).reshape(self.side, -1)[1:-1, 1:-1].ravel()
         down, across = np.indices((view, view)).reshape(2, -1, 1) - view // 2
-        self.windows = self._shifted(down, across).T.copy()
+        rows, columns = np.clip([self._rows + down, self._columns + across], 0, self.side - 1)
+        self.windows: Indices = (rows * self.side + columns).T.copy()
         self._reach = np.arange(1, space.max_steps + 1, dtype=np.int16)[:, None, None]
-
-    def _shifted(self, down: Indices, right: Indices) -> Indices:
-        rows = np.clip(self._rows + down, 0, self.side - 1)
-        return np.asarray(rows * self.side + np.clip(self._columns + right, 0, self.side - 1))
 
     def offsets(self, cells: Indices, others: Indices) -> tuple[Indices, Indices]:
         """How far up and how far right the other cells are."""

@@ -224,9 +224,8 @@ class Maze(GroundedWorld):
         codes[rows, situations["goal"]] += cells.GOAL
         if with_listener:
             codes[rows, situations["position"]] += cells.LISTENER
-        # NumPy copies short rows far faster when each is one item.
-        inner = codes.reshape(len(rows), -1, self.geometry.side)[:, 1:-1, 1:-1]
-        return inner.view(f"V{self.size}").copy().view(np.int8).reshape(len(rows), -1)
+        side = self.geometry.side
+        return codes.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)
 
     def tiles(self, pixels: int) -> NDArray[np.uint8]:
         return cells.tiles(pixels)
