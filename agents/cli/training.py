@@ -14,6 +14,7 @@ from brica_env.worlds.maze import Maze
 from ..config import Config
 from ..config.config import TOPICS
 from ..config.networks import ARCH_KEYS, NETWORK_KEYS
+from ..config.policy_defaults import uses_ppo
 from ..config.records import COMMUNICATION_EPOCHS
 from ..reporting.progress import headline
 from .parsing import (
@@ -118,7 +119,7 @@ def communicate(args: Args) -> None:
     if not given.keys() & {"start", "founders"}:
         defaults |= FROM_SCRATCH | ({"language": None} if "data" in given else {})
         is_for_seq2seq = given.keys() & FOR_SEQ2SEQ or given.get("backend") == "fused"
-        if is_for_seq2seq and "ppo" not in (given.get("estimator"), given.get("listener_loss")):
+        if is_for_seq2seq and not uses_ppo(given.get("estimator"), given.get("listener_loss")):
             del defaults["arch"]
     _run(args, given, defaults)
 

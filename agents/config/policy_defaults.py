@@ -30,6 +30,10 @@ def is_by_reward(estimator: str, listener_loss: str) -> bool:
     return (estimator, listener_loss) != ("gumbel", "cross-entropy")
 
 
+def uses_ppo(estimator: str | None, listener_loss: str | None) -> bool:
+    return "ppo" in (estimator, listener_loss)
+
+
 def is_guided(estimator: str, listener_loss: str, freeze: str | None) -> bool:
     """Whether a policy Listener is shown the right moves. The game's reward then says nothing."""
     return listener_loss == "cross-entropy" and (freeze != "listener" or estimator == "gumbel")
@@ -44,7 +48,7 @@ def idle_settings(estimator: str, listener_loss: str, freeze: str | None) -> dic
         idle["move_entropy_bonus"] = "give `listener_loss='ppo'`"
     if not is_by_reward(estimator, listener_loss):
         idle["discount"] = "give `estimator='ppo'`"
-    if "ppo" not in (estimator, listener_loss):
+    if not uses_ppo(estimator, listener_loss):
         idle["ppo_epochs"] = "give `estimator='ppo'`"
     if estimator != "gumbel":
         idle["gumbel_temperature"] = "give `estimator='gumbel'`"

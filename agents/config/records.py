@@ -12,7 +12,7 @@ from brica_env.game.spec import MAX_SEED
 from brica_env.game.turns import ROLE_NAMES
 
 from .networks import NetworkChoice, choice_in
-from .policy_defaults import is_by_reward, is_guided
+from .policy_defaults import is_by_reward, is_guided, uses_ppo
 
 COMMUNICATION_EPOCHS = 30
 Code = str | Callable[..., Any]
@@ -105,6 +105,10 @@ class CommunicationSettings:
     @property
     def is_by_reward(self) -> bool:
         return is_by_reward(self.estimator, self.listener_loss)
+
+    @property
+    def uses_ppo(self) -> bool:
+        return uses_ppo(self.estimator, self.listener_loss)
 
     @property
     def is_guided(self) -> bool:

@@ -172,7 +172,7 @@ def _refuse_for_seq2seq(agent: NeuralAgent, settings: PhaseSettings) -> None:
         )
     if not isinstance(settings, CommunicationSettings):
         return
-    if "ppo" in (settings.estimator, settings.listener_loss):
+    if settings.uses_ppo:
         raise InputError(f"PPO needs a value head, which {name} lacks; give `arch='policy'`")
     for key in POLICY_KEYS:
         if getattr(settings, key) != getattr(CommunicationSettings, key):
@@ -184,11 +184,12 @@ def _refuse_for_policy(agent: NeuralAgent, settings: PhaseSettings) -> None:
         raise InputError("the fused backend cannot run a Policy; use `backend='auto'`")
     if not isinstance(settings, CommunicationSettings):
         return
-    if settings.loss is not None and "ppo" in (settings.estimator, settings.listener_loss):
+    if settings.loss is not None and settings.uses_ppo:
         raise InputError("PPO has its own loss; leave out `loss`, or learn by 'reinforce'")
-    if settings.loss is not None and (settings.estimator, settings.freeze) == (
-        "gumbel",
-        "listener",
+    if (
+        settings.loss is not None
+        and settings.estimator == "gumbel"
+        and settings.freeze == "listener"
     ):
         raise InputError(
             "under Gumbel-softmax your `loss` is the Listener's, which is frozen; give"

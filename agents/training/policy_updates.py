@@ -87,7 +87,7 @@ def update(
         elif listener and settings.estimator != "gumbel" and (side is speaker or rules.is_two_way):
             side.estimate(_paid_by_likelihood(side, listener, played), played, settings)
     size = settings.batch_size * settings.samples
-    passes = settings.ppo_epochs if "ppo" in (settings.estimator, settings.listener_loss) else 1
+    passes = settings.ppo_epochs if settings.uses_ppo else 1
     firsts = np.concatenate([rng.permutation(range(0, len(played), size)) for _ in range(passes)])
     found = []
     learners = [side.learner for side in sides if side and side.learner]

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import entropy
 
 import brica_env
 from brica_env.drawing.palette import PALETTE
+from brica_env.languages.spec import ORDINALS
+from brica_env.metrics.information import entropy_of_counts
 
 from ...agent import NeuralAgent
 from ...reporting.plots import GREY, band, legend_below, panels, percent
@@ -21,7 +23,6 @@ FORWARD, BACKWARD, FREE = "forward-markers", "backward-markers", "free-markers"
 SEGMENTS = 3
 """The most in an utterance. The rooms have few longer routes, too few to count orders on."""
 ORDERS = 6
-MARKERS = "first", "second", "third"
 
 
 def trials(plan: Plan) -> list[Trial]:
@@ -54,9 +55,10 @@ def orders(agent: NeuralAgent) -> dict[str, float | None]:
     """
     played = brica_env.rollout(agent, episodes=1000, sample=True)
     said = agent.vocabulary.decode(played.by_round.said[:, 0])
-    found = [tuple(word for word in words.split() if word in MARKERS) for words in said]
-    counts = Counter(order for order in found if sorted(order) == sorted(MARKERS))
-    bits = float(entropy(list(counts.values()), base=2)) if counts else None
+    markers = ORDINALS[:SEGMENTS]
+    found = [tuple(word for word in words.split() if word in markers) for words in said]
+    counts = Counter(order for order in found if sorted(order) == sorted(markers))
+    bits = entropy_of_counts(np.array(list(counts.values()))) if counts else None
     return {"order_entropy": bits, "orders_counted": counts.total()}
 
 
