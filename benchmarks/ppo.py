@@ -128,7 +128,7 @@ def main() -> None:
     for passes in (1, 4):
         made = {"RecurrentPPO": theirs(passes), "ours": ours(passes)}
         contenders = {f"{name}, {size:,} weights": work for name, (work, size) in made.items()}
-        timings = measure.seconds_per_unit(contenders)
+        timings = measure.seconds_per_unit(contenders, 9)
         measure.report(f"One step, with {passes} of PPO's passes", timings, "us", 1e6)
         print(f"  the network's share of ours: {share_of_the_network(made['ours'][0]):.0%}")
     print(f"Its share when both agents learn: {share_of_the_network(ours(1, both=True)[0]):.0%}")
