@@ -11,6 +11,7 @@ from .huggingface.scoring import PretrainedScorer as PretrainedScorer
 from .networks import Policy as Policy
 from .networks import Seq2Seq as Seq2Seq
 from .networks.checks import check_architecture as check_architecture
+from .networks.grid_planner import GridPlanner as GridPlanner
 from .networks.recurrent_policy import RecurrentPolicy as RecurrentPolicy
 from .reporting.plots import plot_attention as plot_attention
 from .runs.resume import resolve as resolve

@@ -99,7 +99,9 @@ class NeuralAgent:
         device = find_device(self.settings.device)
         if listener is None and isinstance(network, Policy):
             role = ROLE_NAMES.index(_role_of(network))
-            self.backend = self.autograd = PolicyBackend(network, role, self.game, device)
+            self.backend = self.autograd = PolicyBackend(
+                network, role, self.game, device, self.settings.fixed_length
+            )
             return
         if listener is None and isinstance(network, Seq2Seq):
             self.backend = make_backend(network, language, self.settings)

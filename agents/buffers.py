@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brica_env.arrays import Indices
+from brica_env.arrays import Indices, Mask
 from brica_env.errors import InputError, check_int
 
 from .networks.policy import Extras, Observation, ObservationEncoder, Policy, RelaxedMessage
@@ -42,6 +42,8 @@ class RolloutBuffer:
         rounds: From 0.
         positions: The step's position in its turn.
         whereabouts: The cell that the Speaker has to work out from a report, and otherwise -1.
+        right_moves: [steps, moves]. In a grounded world, those that shorten the way: as the
+            Speaker's turn begins, and in a supervised Listener's walk. Otherwise none.
     """
 
     encoder: ObservationEncoder
@@ -62,6 +64,7 @@ class RolloutBuffer:
     rounds: Indices
     positions: Indices
     whereabouts: Indices
+    right_moves: Mask
 
     def __len__(self) -> int:
         return len(self.episodes)

@@ -15,7 +15,7 @@ from brica_env.arrays import Floats, Indices, Mask, Tokens, as_array
 from brica_env.core import step, stepwise
 from brica_env.core.game import Game
 from brica_env.core.players import Actions, Player, Script
-from brica_env.core.state import END, LISTENER, REPORT, SPEAKER, WAIT, GameState
+from brica_env.core.state import END, FIRST_ACTION, LISTENER, REPORT, SPEAKER, WAIT, GameState
 from brica_env.vocabulary import EOS
 from brica_env.worlds.items.game import ItemsGame
 
@@ -34,8 +34,16 @@ class PolicyBackend:
 
     name = "torch"
 
-    def __init__(self, network: Policy, role: int, game: GameSpec, device: torch.device) -> None:
+    def __init__(
+        self,
+        network: Policy,
+        role: int,
+        game: GameSpec,
+        device: torch.device,
+        fixed_length: bool = False,
+    ) -> None:
         self.network = network.to(device)
+        self._fixed_length = fixed_length
         self.role = role
         self.device = device
         self._take_up(plain_rules(game))
@@ -45,8 +53,11 @@ class PolicyBackend:
         self.encoder = ObservationEncoder(rules, self.role)
         self.space = Actions(rules, self.role)
         masks = np.where(self.space.masks(np.arange(REPORT + 1)), 0, MASKED)
+        if self._fixed_length:
+            masks[[SPEAKER, REPORT], END] = MASKED
         self.masks = torch.as_tensor(masks, dtype=torch.float32, device=self.device)
         """[turns, actions], to add to logits."""
+        self.sees_world = not rules.lists_meanings
         self._latest = rules, self
 
     def in_game(self, rules: Game) -> "PolicyBackend":
@@ -196,7 +207,9 @@ class PolicyPlayer(Player):
             logits = logits + own
         draws: Any = rng.random(len(rows)) if self._draws_anything() else None
         draws = draws if self.uniforms is None else self.uniforms[rows, positions]
-        chosen[rows] = actions = _pick(logits, draws, self.temperature)
+        if self._thinks:
+            chosen[rows] = _pick(logits, draws, self.temperature)
+        actions = chosen[rows]
         if self.epsilon:
             any_open = _pick(backend.masks[turns], rng.random(len(rows)), 1)
             chosen[rows] = actions = np.where(
@@ -228,10 +241,24 @@ class PolicyPlayer(Player):
                     "rounds": state.round[rows],
                     "positions": positions,
                     "whereabouts": self.rules.whereabouts(state, rows),
+                    "right_moves": self._right_moves(state, rows, right),
                 }
             )
         times[rows] += 1
         return chosen
+
+    def _right_moves(self, state: GameState, rows: Indices, targets: Mask) -> Mask:
+        """Those of a Listener that is told them, and those as a Speaker's turn begins."""
+        moves = slice(FIRST_ACTION, self.rules.moves.actions)
+        right = np.zeros((len(rows), moves.stop - moves.start), bool)
+        if not self._backend.sees_world:
+            return right[:, :0]
+        if self.role == LISTENER:
+            is_move = state.turn[rows, None] == LISTENER
+            return targets[:, moves] & is_move if targets.size else right
+        if (is_first := state.steps[SPEAKER, rows] == 0).any():
+            right[is_first] = self.rules.right_actions(state, rows[is_first])[:, moves]
+        return right
 
     def buffer(self, totals: Floats | None = None) -> RolloutBuffer:
         """The steps that it has recorded. `totals` is what each of their episodes earned in all."""

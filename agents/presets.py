@@ -5,13 +5,13 @@ Each layer replaces those before it:
     base       `BASE` in config/config.py, and the defaults of `Config`
     language   its `batch_size` and `samples`
     game       for policies, the `preset` of the world's `Game`, in brica_env/worlds/
-    network    the `preset` of a network's class
+    network    the `preset` of a network's class, and what that has for the way of learning
     algorithm  the `PRESET` in an algorithm's file
     run, start what comes with the run that is resumed, and with the run to start from
     user       what the `Config` says; `--dry-run` calls it "command" if the command has set it
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,10 +35,20 @@ PRESET_KEYS = (
 )
 """The settings that the preset of a network or of an algorithm may have."""
 WAY_KEYS = ("estimator", "listener_loss")
+ALGORITHMS = {
+    "reinforce": ("reinforce", "reinforce"),
+    "gumbel": ("gumbel", "cross-entropy"),
+    "ppo": ("ppo", "ppo"),
+    "labels": ("ppo", "labels"),
+    "autoencoder": ("autoencoder", "labels"),
+}
+"""The values of those keys that each name of an `algorithm` stands for."""
+WAYS = ("imitation", "gumbel", "reward", "autoencoder")
+"""A game has a preset for each of these, and so may a network."""
 GAME_KEYS = [key for key in options_of(GameOptions) if key != "split_seed"]
 _COMMON_KEYS = (
     *("epochs", "epoch_size", "batch_size", "samples", "teacher_forcing", "optimiser", "schedule"),
-    *("algorithm", "loss", "auxiliary_loss", "lr", "anneal"),
+    *("algorithm", "loss", "auxiliary_loss", "lr", "weight_decay", "anneal"),
 )
 PHASE_KEYS = {
     "learning": (
@@ -72,17 +82,20 @@ def with_presets(config: Config, inherited: Layers | None = None) -> Settings:
     )
     networks = architectures_of(Settings.layered(config, {"game": game, **upper}, language))
     is_policy = any(issubclass(network, Policy) for network in networks)
-    own = {key: value for network in networks for key, value in network.preset.items()}
-    layers = {"game": game, "network": checked_changes(own, PRESET_KEYS), **upper}
+    own = _network_preset(networks, None)
+    layers = {"game": game, "network": own, **upper}
     communicates = bool(config.communication_epochs or config.recipe)
     if communicates:
-        game |= _way_of_learning(config, is_policy)
+        game |= _way_of_learning(plain, is_policy)
+    way = Settings.layered(config, layers, language).way if communicates else "imitation"
+    own |= _network_preset(networks, way)
     if is_policy:
-        way = Settings.layered(config, layers, language) if communicates else None
         game |= _game_preset(plain, way)
+    for preset in (game, own) if is_code(config.optimiser) else ():
+        preset.pop("weight_decay", None)  # A user's optimiser has its own.
     settings = Settings.layered(config, layers, None if "max_words" in game else language)
     if is_policy and not (config.recipe or is_code(config.algorithm)):
-        _refuse_idle(settings, BASE | game)
+        _refuse_idle(settings, BASE | game | own)
     return settings
 
 
@@ -125,25 +138,39 @@ def _preset_of(algorithm: Code | None, estimator: str | None) -> dict[str, Any]:
         except (InputError, AttributeError) as error:
             raise InputError(f"in the algorithm's PRESET, which is a dict: {error}") from None
     elif algorithm is not None:
-        listener_loss = "cross-entropy" if algorithm == "gumbel" else algorithm
-        preset = {"estimator": algorithm, "listener_loss": listener_loss}
+        preset = dict(zip(WAY_KEYS, ALGORITHMS[str(algorithm)], strict=True))
     if estimator not in (None, preset.get("estimator", estimator)):
         raise InputError("`algorithm` and `estimator` name different ways; give one")
     return preset
 
 
-def _way_of_learning(config: Config, is_policy: bool) -> dict[str, str]:
+def _way_of_learning(given: Settings, is_policy: bool) -> dict[str, str]:
     """A reward or an algorithm of the user's is of no use to a policy that is supervised."""
-    is_own = is_code(config.algorithm) and phase_of(config.algorithm) == "communication"
-    if config.reward_only or (is_policy and (is_own or is_code(config.reward))):
-        return dict.fromkeys(WAY_KEYS, "ppo" if is_policy else "reinforce")
-    return {"estimator": "gumbel"} if is_policy else {}
+    is_own = is_code(given.algorithm) and phase_of(given.algorithm) == "communication"
+    if not is_policy:
+        return dict.fromkeys(WAY_KEYS, "reinforce") if given.reward_only else {}
+    if is_own or is_code(given.reward):
+        return dict.fromkeys(WAY_KEYS, "ppo")
+    if not given.reward_only:
+        return {"estimator": "gumbel"}
+    best = "ppo" if given.given_routes else plain_rules(given.spec).best_by_reward
+    way = dict(zip(WAY_KEYS, ALGORITHMS[best], strict=True))
+    is_dense = given.origins["reward"] == "base" or given.reward == "dense"
+    return way if is_dense and given.loss is None else way | {"listener_loss": "ppo"}
 
 
-def _game_preset(settings: Settings, way: Settings | None) -> dict[str, Any]:
-    """That of policies which communicate in some way, or else are only taught."""
-    name = "imitation" if way is None else "reward" if way.is_by_reward else "gumbel"
-    preset = plain_rules(settings.spec).preset(name)
+def _network_preset(networks: Sequence[Architecture], way: str | None) -> dict[str, Any]:
+    """What some classes' `preset` has for every way of learning, and under the name of one."""
+    preset: dict[str, Any] = {}
+    for network in networks:
+        preset |= {key: value for key, value in network.preset.items() if key not in WAYS}
+        preset |= network.preset.get(way or "", {})
+    return checked_changes(preset, PRESET_KEYS)
+
+
+def _game_preset(settings: Settings, way: str) -> dict[str, Any]:
+    """That of policies which learn in one of the `WAYS`."""
+    preset = plain_rules(settings.spec).preset(way)
     preset["epoch_size"] = preset.pop("updates_an_epoch") * preset["batch_size"]
     if settings.schedule is not None:
         del preset["anneal"]
@@ -156,10 +183,12 @@ def _refuse_idle(settings: Settings, defaults: Mapping[str, Any]) -> None:
     """Refuse a setting that policies do not read in this way of learning."""
     needs = {
         "reward": settings.is_guided and "listener_loss='ppo'",
-        "move_entropy_bonus": settings.listener_loss == "cross-entropy" and "listener_loss='ppo'",
+        "move_entropy_bonus": settings.listener_loss in ("cross-entropy", "labels")
+        and "listener_loss='ppo'",
         "discount": not settings.is_by_reward and "estimator='ppo'",
         "ppo_epochs": not settings.uses_ppo and "estimator='ppo'",
-        "gumbel_temperature": settings.estimator != "gumbel" and "estimator='gumbel'",
+        "gumbel_temperature": settings.estimator not in ("gumbel", "autoencoder")
+        and "estimator='gumbel'",
     }
     for key, fix in needs.items():
         if fix and settings.origins[key] == USER and getattr(settings, key) != defaults[key]:
@@ -209,9 +238,13 @@ def for_communication(
     if are_policies and is_code(changes.get("algorithm")):
         usual = replace(usual, estimator="ppo", listener_loss="ppo")
     phase = with_changes(usual, changes)
-    if not are_policies or phase.is_by_reward == run.is_by_reward:
+    if not are_policies or phase.way == run.way:
         return phase
-    before, now = (BASE | _game_preset(run, way) for way in (run, phase))
+    networks = architectures_of(run)
+    before, now = (
+        BASE | _game_preset(run, way) | _network_preset(networks, way)
+        for way in (run.way, phase.way)
+    )
     preset = {
         key: now[key]
         for key in now.keys() & PHASE_KEYS["communication"]

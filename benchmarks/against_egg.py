@@ -24,7 +24,8 @@ from torch import nn
 
 import brica_agents
 from brica_agents.algorithms import gumbel
-from brica_agents.networks.items import training_sample, usual_encoder
+from brica_agents.networks.items import usual_encoder
+from brica_agents.networks.policy import training_sample
 from brica_env import GameSpec
 from brica_env.core.make import make_game
 from brica_env.evaluation import success_and_control

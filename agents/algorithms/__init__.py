@@ -2,8 +2,8 @@
 
     for a Policy                      for a Seq2Seq
     imitation.py                      supervised.py            learn from a teacher
-    reinforce.py, ppo.py, gumbel.py   seq2seq_reinforce.py,    learn to communicate
-                                      seq2seq_gumbel.py
+    reinforce.py, ppo.py, gumbel.py,  seq2seq_reinforce.py,    learn to communicate
+    labels.py, autoencoder.py         seq2seq_gumbel.py
 
 `team.py` and `learner.py` have what an `update` is given, and `losses.py` their common terms.
 """

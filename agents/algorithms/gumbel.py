@@ -10,14 +10,18 @@ from torch.nn import functional
 
 from brica_agents.algorithms import Learner, PolicyOutput, RolloutBuffer, Settings, Team, losses
 from brica_agents.algorithms.ppo import ppo_loss
-from brica_agents.buffers import MASKED
 from brica_agents.networks.policy import RelaxedMessage
+from brica_env.arrays import as_array
 from brica_env.core.record import Episodes
 from brica_env.core.state import END, FIRST_ACTION, LISTENER, REPORT, SPEAKER
 
 PRESET = {"arch": "policy", "estimator": "gumbel", "listener_loss": "cross-entropy"}
-BATCHES = 4
-"""Playing this many batches together costs little more than playing one."""
+BATCHES = 2
+"""Playing several batches together is cheap, but the later ones' words are an older Speaker's."""
+MAX_RATIO = 2.0
+"""The importance weight that corrects for that is cut off here."""
+LENGTH_WEIGHT = 0.03
+"""It keeps the noise of REINFORCE out of the layers that also choose the words."""
 
 
 def update(team: Team, settings: Settings, rng: np.random.Generator) -> float:
@@ -56,30 +60,48 @@ def pair_loss(
     settings: Settings,
 ) -> Tensor:
     """The loss of some episodes. `said` has the Speaker's steps, and `walked` the Listener's."""
-    # A new Listener finds most words confusing, and would silence a Speaker whose words are free.
-    may_end = bool(played.word_costs.any()) or settings.spec.built_language.has_teacher
-    relaxing = settings.gumbel_temperature, may_end
+    temperature = settings.gumbel_temperature
     rounds = played.by_round
 
     # In a dialogue the gradient goes both ways, so the reports come from a pass of their own.
     report = None
-    talking = []
     if (walked.turns == REPORT).any():
-        talking.append(listener.forward(walked))
-        reports = straight_through(talking[0], REPORT, rounds.reports, *relaxing)
+        reports = straight_through(listener.forward(walked), REPORT, rounds.reports, temperature)
         report = as_heard(reports, rounds.reports == rounds.reports_heard, said, "report")
     speaking = speaker.forward(said, report)
-    words = straight_through(speaking, SPEAKER, rounds.said, *relaxing)
+    words = straight_through(speaking, SPEAKER, rounds.said, temperature)
     message = as_heard(words, rounds.said == rounds.heard, walked, "utterance")
     listening = listener.forward(walked, message)
 
-    word_costs = words.sum(dim=(1, 2, 3)) * said.tensor(played.word_costs, torch.float32)
-    loss = (
+    return (
         listener_loss(listener, listening, settings)
-        + word_costs.mean()
         + regularisers(speaker, speaking, settings)
+        + LENGTH_WEIGHT * length_loss([speaking, listening], listening, played, settings)
     )
-    return loss if may_end else loss + sum(map(ending, [*talking, speaking]))
+
+
+def length_loss(
+    outputs: list[PolicyOutput], listening: PolicyOutput, played: Episodes, settings: Settings
+) -> Tensor:
+    """REINFORCE for each choice between a further word and ending the utterance.
+
+    It is paid by the Listener's loss and the cost of the words. A relaxed gradient would not do: it
+    has little noise, so any hint that new words confuse the Listener would silence the Speaker.
+    """
+    returns = played.rewards
+    if not settings.is_by_reward:
+        surprisals = np.bincount(listening.batch.episodes, as_array(losses.imitation(listening)))
+        returns = -surprisals - played.word_costs * played.words
+    advantages = losses.leave_one_out_advantages(returns, settings.samples)
+
+    loss = listening.values.new_zeros(())
+    for output in outputs:
+        batch = output.batch
+        goes_on = output.log_probs[:, FIRST_ACTION:].logsumexp(dim=1)
+        log_probs = torch.where(batch.actions == END, output.log_probs[:, END], goes_on)
+        weights = advantages[batch.episodes] * (batch.turns != LISTENER)
+        loss = loss - batch.per_episode(batch.tensor(weights, torch.float32) * log_probs)
+    return loss
 
 
 def listener_loss(listener: Learner, output: PolicyOutput, settings: Settings) -> Tensor:
@@ -95,7 +117,7 @@ def listener_loss(listener: Learner, output: PolicyOutput, settings: Settings) -
 
 def regularisers(learner: Learner, output: PolicyOutput, settings: Settings) -> Tensor:
     return (
-        losses.localisation(learner, output, settings)
+        losses.navigation(learner, output, settings)
         + learner.auxiliary_loss(output)
         - losses.entropy_bonus(output, settings)
         - losses.communication_bonus(learner, output, settings)
@@ -103,7 +125,7 @@ def regularisers(learner: Learner, output: PolicyOutput, settings: Settings) -> 
 
 
 def straight_through(
-    output: PolicyOutput, turn: int, tokens: np.ndarray, temperature: float, may_end: bool
+    output: PolicyOutput, turn: int, tokens: np.ndarray, temperature: float
 ) -> Tensor:
     """A turn's one-hot words, with the gradient of relaxed ones.
 
@@ -115,31 +137,26 @@ def straight_through(
         turn: SPEAKER or REPORT.
         tokens: [episodes, rounds, positions]. Those words.
         temperature: Of the relaxed words.
-        may_end: Whether the gradient also reaches the choice to end.
 
     Returns:
         [episodes, rounds, positions, words].
     """
     batch = output.batch
-    choices = int((batch.masks[turn] == 0).sum())  # To end, or one of the words.
-    steps = np.flatnonzero((batch.turns == turn) & (may_end | (batch.actions != END).cpu().numpy()))
+    words = int((batch.masks[turn, FIRST_ACTION:] == 0).sum())
+    steps = np.flatnonzero((batch.turns == turn) & as_array(batch.actions != END))
     rows = batch.tensor(steps)
-    log_probs = output.log_probs[rows, END : END + choices]
-    if not may_end:
-        log_probs = (log_probs + MASKED * batch.tensor(np.arange(choices) == 0)).log_softmax(1)
-    chosen = functional.one_hot(batch.actions[rows] - END, choices).bool()
+    log_probs = output.log_probs[rows, FIRST_ACTION : FIRST_ACTION + words].log_softmax(dim=1)
+    chosen = functional.one_hot(batch.actions[rows] - FIRST_ACTION, words).bool()
     noisy = log_probs + losses.noise_given(log_probs.detach().clamp(min=-100), chosen)
-    relaxed = (noisy / temperature).softmax(dim=1)
+    ratios = (output.action_log_probs.detach() - batch.log_probs)[rows, None].exp()
+    relaxed = (noisy / temperature).softmax(dim=1) * ratios.clamp(max=MAX_RATIO)
 
     where = np.ravel_multi_index(
         (batch.episodes[steps], batch.rounds[steps], batch.positions[steps]), tokens.shape
     )
-    hot = log_probs.new_zeros(tokens.size, choices)
+    hot = log_probs.new_zeros(tokens.size, words)
     hot = hot.index_copy(0, batch.tensor(where), chosen + (relaxed - relaxed.detach()))
-    hot = hot.view(*tokens.shape, choices)
-    # Ending an utterance also takes away all the words that would have followed.
-    ended_before = functional.pad(hot[..., :1].cumsum(dim=2), (0, 0, 1, -1))
-    return hot[..., 1:] * (1 - ended_before)
+    return hot.view(*tokens.shape, words)
 
 
 def as_heard(
@@ -156,10 +173,3 @@ def as_heard(
         batch.turns == REPORT, len(messages), batch.episodes * words.shape[1] + batch.rounds
     )
     return RelaxedMessage(part, torch.cat([messages, silence]), batch.tensor(index))
-
-
-def ending(output: PolicyOutput) -> Tensor:
-    """The surprisal of saying a further word. It keeps a role talking up to its limit."""
-    batch = output.batch
-    goes_on = output.log_probs[:, FIRST_ACTION:].logsumexp(dim=1)
-    return batch.per_episode(-goes_on * batch.tensor(batch.turns != LISTENER))

@@ -29,7 +29,7 @@ def update(lesson: Lesson, settings: Settings, rng: np.random.Generator) -> floa
                 loss += learner.own_loss(output, weights)
             else:
                 loss += losses.imitation(output) @ weights
-            loss += losses.localisation(learner, output, settings) + learner.auxiliary_loss(output)
+            loss += losses.navigation(learner, output, settings) + learner.auxiliary_loss(output)
 
         lesson.optimiser.zero_grad()
         loss.backward()

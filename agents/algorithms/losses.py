@@ -15,6 +15,8 @@ from ..config import Settings
 from .learner import Learner
 
 GAE_LAMBDA = 0.9
+NAVIGATION_WEIGHT = 10.0
+"""It must outweigh what reaches a planner through the words, which is mostly noise at first."""
 
 
 # Advantages.
@@ -89,7 +91,7 @@ def entropy_bonus(output: PolicyOutput, settings: Settings) -> Tensor:
     """
     batch = output.batch
     is_word = batch.turns != LISTENER
-    for_moves = settings.move_entropy_bonus * (settings.listener_loss != "cross-entropy")
+    for_moves = settings.move_entropy_bonus * (settings.listener_loss in ("reinforce", "ppo"))
     rates = np.where(is_word, settings.entropy_bonus, for_moves)
     if not rates.any():
         return output.values.new_zeros(())
@@ -121,16 +123,18 @@ def signalling(output: PolicyOutput) -> Tensor:
     """[steps]: what a word tells of its sayer's situation.
 
     That is the entropy of all the words in its position, less that of its own distribution.
+    Ending is left out, so that it favours no length.
     """
     batch = output.batch
     is_word = batch.tensor(batch.turns != LISTENER)
     positions = batch.tensor(batch.positions)
-    probs = output.log_probs.exp() * is_word[:, None]
+    log_probs = output.log_probs[:, FIRST_ACTION:].log_softmax(dim=1)
+    probs = log_probs.exp() * is_word[:, None]
     totals = probs.new_zeros(int(positions.max()) + 1, probs.shape[1]).index_add(
         0, positions, probs
     )
     overall = _entropy((functional.normalize(totals, p=1, dim=1) + 1e-9).log())
-    return (overall[positions] - _entropy(output.log_probs)) * is_word
+    return (overall[positions] - _entropy(log_probs)) * is_word
 
 
 def listening(learner: Learner, output: PolicyOutput, samples: int) -> Tensor:
@@ -159,20 +163,28 @@ def other_targets(episodes: Indices, samples: int) -> Indices:
     return others
 
 
-def localisation(learner: Learner, output: PolicyOutput, settings: Settings) -> Tensor:
-    """A supervised loss: as its turn begins, the Speaker's surprisal at the cell that was reported.
+def navigation(learner: Learner, output: PolicyOutput, settings: Settings) -> Tensor:
+    """Two supervised losses that teach a policy to read a map. By reward alone they are 0.
 
-    It is 0 where the agents learn by reward alone, and for a policy that defines no `locate`.
+    One is the surprisal of the Listener's right moves, for a policy with the extra "next_move". The
+    other is that of the cell that a report tells, for a Speaker that defines `locate`.
     """
     batch = output.batch
+    loss = output.values.new_zeros(())
+    if not (settings.phase == "learning" or settings.is_supervised):
+        return loss
+    steps = np.flatnonzero(batch.right_moves.any(axis=1))
+    if "next_move" in output.extras and len(steps):
+        log_probs = output.extras["next_move"][batch.tensor(steps)].log_softmax(dim=1)
+        is_wrong = batch.tensor(~batch.right_moves[steps])
+        loss = loss - (log_probs + MASKED * is_wrong).logsumexp(dim=1).sum()
     is_told = (batch.turns == SPEAKER) & (batch.positions == 0) & (batch.whereabouts >= 0)
-    if is_told.any() and (settings.phase == "learning" or settings.is_supervised):
-        steps = np.flatnonzero(is_told)
+    if len(steps := np.flatnonzero(is_told)):
         logits = learner.policy.locate(output.observation.take(batch.tensor(steps)))
         if logits is not None:
             cells = batch.tensor(batch.whereabouts[steps])
-            return batch.per_episode(functional.cross_entropy(logits, cells, reduction="none"))
-    return output.values.new_zeros(())
+            loss = loss + functional.cross_entropy(logits, cells, reduction="sum")
+    return NAVIGATION_WEIGHT * batch.per_episode(loss)
 
 
 # Gumbel-softmax.

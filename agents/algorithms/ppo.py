@@ -50,6 +50,6 @@ def ppo_loss(learner: Learner, output: PolicyOutput, settings: Settings) -> Tens
         + VALUE_WEIGHT * value_loss
         - losses.entropy_bonus(output, settings)
         - losses.communication_bonus(learner, output, settings)
-        + losses.localisation(learner, output, settings)
+        + losses.navigation(learner, output, settings)
         + learner.auxiliary_loss(output)
     )

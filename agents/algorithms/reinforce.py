@@ -30,7 +30,7 @@ def update(team: Team, settings: Settings, rng: np.random.Generator) -> float:
             + VALUE_WEIGHT * value_loss
             - losses.entropy_bonus(output, settings)
             - losses.communication_bonus(learner, output, settings)
-            + losses.localisation(learner, output, settings)
+            + losses.navigation(learner, output, settings)
             + learner.auxiliary_loss(output)
         )
 

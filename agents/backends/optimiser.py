@@ -69,7 +69,7 @@ def from_tensors(tensors: Mapping[str, Tensor], device: torch.device | None = No
 
 
 BETAS = (0.9, 0.999)
-POLICY_BETAS = (0.9, 0.95)
+POLICY_BETAS = (0.7, 0.95)
 """A policy's task changes as its partner learns, so Adam should soon forget old gradients."""
 EPSILON = 1e-8
 MAX_NORM = 5.0
@@ -93,8 +93,10 @@ class Optimiser:
         max_norm: float = MAX_NORM,
         schedule: Factory | None = None,
         betas: tuple[float, float] = BETAS,
+        weight_decay: float = 0.0,
     ) -> None:
         self.lr = lr
+        self.weight_decay = weight_decay
         self.betas = betas
         self.kind = kind
         self.max_norm = max_norm
@@ -153,6 +155,10 @@ class Optimiser:
         torch.nn.utils.clip_grad_norm_(
             self._trained.values(), self.max_norm, foreach=self._has_fast_kernels or None
         )
+        if self.weight_decay:
+            for weight in self._trained.values():
+                if weight.ndim > 1 and weight.grad is not None:
+                    weight.data.mul_(1 - self.lr * self.weight_decay)
         if callable(self.kind):
             with blaming("optimiser", self.kind):
                 self._torch.step()

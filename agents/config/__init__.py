@@ -20,7 +20,7 @@ PRESETS = ("quick", "standard", "paper")
 TRACKS = {"open": "open track", "reward": "reward alone"}
 METHOD_KEYS = (
     *("recipe", *NETWORK_KEYS, "optimiser", "schedule", "loss", "lr", "anneal", "batch_size"),
-    *("algorithm", "auxiliary_loss"),
+    *("algorithm", "auxiliary_loss", "weight_decay"),
     *("samples", "teacher_forcing", "estimator", "listener_loss", "reward", "entropy_bonus"),
     *("gumbel_temperature", "curriculum", "positive_signalling", "positive_listening"),
     *("move_entropy_bonus", "discount", "ppo_epochs", "lr_of", "backend", "device", "threads"),

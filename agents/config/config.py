@@ -47,18 +47,21 @@ BASE: dict[str, Any] = {
     "distractors": "random",
     "arch": "lstm",
     "hidden": 20,
+    "given_routes": False,
     "observation": "dict",
     "epochs": 500,
     "patience": 5,
     "teacher_forcing": 1.0,
     "optimiser": "amsgrad",
     "lr": 1e-3,
+    "weight_decay": 0.0,
     "estimator": "reinforce",
     "listener_loss": "cross-entropy",
     "reward": "graded",
     "entropy_bonus": 0.01,
     "entropy": "neutral",
     "gumbel_temperature": 1.0,
+    "fixed_length": False,
     "curriculum": 0.0,
     "positive_signalling": 0.0,
     "positive_listening": 0.0,
@@ -104,6 +107,9 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     listener_arch_options: Mapping[str, Any] = network(None, "keywords for the Listener's alone")
     listener_hidden: int | None = network(None, "the Listener's size (hidden)", 1, 4096)
 
+    given_routes: bool | None = network(
+        None, "the built-in policy is that of 0.3.0, which is given the maze's search", False, True
+    )
     observation: str | None = network(
         None, "what a policy sees of a maze's cells", "dict", "pixels"
     )
@@ -149,6 +155,8 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         "reinforce",
         "gumbel",
         "ppo",
+        "labels",
+        "autoencoder",
         CODE,
     )
     loss: Code | None = learning(None, "a function (agent, batch) that returns the loss", CODE)
@@ -156,6 +164,9 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     measure: Code | None = learning(None, "a function (agent) with figures for each epoch", CODE)
     recipe: Code | None = learning(None, "a function (generation) that trains each one", CODE)
     lr: float | None = learning(None, "learning rate", 1e-12, math.inf)
+    weight_decay: float | None = learning(
+        None, "as in AdamW: each update shrinks the weight matrices by lr times this", 0.0, 100.0
+    )
     anneal: bool | None = learning(
         None,
         "the learning rate falls to 0 over a phase's second half (a policy's does)",
@@ -210,9 +221,10 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         "reinforce",
         "gumbel",
         "ppo",
+        "autoencoder",
     )
     listener_loss: str | None = communication(
-        None, "how the Listener learns", "cross-entropy", "reinforce", "ppo"
+        None, "how the Listener learns", "cross-entropy", "reinforce", "ppo", "labels"
     )
     freeze: str | None = communication(None, "a role that does not learn", *ROLE_NAMES)
     reward: Code | None = communication(
@@ -226,6 +238,9 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
         None, "which entropy: total pays for long utterances", "neutral", "total"
     )
     gumbel_temperature: float | None = communication(None, "of the relaxed words", 1e-3, 1000.0)
+    fixed_length: bool | None = communication(
+        None, "a policy cannot end an utterance or a report before its limit", False, True
+    )
     curriculum: float | None = communication(
         None, "share of the epochs over which longer targets come in", 0.0, 1.0
     )

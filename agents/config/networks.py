@@ -16,11 +16,12 @@ NetworkChoice = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """Which network to build."""
+    """Which network to build. With `given_routes`, a `RecurrentPolicy` is that of 0.3.0."""
 
     arch: str | type = "lstm"
     hidden: int = 20
     options: Mapping[str, Any] = field(default_factory=dict)
+    given_routes: bool = False
 
 
 Blueprint = Mapping[str, NetworkSettings]
@@ -59,5 +60,6 @@ def blueprint(choice: NetworkChoice, role: str = BOTH) -> Blueprint:
         arch or choice["arch"],
         int(hidden or choice["hidden"]),
         {**common_options, **(options or {})},
+        bool(choice.get("given_routes")),
     )
     return {role: own}

@@ -44,6 +44,7 @@ class Settings(Config):
     split_seed: int
     arch: str | type
     hidden: int
+    given_routes: bool
     epochs: int
     patience: int
     batch_size: int
@@ -51,11 +52,13 @@ class Settings(Config):
     teacher_forcing: float
     optimiser: Code
     lr: float
+    weight_decay: float
     estimator: str
     listener_loss: str
     reward: Code
     entropy_bonus: float
     gumbel_temperature: float
+    fixed_length: bool
     curriculum: float
     positive_signalling: float
     positive_listening: float
@@ -100,7 +103,7 @@ class Settings(Config):
 
     def network_in(self, generation: int) -> NetworkChoice:
         """The settings of the networks that are born in a generation."""
-        first = {key: getattr(self, key) for key in NETWORK_KEYS}
+        first = {key: getattr(self, key) for key in (*NETWORK_KEYS, "given_routes")}
         return choice_in(first, self.from_generation, generation)
 
     def seed_of(self, generation: int) -> int:
@@ -151,12 +154,19 @@ class Settings(Config):
 
     @property
     def is_by_reward(self) -> bool:
-        """Whether either role learns by REINFORCE or PPO."""
+        """Whether either role learns from the game's reward."""
         return (self.estimator, self.listener_loss) != ("gumbel", "cross-entropy")
 
     @property
     def uses_ppo(self) -> bool:
-        return "ppo" in (self.estimator, self.listener_loss)
+        return bool({self.estimator, self.listener_loss} & {"ppo", "labels", "autoencoder"})
+
+    @property
+    def way(self) -> str:
+        """The name under which games and networks keep their presets for this way."""
+        if not self.is_by_reward:
+            return "gumbel"
+        return "autoencoder" if self.estimator == "autoencoder" else "reward"
 
     @property
     def is_guided(self) -> bool:

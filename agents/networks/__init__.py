@@ -13,6 +13,7 @@ from brica_env.io.usercode import describe_error, find_code, reference_to
 from brica_env.options import is_model
 from brica_env.tools.text_agent import copy_nearest
 
+from .given_route_policy import GivenRoutePolicy
 from .in_context import InContext, in_context
 from .policy import Policy
 from .recurrent import GRU, LSTM
@@ -147,5 +148,7 @@ def evaluating(network: torch.nn.Module) -> Iterator[None]:
 
 def is_users_network(network: torch.nn.Module) -> TypeGuard[Seq2Seq | Policy]:
     """Whether a network's code is from outside this package."""
-    is_ours = type(network) in BUILT_IN.values() or isinstance(network, InContext)
+    is_ours = type(network) in (*BUILT_IN.values(), GivenRoutePolicy) or isinstance(
+        network, InContext
+    )
     return isinstance(network, Seq2Seq | Policy) and not is_ours

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
@@ -12,10 +13,13 @@ from brica_env.core.history import History
 from brica_env.core.players import Actions
 from brica_env.core.state import ROLE_NAMES
 from brica_env.errors import InputError
+from brica_env.worlds.items.game import ItemsGame
 
 from ..config.networks import BOTH, Blueprint, NetworkSettings
 from . import Seq2Seq, build_network, find_architecture, name_of
-from .policy import ObservationEncoder, Policy, plain_rules
+from .given_route_policy import with_given_routes
+from .policy import ObservationEncoder, Policy, plain_rules, training_sample
+from .recurrent_policy import RecurrentPolicy
 
 Network = Seq2Seq | Policy | nn.ModuleDict
 """One network, or a "speaker" and a "listener"."""
@@ -39,14 +43,16 @@ def new_network(plan: Blueprint, game: GameSpec, seed: int, members: int = 1) ->
                 f"{architecture.__name__} cannot be a {min(lacking).title()}; give it as"
                 f" `{architecture.roles[0]}_arch`"
             )
-        options = settings.options
+        own = replace(settings, arch=architecture)
+        if own.given_routes and issubclass(architecture, RecurrentPolicy):
+            architecture = with_given_routes(architecture)
+        else:
+            own = replace(own, given_routes=False)
         build = build_policy if issubclass(architecture, Policy) else build_seq2seq
         parts[role] = build(
-            architecture, game, role, settings.hidden, options, seed + nth, members * len(plan)
+            architecture, game, role, own.hidden, own.options, seed + nth, members * len(plan)
         )
-        vars(parts[role])[_ATTRIBUTE] = {
-            role: NetworkSettings(architecture, settings.hidden, options)
-        }
+        vars(parts[role])[_ATTRIBUTE] = {role: own}
     return nn.ModuleDict(parts) if len(parts) > 1 else parts[role]
 
 
@@ -77,7 +83,9 @@ def build_policy(
     seat = ROLE_NAMES.index(role)
     sight = ObservationEncoder(rules, seat)
     sizes = {"shapes": dict(sight.shapes), "actions": Actions(rules, seat).count, "hidden": hidden}
-    return build_network(architecture, sizes, options, seed, copies, role=role, game=game)
+    sample = training_sample(rules) if isinstance(rules, ItemsGame) else None
+    offered = {"role": role, "game": game, "sample": sample}
+    return build_network(architecture, sizes, options, seed, copies, **offered)
 
 
 def blueprint_of(network: nn.Module) -> Blueprint | None:
@@ -123,6 +131,7 @@ def stored_blueprint(network: nn.Module) -> dict[str, Any] | None:
     }
     for role, part in zip(plan, parts_of(network), strict=True):
         stored[role]["history"] = history_of(part).to_dict()
+        stored[role]["given_routes"] = plan[role].given_routes
     try:
         return dict(json.loads(json.dumps(stored)))
     except TypeError as error:
@@ -130,8 +139,13 @@ def stored_blueprint(network: nn.Module) -> dict[str, Any] | None:
 
 
 def read_blueprint(stored: Mapping[str, Any], find: Callable[[str], str | type]) -> Blueprint:
-    """The inverse of `stored_blueprint`. `find` decides which code a reference may stand for."""
+    """The inverse of `stored_blueprint`. `find` decides which code a reference may stand for.
+
+    One that does not say whether its routes are given is from 0.3.0 or earlier, where they were.
+    """
     return {
-        role: NetworkSettings(find(part["arch"]), part["hidden"], part["options"])
+        role: NetworkSettings(
+            find(part["arch"]), part["hidden"], part["options"], part.get("given_routes", True)
+        )
         for role, part in stored.items()
     }

@@ -3,14 +3,12 @@
 import math
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from brica_env.core.state import FIRST_ACTION
 from brica_env.errors import InputError
-from brica_env.worlds.items.game import ItemsGame
 
 from .policy import Observation
 
@@ -56,15 +54,6 @@ def usual_encoder(sample: Tensor, is_picture: bool) -> nn.Module:
             channels = wider
             side = (side + 1) // 2
     return layers
-
-
-def training_sample(rules: ItemsGame) -> Tensor:
-    """Some items of the training split, as an encoder gets them."""
-    items = rules.world.items
-    rows = rules.engine.pool("train").rows
-    rows = rows[np.argsort(items.hashes[rows, 0])[: min(2000, items.at_once)]]
-    sample = torch.as_tensor(items.features(rows))
-    return sample.permute(0, 3, 1, 2) if items.is_picture else sample
 
 
 class ItemEncoder(nn.Module):
@@ -118,16 +107,23 @@ class ItemEncoder(nn.Module):
 class Pointer(nn.Module):
     """A candidate's logit is the cosine between its code and that of the words, times 10."""
 
-    def __init__(self, eye: ItemEncoder, words: int, hidden: int, width: int) -> None:
+    def __init__(
+        self, eye: ItemEncoder | None, size: int, words: int, hidden: int, width: int
+    ) -> None:
         super().__init__()
         self.eye = eye
         self.of_words = _two_layers(words, width, hidden + 1)
-        self.of_item = _two_layers(eye.size, width, hidden)
+        self.of_item = _two_layers(size, width, hidden)
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """[rows, actions] logits, and [rows] values."""
         heard = self.of_words(observation["utterance"].flatten(1))
-        codes, places = observation.encoded("candidates", lambda x: self.of_item(self.eye(x)))
+        if eye := self.eye:
+            codes, places = observation.encoded("candidates", lambda x: self.of_item(eye(x)))
+        else:
+            candidates = observation["candidates"].flatten(2)
+            codes = self.of_item(candidates.flatten(0, 1))
+            places = torch.arange(len(codes), device=codes.device).view(candidates.shape[:2])
         wanted = SHARPNESS * functional.normalize(heard[:, :-1])
         codes = functional.normalize(codes)
         if len(codes) <= places.shape[1] * codes.shape[1]:  # The way that takes less memory.

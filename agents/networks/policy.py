@@ -15,10 +15,13 @@ from brica_env.core.make import make_game
 from brica_env.core.observations import Pixels, TokenIds, encoder_for
 from brica_env.core.parts import Cells, Count, ItemViews, Numbers, OwnRole, Symbols, Things
 from brica_env.errors import InputError
+from brica_env.worlds.items.game import ItemsGame
 
 Encoder = Callable[[Tensor], Tensor]
 Extras = dict[str, Tensor]
 """By name, further outputs with a row for each step, for an auxiliary loss."""
+COUNTERS = ("role", "my_turn", "steps", "report_steps", "round")
+"""The parts of an observation that only say where the episode stands."""
 
 
 class Policy(torch.nn.Module):
@@ -26,13 +29,15 @@ class Policy(torch.nn.Module):
 
     A subclass takes `shapes`, `actions` and `hidden`, and any further options as keywords. `shapes`
     has the shape of each part of an observation, by name, and `actions` is their number. If the
-    constructor has a keyword `role` or `game`, it is given the role's name or the `GameSpec`.
+    constructor has a keyword `role` or `game`, it is given the role's name or the `GameSpec`. A
+    keyword `sample` is given some training items in a world of items, and otherwise None.
 
     Attributes:
         memory_size: The floats that it remembers from step to step. Each episode starts with zeros.
         roles: Those that it can serve. Each role gets a network of its own.
         extra_heads: The names of its layers that `forward` does not use, for a loss of your own.
         preset: Settings of `Config` that suit it, such as `lr`. They replace the game's defaults.
+            A dict under "imitation", "gumbel", "autoencoder" or "reward" holds for that way alone.
         any_candidates: Whether it can pick among any number of items, with a logit for each.
     """
 
@@ -53,7 +58,9 @@ class Policy(torch.nn.Module):
 
         Returns:
             [rows, actions] logits, [rows] estimates of the return, and the new memory. A dict of
-            [rows, ...] `extras` may follow, which an `auxiliary_loss` gets as `batch.extras`.
+            [rows, ...] `extras` may follow, which an `auxiliary_loss` gets as `batch.extras`. Where
+            the Listener is supervised, [rows, moves] logits under "next_move" are trained on its
+            right moves.
         """
         raise NotImplementedError(f"{type(self).__name__} must define forward(observation, memory)")
 
@@ -98,6 +105,15 @@ def plain_rules(game: GameSpec) -> Game:
     )
 
 
+def training_sample(rules: ItemsGame) -> Tensor:
+    """Some items of the training split, as an encoder gets them."""
+    items = rules.world.items
+    rows = rules.engine.pool("train").rows
+    rows = rows[np.argsort(items.hashes[rows, 0])[: min(2000, items.at_once)]]
+    sample = torch.as_tensor(items.features(rows))
+    return sample.permute(0, 3, 1, 2) if items.is_picture else sample
+
+
 class ObservationEncoder:
     """What one role sees in a game. A view travels to the device as one row of whole numbers.
 
@@ -126,6 +142,10 @@ class ObservationEncoder:
                 shown[name] = shown[name].astype(np.float32).view(np.int32)
         return torch.from_numpy(self._encoder.encode(shown, 0))
 
+    def is_bounded(self, name: str) -> bool:
+        """Whether a part's floats are all from 0 to 1."""
+        return name == "image" or self._parts[name].is_bounded
+
     def floats(self, name: str, ids: Tensor) -> Tensor:
         """One part of [rows, numbers]."""
         part = self._parts["cells" if name == "image" else name]
@@ -140,17 +160,24 @@ class ObservationEncoder:
         if isinstance(part, Numbers):
             numbers = values.float() if part.is_whole else values.clone().view(torch.float32)
             return numbers.reshape(len(ids), *part.shape)
-        if (name, ids.device) not in self._tables:
-            table = part.output.columns if isinstance(part, Symbols) else self._tiles
-            if isinstance(part, Cells | Things) and name != "image":
-                table = part.features.astype(np.float32)
-            self._tables[name, ids.device] = torch.as_tensor(table, device=ids.device)
-        found = self._tables[name, ids.device].index_select(0, values.flatten())
-        if isinstance(part, Symbols):
-            found = (found[:, None] == torch.arange(part.shape[-1], device=ids.device)).float()
+        found = self.one_hot(name, values.flatten())
         if name == "image":
             found = found.view(len(ids), *part.shape[:2], *found.shape[1:]).transpose(2, 3)
         return found.reshape(len(ids), *self.shapes[name])
+
+    def one_hot(self, name: str, tokens: Tensor) -> Tensor:
+        """The floats of each of some symbols or tiles of a part."""
+        part = self._parts.get(name)
+        if (name, tokens.device) not in self._tables:
+            table = part.output.columns if isinstance(part, Symbols) else self._tiles
+            if isinstance(part, Cells | Things):
+                table = part.features.astype(np.float32)
+            self._tables[name, tokens.device] = torch.as_tensor(table, device=tokens.device)
+        found = self._tables[name, tokens.device].index_select(0, tokens)
+        if isinstance(part, Symbols):  # Padding has the column -1, and so no 1.
+            hot = torch.zeros(len(found), part.shape[-1], device=found.device)
+            return hot.scatter_(1, found.clamp(min=0)[:, None], (found >= 0).float()[:, None])
+        return found
 
     def encoded(self, name: str, ids: Tensor, encoder: Encoder) -> tuple[Tensor, Tensor]:
         """As `Observation.encoded`."""
@@ -210,6 +237,11 @@ class Observation(Mapping[str, Tensor]):
     def ids(self, name: str) -> Tensor:
         """A part as [rows, numbers] whole numbers, as `observation="tokens"` has it."""
         return self._ids[:, self._encoder.places[name]].long()
+
+    def symbol(self, name: str, positions: Tensor) -> Tensor:
+        """`self[name][rows, positions]` for a role's own symbols, without making all the rest."""
+        tokens = self.ids(name)
+        return self._encoder.one_hot(name, tokens[torch.arange(len(tokens)), positions])
 
     def encoded(self, name: str, encoder: Encoder) -> tuple[Tensor, Tensor]:
         """The "item" or the "candidates" through an encoder, which gets each different one once.

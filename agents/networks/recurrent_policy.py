@@ -1,116 +1,124 @@
-"""The built-in `Policy`."""
+"""The built-in `Policy`. It gets the shapes of what it sees, and knows nothing of any world."""
 
 from collections.abc import Mapping, Sequence
-from math import prod
+from math import prod, sqrt
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from brica_env import GameSpec
-from brica_env.core.game import Game
-from brica_env.core.state import END, FIRST_ACTION
-from brica_env.worlds.grounded.states import RESERVED
-from brica_env.worlds.items.game import ItemsGame
-from brica_env.worlds.maze.game import MazeGame
+from .grid_planner import GridPlanner, Plan
+from .items import ItemEncoder, Pointer, usual_encoder
+from .policy import COUNTERS, Extras, Observation, Policy
 
-from .items import ItemEncoder, Pointer, training_sample, usual_encoder
-from .planner import Homing, Planner, RouteFinder, feature_names
-from .policy import Observation, Policy, plain_rules
-
-Shapes = Mapping[str, tuple[int, ...]]
-PIXEL_FEATURES = 12
-STRETCH = 12
-SHORTCUT_GAIN = 2.0
+END = 1
+PATCH, PATCH_FEATURES = 8, 12
+"""An image becomes a grid of patches, each at least this many pixels wide."""
+SMALL_VIEW = 25
+"""In a view of no more cells than this, a Listener has no route to find."""
+PHRASE = 5
 MAX_SHORTCUT = 10**6
 """The shortcut's weights grow as the product of two vocabularies, so large ones go without."""
+_TALKING = {
+    "lr": 0.012,
+    "weight_decay": 0.3,
+    "gumbel_temperature": 1.0,
+    "positive_signalling": 0.01,
+}
 
 
 class RecurrentPolicy(Policy):
-    """It reads what it is given once a turn, and then an LSTM takes the turn's steps.
+    """It reads its observation as a turn begins, and then a GRU takes the turn's steps.
 
-    Reading gives a summary, and a draft with logits for every place of the turn. At each step the
-    LSTM gets the summary, the draft's place, its own last symbol and what is in view, and corrects
-    the draft. The Speaker reads its target, or what it perceives. It reads a map through a
-    `Planner` or, where tiles do more than block, a `RouteFinder`. The Listener reads the words, and
-    finds the way to named objects by `Homing`. What has been read is kept in the memory, beside the
-    LSTM's state. A user's items go through `new_encoder`, and the Listener picks among them in one
-    step.
+    Reading gives a draft, with logits for every position of the turn. At each step the GRU gets the
+    draft's position and its own last symbol, and corrects the draft. A Listener's GRU also gets
+    what is in view, and attends to the words. Each part with three axes is a grid, and goes through
+    a `GridPlanner`: a Speaker's once a turn, and a Listener's at every step. A user's items go
+    through `new_encoder`, and a Listener picks among candidates in one step.
 
-    `hidden` is the size of the LSTM, and `width` that of the layer that reads.
+    `hidden` is the size of the GRU, and `width` that of the layer that reads.
     """
 
     any_candidates = True
+    preset: ClassVar[Mapping[str, Any]] = {
+        "hidden": 32,
+        "imitation": {"lr": 0.008, "weight_decay": 0.1},
+        "reward": {"lr": 0.005, "weight_decay": 0.1},
+        "gumbel": _TALKING,
+        "autoencoder": _TALKING,
+    }
 
     def __init__(
         self,
-        shapes: Shapes,
+        shapes: Mapping[str, tuple[int, ...]],
         actions: int,
         hidden: int,
         role: str,
-        game: GameSpec,
-        width: int = 256,
+        sample: Tensor | None = None,
+        width: int = 128,
     ) -> None:
         super().__init__()
-        is_speaker = role == "speaker"
-        self.actions = actions
-        self.own, self.given = ("utterance", "trajectory")[:: 1 if is_speaker else -1]
-        self.places = 1 if "candidates" in shapes else shapes[self.own][0]
-        self.side = 0
-        self.tiles = self.round = self.candidate = self.shortcut = None
-        self.view: nn.Linear | None = None
-        self.last_report: nn.Linear | None = None
-        self.planner: Planner | None = None
-        self.route_finder: RouteFinder | None = None
-        self.homing: Homing | None = None
-        self.eye: ItemEncoder | None = None
-        self.pointer: Pointer | None = None
-        self.others = [name for name in shapes if name not in RESERVED]
-        self.reads = [self.given]
-        read_size = prod(shapes[self.given])
-        is_plain_maze = False
-        if "round" in shapes:
-            rules = plain_rules(game)
-            features = 0
-            if isinstance(rules, ItemsGame) and is_speaker:
-                self.eye = self._new_eye(rules)
-            elif isinstance(rules, ItemsGame) and "candidates" in shapes:
-                self.pointer = Pointer(self._new_eye(rules), read_size, hidden, width)
-                return
-            if isinstance(rules, MazeGame):
-                is_plain_maze = rules.world.is_plain
-                self.side = rules.world.size if is_speaker else rules.world.view
-                features = shapes["cells"][2] if "cells" in shapes else PIXEL_FEATURES
-            if "image" in shapes:
-                tile = shapes["image"][0] // self.side
-                self.tiles = nn.Conv2d(3, features, tile, stride=tile)
-            if is_speaker:
-                read_size = self._prepare_to_speak(rules, shapes, features)
-            else:
-                self._prepare_to_listen(rules, shapes, self.side**2 * features, hidden, width)
-            self.round = nn.Linear(1, hidden, bias=False)
-        self.read = _reader(read_size, width)
-        self.summary = nn.Linear(width, hidden)
+        self.is_speaker = role == "speaker"
+        self.eye = self.pointer = self.patches = self.shortcut = self.view = self.attention = None
+        eye = None
+        if sample is not None and shapes.keys() & {"item", "candidates"}:
+            eye = ItemEncoder(self.new_encoder(sample), sample, is_picture=sample.ndim == 4)
         if "candidates" in shapes:
-            self.candidate = nn.Linear(prod(shapes["candidates"][1:]), width)
-        else:
-            self.draft = nn.Linear(width, self.places * actions)
-        is_small = read_size * self.places * actions <= MAX_SHORTCUT
-        if is_small and not (is_plain_maze or self.candidate or self.homing):
+            size = eye.size if eye else prod(shapes["candidates"][1:])
+            self.pointer = Pointer(eye, size, prod(shapes["utterance"]), 2 * hidden, 2 * width)
+            return
+        self.eye = eye
+
+        # A Listener's report is a turn of its own, whose positions follow those of its walk.
+        self.own = "utterance" if self.is_speaker else "trajectory"
+        self.limit, symbols = shapes[self.own]
+        self.positions = self.limit + shapes.get("report", [0])[0] * (not self.is_speaker)
+        unread = {*COUNTERS, self.own, "item" * bool(eye), "report" * (not self.is_speaker)}
+        grids = {name: s for name, s in shapes.items() if len(s) == 3 and name not in unread}
+        self.grids = list(grids)
+        self.given = [name for name in shapes if name not in {*unread, *grids}]
+        given = sum(prod(shapes[name]) for name in self.given)
+        if "image" in grids:
+            side = grids["image"][0]
+            patch = next(size for size in range(PATCH, side + 1) if side % size == 0)
+            self.patches = nn.Conv2d(3, PATCH_FEATURES, patch, stride=patch, bias=False)
+            grids["image"] = side // patch, side // patch, PATCH_FEATURES
+
+        longest, moves = shapes["trajectory"]
+        window = 5 if "report" in shapes else 1
+        planners = {}
+        for nth, shape in enumerate(grids.values()):
+            if self.is_speaker:
+                length = min(longest, shape[0] + shape[1])
+                planners[str(nth)] = GridPlanner(shape, given, length, moves, window=window)
+            elif shape[0] * shape[1] > SMALL_VIEW:
+                planners[str(nth)] = GridPlanner(shape, given, 1, actions, egocentric=True)
+        self.planners: Any = nn.ModuleDict(planners)
+        planned = sum(planner.size for planner in planners.values())
+        seen = sum(map(prod, grids.values()))
+
+        known = given + (eye.size if eye else 0) + planned * self.is_speaker
+        self.read = nn.Sequential(nn.Linear(known + seen, width), nn.LayerNorm(width), nn.ReLU())
+        self.summary = nn.Linear(width, hidden)
+        self.draft = nn.Linear(width, self.positions * actions)
+        if known * self.positions * actions <= MAX_SHORTCUT:
             # A hidden layer soon stops reading what has not paid yet, such as a path's last moves.
-            self.shortcut = nn.Linear(read_size, self.places * actions, bias=False)
-        self.from_draft = nn.Linear(actions, hidden, bias=False)
-        self.last = nn.Embedding(len(game.built_language.vocabulary), hidden)
-        self.step = nn.Embedding(self.places + 1, hidden)
-        for embedding in (self.last, self.step):
-            nn.init.normal_(embedding.weight, std=0.2)
-        self.lstm = nn.LSTM(hidden, hidden)
+            self.shortcut = nn.Linear(known, self.positions * actions, bias=False)
+        if not self.is_speaker:
+            self.attention = WordAttention(shapes["utterance"], hidden, actions)
+            if in_view := given - prod(shapes["utterance"]) + planned + seen:
+                self.view = nn.Linear(in_view, hidden)
+        self.position = nn.Embedding(self.positions, hidden)
+        nn.init.normal_(self.position.weight, std=0.2)
+        self.step = nn.Linear(actions + symbols, hidden, bias=False)
+        self.gru = nn.GRUCell(hidden, hidden)
         self.out = nn.Linear(hidden, actions + 1)
-        with torch.no_grad():  # A turn that ends at once says nothing, and so teaches nothing.
-            self.out.bias[END] -= 2 * is_speaker
-        belief_size = self.planner.belief_size if self.planner else 0
-        self._sizes = [hidden, hidden, 1, hidden, self.places * actions, belief_size]
-        self.memory_size = sum(self._sizes)
+        self.out.bias.data[END] -= 2 * self.is_speaker  # Silence would teach nothing.
+        # The memory is the GRU's state and the reading: a summary, the draft, and either the
+        # Speaker's guess at the next move or the Listener's keys.
+        kept = self.attention.size if self.attention else moves * bool(grids)
+        self._sizes = [hidden, self.positions * actions, kept]
+        self.memory_size = hidden + sum(self._sizes)
 
     def new_encoder(self, sample: Tensor) -> nn.Module:
         """What a role sees a user's items through. Override it to bring your own.
@@ -124,213 +132,154 @@ class RecurrentPolicy(Policy):
         """
         return usual_encoder(sample, is_picture=sample.ndim == 4)
 
-    def _new_eye(self, rules: ItemsGame) -> ItemEncoder:
-        sample = training_sample(rules)
-        return ItemEncoder(self.new_encoder(sample), sample, rules.world.items.is_picture)
-
-    def _prepare_to_speak(self, rules: Game, shapes: Shapes, features: int) -> int:
-        """Add what finds a route, if the Speaker can see one. Returns the size of what it reads."""
-        if self.eye:
-            self.reads = []
-            return self.eye.size
-        self.reads = [name for name in ("report", *self.others) if name in shapes]
-        size = sum(prod(shapes[name]) for name in self.reads)
-        if not isinstance(rules, MazeGame) or rules.world.names_goals:
-            return size
-        maze = rules.world
-        report_size = prod(shapes.get("report", [0]))
-        if "cells" in shapes and not (maze.is_plain or maze.two_way):
-            self.route_finder = RouteFinder(rules, report_size)
-            self.reads = []
-            return self.route_finder.size
-        names = feature_names(maze.tile_set) if "cells" in shapes else [""] * features
-        moves = shapes["trajectory"][0]
-        self.planner = Planner(self.side, names, moves, report_size, maze.view // 2)
-        return self.planner.size + size
-
-    def _prepare_to_listen(
-        self, rules: Game, shapes: Shapes, cells_size: int, hidden: int, width: int
-    ) -> None:
-        """Add what takes in the view, and what reports."""
-        view_size = cells_size + sum(prod(shapes[name]) for name in self.others)
-        if view_size:
-            self.view = nn.Linear(view_size, hidden)
-            self.changed = nn.Linear(1, hidden, bias=False)
-            self.register_buffer("hash", torch.rand(view_size))
-        if isinstance(rules, MazeGame) and rules.world.names_goals and "cells" in shapes:
-            self.homing = Homing(rules, 2 * hidden)
-        if view_size and "report" in shapes:
-            self.last_report = nn.Linear(prod(shapes["report"]) + 1, hidden, bias=False)
-            self.draft_report = _reader(view_size, width // 2)
-            self.draft_report.append(nn.Linear(width // 2, shapes["report"][0] * self.actions))
-            self.out_report = nn.Linear(hidden, self.actions)
-            self.out_report.bias.data[END] -= 2
-
-    def forward(self, observation: Observation, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, observation: Observation, memory: Tensor) -> Any:
         if self.pointer:
-            logits, values = self.pointer(observation)
-            return logits, values, memory
-        state, cell, seen, *kept = torch.split(memory, self._sizes, dim=1)
-        starts = (observation.ids("steps")[:, 0] == 0).nonzero()[:, 0]
-        if len(starts):
-            fresh = self._read(observation.take(starts), kept[2][starts])
-            kept = [old.index_copy(0, starts, new) for old, new in zip(kept, fresh, strict=True)]
-        rows = torch.arange(len(memory), device=memory.device)
-        inputs, draft, sees = self._inputs(observation, kept[0], kept[1], rows)
-        if self.view:
-            inputs = inputs + self.changed(_differs(sees, seen))
-        before = state[None].contiguous(), cell[None].contiguous()
-        (state,), (cell,) = self.lstm(inputs.relu()[None], before)[1]
-        logits, values = self._outputs(observation, state, inputs, draft)
-        return logits, values, torch.cat([state, cell, sees, *kept], dim=1)
+            return *self.pointer(observation), memory, {}
+        state, readings = memory.split([self.gru.hidden_size, sum(self._sizes)], dim=1)
+        positions, is_start = self._positions(observation)
+        if len(starts := is_start.nonzero()[:, 0]):
+            readings = readings.index_copy(0, starts, self._read(observation.take(starts)))
+        turns = torch.arange(len(memory), device=memory.device)
+        logits, values, state, extras = self._steps(
+            observation, [len(memory)], state, readings, turns, positions
+        )
+        return logits, values, torch.cat([state, readings], dim=1), extras
 
-    def unroll(self, observation: Observation, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def unroll(self, observation: Observation, sizes: Sequence[int]) -> Any:
         if self.pointer:
-            logits, values = self.pointer(observation)
-            return logits, values
-        counts = torch.tensor(sizes)
-        is_step = (torch.arange(sizes[0]) < counts[:, None]).to(observation.device)
-        is_start = observation.ids("steps")[:, 0] == 0
-        starts = is_start.nonzero()[:, 0]
-        # For each step, the number of the reading that it follows, and that of the step before.
-        numbers = torch.full(is_step.shape, -1, device=observation.device)
-        numbers[is_step] = torch.where(is_start, is_start.cumsum(0) - 1, -1)
-        latest = numbers.cummax(dim=0).values
-        earlier = functional.pad(latest, (0, 0, 1, -1), value=-1)[is_step][starts]
-        summaries, drafts = self._read_all(observation.take(starts), earlier)
-        inputs, draft, sees = self._inputs(observation, summaries, drafts, latest[is_step])
-        if self.view:
-            seen = sees.new_zeros(is_step.shape).masked_scatter(is_step, sees)
-            before = functional.pad(seen, (0, 0, 1, -1))[is_step][:, None]
-            inputs = inputs + self.changed(_differs(sees, before))
-        states = self._run_lstm(inputs.relu(), sizes, is_step)
-        return self._outputs(observation, states, inputs, draft)
+            return *self.pointer(observation), {}
+        positions, is_start = self._positions(observation)
+        readings = self._read(observation.take(is_start.nonzero()[:, 0]))
+        turns = list(((is_start.cumsum(dim=0) - 1) * is_start).split(list(sizes)))
+        for time in range(1, len(sizes)):  # A step that starts no turn is in its episode's latest.
+            turns[time] = torch.maximum(turns[time], turns[time - 1][: sizes[time]])
+        state = readings.new_zeros(sizes[0], self.gru.hidden_size)
+        logits, values, _, extras = self._steps(
+            observation, sizes, state, readings, torch.cat(turns), positions
+        )
+        return logits, values, extras
 
     def locate(self, observation: Observation) -> Tensor | None:
-        if self.route_finder:
-            return self.route_finder.locate(observation)
-        if not (self.planner and self.planner.belief_size):
+        if not self.grids:
             return None
-        report = observation["report"].flatten(1)
-        no_belief = report.new_zeros(len(report), self.planner.belief_size)
-        return self.planner.locate(self._cells(observation), report, no_belief)
+        planner: GridPlanner = self.planners["0"]
+        return planner.judge(self._grids(observation)[0], self._given(observation))[0]
 
-    def _run_lstm(self, inputs: Tensor, sizes: Sequence[int], is_step: Tensor) -> Tensor:
-        """On a CPU, a few padded stretches of time are twice as fast as a `PackedSequence`."""
-        states = []
-        carried = None
-        done = 0
-        for start in range(0, len(sizes), STRETCH):
-            rows = sizes[start]
-            is_filled = is_step[start : start + STRETCH, :rows]
-            filled = is_filled.flatten().nonzero()[:, 0]
-            padded = inputs.new_zeros(is_filled.numel(), inputs.shape[1])
-            padded = padded.index_copy(0, filled, inputs[done : done + len(filled)])
-            carried = carried and tuple(part[:, :rows].contiguous() for part in carried)
-            outputs, carried = self.lstm(padded.view(*is_filled.shape, -1), carried)
-            states.append(outputs.flatten(0, 1).index_select(0, filled))
-            done += len(filled)
-        return torch.cat(states)
+    def plans(self, observation: Observation) -> list[Plan]:
+        """What its planners make of each grid of an observation."""
+        return self._plans(self._grids(observation), self._given(observation))
 
-    def _read_all(self, turns: Observation, earlier: Tensor) -> tuple[Tensor, Tensor]:
-        """The readings of many turns. A belief passes from each one's `earlier` turn, if any."""
-        beliefs = torch.zeros(len(earlier) + 1, self._sizes[-1], device=earlier.device)
-        if not self._sizes[-1]:
-            return self._read(turns, beliefs[:-1])[:2]
-        rounds = turns.ids("round")[:, 0]
-        readings = []
-        for number in sorted(set(rounds.tolist())):
-            rows = (rounds == number).nonzero()[:, 0]
-            readings.append(self._read(turns.take(rows), beliefs[earlier[rows]]))
-            beliefs = beliefs.index_copy(0, rows, readings[-1][2])
-        order = rounds.argsort(stable=True).argsort()
-        summaries, drafts, _ = (torch.cat(parts)[order] for parts in zip(*readings, strict=True))
-        return summaries, drafts
+    def _plans(self, grids: list[Tensor], given: Tensor) -> list[Plan]:
+        return [planner(grids[int(nth)], given) for nth, planner in self.planners.items()]
 
-    def _read(self, turns: Observation, belief: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The summary, the draft and the belief of turns that begin."""
-        parts = [turns[name].flatten(1) for name in self.reads]
-        if self.planner:
-            report = parts[0] if "report" in turns else None
-            route, belief = self.planner(self._cells(turns), report, belief)
-            parts.insert(0, route)
-        if self.route_finder:
-            parts.append(self.route_finder(turns))
+    def _positions(self, observation: Observation) -> tuple[Tensor, Tensor]:
+        """Each step's position in the draft, and whether it starts a turn."""
+        positions = observation.ids("steps")[:, 0]
+        if self.positions > self.limit:
+            left = observation.ids("report_steps")[:, 0]
+            positions = torch.where(left > 0, self.positions - left, positions)
+        return positions, (positions == 0) | (positions == self.limit)
+
+    def _given(self, observation: Observation) -> Tensor:
+        return torch.cat([observation[name].flatten(1) for name in self.given], dim=1)
+
+    def _grids(self, observation: Observation) -> list[Tensor]:
+        grids = [observation[name] for name in self.grids]
+        if self.patches:
+            nth = self.grids.index("image")
+            grids[nth] = self.patches(grids[nth].movedim(3, 1)).relu().movedim(1, 3)
+        return grids
+
+    def _read(self, turns: Observation) -> Tensor:
+        """The readings of some turns that begin."""
+        given, grids = self._given(turns), self._grids(turns)
+        parts = [given]
         if self.eye:
             codes, places = turns.encoded("item", self.eye)
             parts.append(codes.index_select(0, places[:, 0]))
-        given = _joined(parts)
-        read = self.read(given)
-        if self.candidate:
-            matches = (self.candidate(turns["candidates"].flatten(2)) @ read[..., None])[..., 0]
-            return self.summary(read), functional.pad(matches, (FIRST_ACTION, 0)), belief
+        if self.attention:
+            kept = self.attention.keys(turns["utterance"])
+        else:
+            plans = self._plans(grids, given)
+            parts += [plan.features for plan in plans]
+            kept = sum((plan.logits for plan in plans), given.new_zeros(len(given), self._sizes[2]))
+        known = torch.cat(parts, dim=1)
+        # A Speaker's words should be about what it has worked out, more than about the raw map.
+        seen = [_flat(grid) * (0.3 if self.is_speaker else 1) for grid in grids]
+        read = self.read(torch.cat([known, *seen], dim=1))
         draft = self.draft(read)
         if self.shortcut:
-            draft = draft + (self.eye.gain if self.eye else SHORTCUT_GAIN) * self.shortcut(given)
-        return self.summary(read), draft, belief
+            draft = draft + (self.eye.gain if self.eye else 2) * self.shortcut(known)
+        # At its full size, the summary would saturate the GRU before that has learned to count.
+        return torch.cat([0.2 * self.summary(read), draft, kept], dim=1)
 
-    def _cells(self, observation: Observation) -> Tensor:
-        """[rows, cells, features]."""
-        if self.tiles:
-            features: Tensor = self.tiles(observation["image"].permute(0, 3, 1, 2))
-            return features.flatten(2).mT
-        return observation["cells"].flatten(1, 2)
-
-    def _in_view(self, observation: Observation) -> Tensor:
-        """[rows, features] of all that the Listener perceives."""
-        cells = [self._cells(observation)] if self.side else []
-        others = [observation[name] for name in self.others]
-        return _joined([part.flatten(1) for part in cells + others])
-
-    def _inputs(
-        self, observation: Observation, summaries: Tensor, drafts: Tensor, readings: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """For each step: the LSTM's input, the draft's logits, and a hash of what is in view."""
-        steps = observation.ids("steps")[:, 0]
-        own = observation.ids(self.own)
-        last = own.gather(1, ((own != 0).sum(dim=1, keepdim=True) - 1).clamp(min=0))[:, 0]
-        draft = drafts.reshape(-1, self.actions).index_select(0, readings * self.places + steps)
-        inputs = summaries.index_select(0, readings) + self.from_draft(draft.softmax(dim=1))
-        inputs = inputs + self.last(last) + self.step(steps)
-        sees = inputs.new_zeros(len(inputs), 1)
-        if self.round:
-            inputs = inputs + self.round(observation["round"])
+    def _steps(
+        self,
+        observation: Observation,
+        sizes: Sequence[int],
+        state: Tensor,
+        readings: Tensor,
+        turns: Tensor,
+        positions: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor, Extras]:
+        """Logits, values, the last state and extras. `turns` has each step's row of `readings`."""
+        summaries, drafts, kept = readings.split(self._sizes, dim=1)
+        slots = turns * self.positions + positions
+        logits = drafts.reshape(len(readings) * self.positions, -1).index_select(0, slots)
+        last = observation.symbol(self.own, positions.clamp(max=self.limit) - 1)
+        inputs = self.step(torch.cat([logits.softmax(dim=1), last], dim=1))
+        inputs = inputs + summaries.index_select(0, turns) + self.position(positions)
         if self.view:
-            in_view = self._in_view(observation)
-            inputs = inputs + self.view(in_view)
-            sees = in_view.detach() @ self.get_buffer("hash")[:, None]
-        if self.last_report:
-            report = torch.cat([observation["report"].flatten(1), observation["report_steps"]], 1)
-            inputs = inputs + self.last_report(report)
-        return inputs, draft, sees
+            grids = self._grids(observation)
+            plans = self._plans(grids, self._given(observation)) if self.planners else []
+            others = [observation[name].flatten(1) for name in self.given if name != "utterance"]
+            in_view = [*others, *map(_flat, grids), *(plan.features for plan in plans)]
+            inputs = inputs + self.view(torch.cat(in_view, dim=1))
+            logits = sum((plan.logits for plan in plans), logits)
 
-    def _outputs(
-        self, observation: Observation, states: Tensor, inputs: Tensor, draft: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        outputs = self.out(states)
-        logits = outputs[:, :-1] + draft
-        if self.homing:
-            thoughts = torch.cat([states, inputs], dim=1)
-            logits = outputs[:, :-1] + self.homing(observation, thoughts, self.actions)
-        if self.last_report:
-            left = observation.ids("report_steps")[:, 0]
-            rows = left.nonzero()[:, 0]
-            drafts = self.draft_report(self._in_view(observation.take(rows)))
-            draft = torch.unflatten(drafts, 1, (-1, self.actions))[
-                torch.arange(len(rows)), left[rows] - 1
-            ]
-            logits = logits.index_copy(0, rows, self.out_report(states[rows]) + draft)
-        return logits, outputs[:, -1]
+        states = []
+        for own in inputs.relu().split(list(sizes)):
+            state = self.gru(own, state[: len(own)])
+            states.append(state)
+        every = torch.cat(states)
+        outputs = self.out(every)
+        logits = logits + 0.3 * outputs[:, :-1]
+        if self.attention:
+            logits = logits + self.attention(every, kept, turns, positions * (len(sizes) > 1))
+        extras = {"next_move": kept[turns]} if self.is_speaker and self.grids else {}
+        return logits, outputs[:, -1], state, extras
 
 
-def _reader(inputs: int, width: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
+class WordAttention(nn.Module):
+    """Dot-product attention over phrases, which finds the words of the next move in any order."""
+
+    def __init__(self, utterance: tuple[int, ...], hidden: int, actions: int) -> None:
+        super().__init__()
+        self.size = utterance[0] * hidden
+        self.phrases = nn.Conv1d(utterance[1], hidden, PHRASE, padding="same")
+        self.query = nn.Linear(hidden, hidden)
+        both = 2 * hidden
+        self.out = nn.Sequential(
+            nn.Linear(both, both), nn.LayerNorm(both), nn.ReLU(), nn.Linear(both, actions)
+        )
+
+    def keys(self, words: Tensor) -> Tensor:
+        """[turns, size], of [turns, positions, words]."""
+        keys: Tensor = self.phrases(words.mT).mT.flatten(1)
+        return keys
+
+    def forward(self, states: Tensor, keys: Tensor, turns: Tensor, positions: Tensor) -> Tensor:
+        """Logits for each step. No two steps have the same turn and position."""
+        keys = keys.unflatten(1, (-1, states.shape[1]))
+        longest = int(positions.max()) + 1
+        slots = turns * longest + positions
+        queries = states.new_zeros(len(keys) * longest, states.shape[1])
+        queries = queries.index_copy(0, slots, self.query(states)).view(len(keys), longest, -1)
+        heard = ((queries @ keys.mT).softmax(dim=2) @ keys).flatten(0, 1).index_select(0, slots)
+        logits: Tensor = self.out(torch.cat([states, heard], dim=1))
+        return logits
 
 
-def _joined(parts: list[Tensor]) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-
-
-def _differs(hashes: Tensor, others: Tensor) -> Tensor:
-    """Whether the view has changed, which tells a Listener that its move did not fail."""
-    return ((hashes - others).abs() > 1e-3).float()
+def _flat(grid: Tensor) -> Tensor:
+    """A grid as a vector, scaled so that a large one does not drown the rest."""
+    return grid.flatten(1) * (3 / sqrt(grid.shape[1] * grid.shape[2]))

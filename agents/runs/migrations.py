@@ -27,6 +27,8 @@ FORMER_DEFAULTS = {"reward": "dense", "entropy": "total"}
 """Those of releases 0.1.0 and 0.2.0. Their runs keep them, even runs that never communicated."""
 FORMER_ARCH = "lstm"
 """Up to release 0.3.0, the network of a `Config` that started from scratch."""
+FORMER_POLICY = {"given_routes": True, "weight_decay": 0.0}
+"""Up to release 0.3.0, the built-in policy was another network, and no weights decayed."""
 UNKNOWN = "unknown"
 """The origin of a setting of format 1 or 2."""
 
@@ -37,6 +39,7 @@ UNKNOWN = "unknown"
 def run_settings(settings: Row, version: int) -> Row:
     """The settings of a run's config.json."""
     settings = settings_of_format_1(settings) if version == 1 else dict(settings)
+    settings |= FORMER_POLICY if version < 3 else {}
     if isinstance(measure := settings.get("measure"), str):  # That of a built-in study.
         settings["measure"] = re.sub(
             r"^brica_agents\.experiments(\.findings)?", "brica_agents.papers", measure
@@ -60,7 +63,7 @@ def communicates(settings: Row) -> bool:
 
 def missing_origins(settings: Row) -> dict[str, str]:
     """A value that was the default then, and is not today, is taken for the run's own default."""
-    former: Row = FORMER_DEFAULTS | {"arch": FORMER_ARCH}
+    former: Row = FORMER_DEFAULTS | FORMER_POLICY | {"arch": FORMER_ARCH}
     former |= {"communication_lr": settings["lr"]} if communicates(settings) else {}
     kept = {key: "run" for key in former if settings[key] == former[key]}
     return dict.fromkeys((*BASE, "batch_size", "samples", "epoch_size"), UNKNOWN) | kept

@@ -15,8 +15,10 @@ from brica_env.options import is_code
 
 from ..agent import NeuralAgent
 from ..algorithms import (
+    autoencoder,
     gumbel,
     imitation,
+    labels,
     ppo,
     reinforce,
     seq2seq_gumbel,
@@ -35,6 +37,7 @@ POLICY_KEYS = (
     "move_entropy_bonus",
     "discount",
     "ppo_epochs",
+    "fixed_length",
 )
 
 
@@ -47,6 +50,10 @@ def algorithm_for(settings: Settings, are_policies: bool) -> Function:
         return seq2seq_gumbel.update if is_relaxed else seq2seq_reinforce.update
     if settings.estimator == "gumbel":
         return gumbel.update
+    if settings.estimator == "autoencoder":
+        return autoencoder.update
+    if settings.listener_loss == "labels":
+        return labels.update
     return ppo.update if settings.uses_ppo else reinforce.update
 
 
@@ -62,6 +69,8 @@ def fused_obstacle(settings: Settings) -> str | None:
         return "it has only the usual loss"
     if settings.optimiser not in ("amsgrad", "adam"):
         return "it has only AMSGrad and Adam"
+    if settings.weight_decay:
+        return "it has no weight decay"
     if settings.phase == "learning" and settings.teacher_forcing < 1:
         return "it always forces the teacher's symbols"
     if settings.phase == "communication" and settings.estimator == "gumbel":
@@ -110,6 +119,17 @@ def _refuse_for_policy(settings: Settings) -> None:
             "under Gumbel-softmax your `loss` is the Listener's, which is frozen; give"
             " `estimator='reinforce'`, or leave out `loss`"
         )
+    if settings.listener_loss == "labels" and settings.freeze != "listener":
+        if settings.reward != "dense":
+            raise InputError(
+                "only the dense reward says which move was right; give `reward='dense'`, or"
+                " `listener_loss='ppo'`"
+            )
+        if settings.estimator == "gumbel" or settings.loss is not None:
+            raise InputError(
+                "`listener_loss='labels'` is a loss of its own, which reaches no Speaker; leave out"
+                " `loss` and `estimator='gumbel'`, or give `listener_loss='ppo'`"
+            )
     if is_code(settings.reward) and settings.is_guided:
         raise InputError(
             "a supervised Listener earns the same whatever it hears; give"
@@ -165,8 +185,9 @@ class Learners:
         own = self.function("algorithm") if has_own_algorithm(settings) else None
         self.update = own or algorithm_for(settings, self.are_policies)
         self._suspects = dict(self._functions)
-        if own:
+        if own or self.update is autoencoder.update:
             self.states[".kept"] = self.keeper
+        if own:
             self._suspects = {"algorithm": self.update} | self._suspects
 
     def _learner(self, name: str, agent: NeuralAgent, role: str) -> Learner:
@@ -185,6 +206,7 @@ class Learners:
                 find_function("optimiser", kind) if is_code(kind) else kind,
                 schedule=None if schedule is None else find_function("schedule", schedule),
                 betas=POLICY_BETAS if part.has_policy else BETAS,
+                weight_decay=settings.weight_decay,
             )
         is_fused = part.backend.name == "fused" and not fused_obstacle(settings)
         optimiser = Optimisers([self._optimisers[key]])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Hashes, Indices, Mask, Tokens
+from ..arrays import Hashes, Indices, Mask, Tokens, widen
 from ..errors import InputError
 from ..languages.base import Role
 from ..worlds.perceived import Perceived, Situations
@@ -18,6 +18,12 @@ from .state import LISTENER, OVER, REPORT, SPEAKER, GameState, Output
 
 View = dict[str, NDArray[Any]]
 """All that a role may know, by the names of its parts, with a row for each episode."""
+_RELAXED = {
+    "weight_decay": 0.3,
+    "gumbel_temperature": 2.5,
+    "entropy_bonus": 0.0,
+    "positive_signalling": 0.1,
+}
 PRESET: dict[str, dict[str, Any]] = {
     "always": {
         "optimiser": "adam",
@@ -26,10 +32,13 @@ PRESET: dict[str, dict[str, Any]] = {
         "patience": 0,
         "batch_size": 128,
         "samples": 1,
+        "hidden": 128,
+        "lr": 0.002,
     },
     "imitation": {},
-    "gumbel": {"entropy_bonus": 0.0},
-    "reward": {"reward": "dense"},
+    "gumbel": _RELAXED,
+    "autoencoder": _RELAXED | {"reward": "dense"},
+    "reward": {"reward": "dense", "lr": 0.003},
 }
 """What the presets of all games have in common."""
 Targets = Iterable[str] | Callable[[str], bool]
@@ -71,6 +80,8 @@ class Game(ABC):
     can_fail = False
     """Whether a move can end an episode."""
     can_augment = False
+    best_by_reward = "autoencoder"
+    """The algorithm with which policies learn it best from nothing but its reward."""
     is_plain = True
     """Whether it has nothing that the episodes in plain Python leave out."""
 
@@ -185,7 +196,8 @@ class Game(ABC):
         """The settings with which policies learn this game. They were tuned on validation.
 
         Args:
-            way: "imitation" of a teacher, or communicating by "gumbel" or by "reward".
+            way: "imitation" of a teacher, or communicating by "gumbel", by "autoencoder", or else
+                by "reward".
         """
         return PRESET["always"] | PRESET[way]
 
@@ -290,7 +302,7 @@ class Game(ABC):
 
     def remainder(self, state: GameState, rows: Indices) -> Tokens:
         """What the expert Listener, who knows the target, still has to output in its turn."""
-        targets = np.pad(state.target[rows], ((0, 0), (0, self.moves.limit)))
+        targets = widen(state.target[rows], 2 * self.moves.limit)
         places = state.lengths[LISTENER][rows, None] + np.arange(self.moves.limit)
         return np.take_along_axis(targets, places, axis=1)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens
+from ..arrays import Floats, Indices, Mask, Tokens, lengths
 from ..vocabulary import Vocabulary
 from ..worlds.perceived import Situations
 from .game import Game
@@ -126,6 +126,12 @@ class Episodes(Round):
         joined[np.arange(joined.shape[1]) > self.last_round[:, None]] = 0
         edges = np.cumsum([part.shape[1] for part in parts])[:-1]
         return Round(*np.split(joined, edges, axis=2))
+
+    @property
+    def words(self) -> Indices:
+        """How many words and words of reports each episode had. Each costs `word_costs`."""
+        rounds = self.by_round
+        return np.asarray((lengths(rounds.said) + lengths(rounds.reports)).sum(axis=1))
 
     def take(self, rows: Indices | Mask) -> Self:
         """A copy of some episodes, without their steps."""

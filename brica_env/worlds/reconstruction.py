@@ -28,11 +28,10 @@ from ..vocabulary import FIRST_SYMBOL
 from .perceived import Situations
 
 PRESET: dict[str, dict[str, Any]] = {
-    "imitation": {"hidden": 32, "lr": 0.012, "updates_an_epoch": 40},
-    "gumbel": {"hidden": 32, "lr": 0.012, "updates_an_epoch": 150},
+    "imitation": {"updates_an_epoch": 40},
+    "gumbel": {"updates_an_epoch": 70},
+    "autoencoder": {"updates_an_epoch": 70},
     "reward": {
-        "hidden": 32,
-        "lr": 0.003,
         "updates_an_epoch": 300,
         "batch_size": 64,
         "samples": 8,

@@ -2,7 +2,8 @@
 
 python results/benchmark/measure.py RUNS [NAME ...] [--seeds 0 1 2]
 
-The runs go into the folder RUNS. What scores.csv already has is skipped.
+Call it in the root of the repository. The runs go into the folder RUNS.
+What scores.csv already has is skipped.
 """
 
 import argparse
@@ -19,17 +20,23 @@ from filelock import FileLock
 from brica_env.io.files import atomic_file
 
 HERE = Path(__file__).parent
-BY_REWARD = "--estimator ppo --listener-loss ppo"
 LEVELS = "open", "rooms", "corridors", "two-way", "dark", "keys", "dialogue"
 COMMANDS = {
     "paths": "communicate",
     "attributes": "communicate --world attributes",
     "scenes": "communicate --world scenes",
+    "taught-paths": "train --language forward --arch policy",
     **{f"taught-{level}": f"train --world maze-{level}" for level in LEVELS},
     **{level: f"communicate --world maze-{level}" for level in LEVELS},
-    "reward-open": f"communicate --world maze-open {BY_REWARD}",
-    "reward-rooms": f"communicate --world maze-rooms {BY_REWARD}",
-    "reward-paths": f"communicate {BY_REWARD}",
+    "key-door": "communicate --world examples/key_door.py:KeyDoor",
+    "dark-pixels": "communicate --world maze-dark --observation pixels",
+    "reward-paths": "communicate --reward-only",
+    "reward-paths-graded": "communicate --reward-only --reward graded",
+    "reward-open": "communicate --world maze-open --reward-only",
+    "reward-open-graded": "communicate --world maze-open --reward-only --reward graded",
+    "reward-rooms": "communicate --world maze-rooms --reward-only",
+    "ppo-open": "communicate --world maze-open --algorithm ppo",
+    "ppo-rooms": "communicate --world maze-rooms --algorithm ppo",
 }
 SCORES = ["success", "success_shuffled", "success_shuffled_reports"]
 CURVES = ["epoch", "success", "success_shuffled", "train_success"]
@@ -64,7 +71,7 @@ def measure(name: str, seed: int, runs: Path) -> None:
     before = cpu_minutes()
     brica(*COMMANDS[name].split(), "--seed", seed, "--out", run)
     row = {"name": name, "seed": seed, "minutes": cpu_minutes() - before}
-    report = json.loads(brica("evaluate", run, "--json"))
+    report = json.loads(brica("evaluate", run, "--json", "--trust"))
     row |= {key: report.get(key) for key in SCORES}
     if name in ("attributes", "scenes"):
         report = json.loads(brica("evaluate", run, "--json", "--split", "train"))

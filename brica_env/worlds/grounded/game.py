@@ -20,12 +20,11 @@ from .engine import WorldEngine
 MOST_AHEAD = 2048
 TEST_EPISODES = 1000
 PRESET: dict[str, dict[str, Any]] = {
-    "always": {"hidden": 64, "teacher_forcing": 0.9},
-    "imitation": {"lr": 0.006, "updates_an_epoch": 20},
-    # Without positive signalling, a Speaker can leave out a part of what it sees.
-    "gumbel": {"lr": 0.006, "updates_an_epoch": 80, "max_words": 5, "positive_signalling": 0.03},
+    "always": {"teacher_forcing": 0.9},
+    "imitation": {"updates_an_epoch": 40},
+    "gumbel": {"updates_an_epoch": 100, "max_words": 5},
+    "autoencoder": {"updates_an_epoch": 80, "max_words": 5},
     "reward": {
-        "lr": 0.003,
         "updates_an_epoch": 80,
         "max_words": 5,
         "batch_size": 32,

@@ -18,12 +18,7 @@ from .engine import ItemEngine
 from .item_set import rows_of
 from .views import Views
 
-_TALKING = {"lr": 0.003, "updates_an_epoch": 40, "positive_signalling": 0.1, "teacher_forcing": 1.0}
-PRESET: dict[str, dict[str, Any]] = {
-    "imitation": {},
-    "gumbel": _TALKING | {"gumbel_temperature": 3.0},
-    "reward": _TALKING,
-}
+_TALKING = {"updates_an_epoch": 40, "teacher_forcing": 1.0}
 
 
 class ItemsGame(GroundedGame):
@@ -36,6 +31,7 @@ class ItemsGame(GroundedGame):
     topics_are = "about items of all the splits"
     tells_moves = False
     can_augment = True
+    best_by_reward = "ppo"
     world: Items
     engine: ItemEngine
 
@@ -57,7 +53,7 @@ class ItemsGame(GroundedGame):
             self.default_meanings = "attributes" if world.items.attributes else "label"
 
     def preset(self, way: str) -> dict[str, Any]:
-        return super().preset(way) | PRESET[way]
+        return super().preset(way) | ({"updates_an_epoch": 20} if way == "imitation" else _TALKING)
 
     def can_play(self, split: str) -> bool:
         return self.engine.can_play(split)

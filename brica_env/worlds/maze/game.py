@@ -38,9 +38,7 @@ class MazeGame(GroundedGame):
     def preset(self, way: str) -> dict[str, Any]:
         """In a plain maze a hint is enough, and without reports that is soon learned."""
         preset = super().preset(way)
-        if self.is_plain and way == "gumbel":
-            del preset["positive_signalling"]
-        if self.is_plain and way != "imitation" and not self.is_two_way:
+        if self.is_plain and way == "gumbel" and not self.is_two_way:
             preset["updates_an_epoch"] = 40
         return preset
 
@@ -94,6 +92,11 @@ class NamedGoalsGame(MazeGame):
             self._names = np.zeros((tiles.kinds, spelled.shape[1]), np.int32)
             self._names[tiles.targets] = spelled
             self._index = RowIndex(spelled)
+
+    def preset(self, way: str) -> dict[str, Any]:
+        """Names are soon learned. This Listener meets every state anyway, and is faster if led."""
+        shorter = {"imitation": {"updates_an_epoch": 20}, "gumbel": {"updates_an_epoch": 40}}
+        return super().preset(way) | {"teacher_forcing": 1.0} | shorter.get(way, {})
 
     def teach(self, state: GameState, rows: Indices, rng: np.random.Generator | None) -> Tokens:
         if not self.language.has_teacher:

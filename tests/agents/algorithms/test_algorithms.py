@@ -27,6 +27,8 @@ WAYS = {
     "ppo": TALK | {"algorithm": "ppo"},
     "reinforce": TALK | {"algorithm": "reinforce"},
     "gumbel": TALK,
+    "labels": TALK | {"algorithm": "labels"},
+    "autoencoder": TALK | {"reward_only": True},
     "imitation": TAUGHT | {"arch": "policy"},
     "supervised": TAUGHT | {"backend": "torch"},
     "seq2seq_reinforce": TALK | {"arch": "lstm", "backend": "torch"},
@@ -76,6 +78,62 @@ def test_each_algorithm_adds_an_auxiliary_loss_and_shows_its_update(name, tmp_pa
     assert max(depths) <= 8
     lines = [line.strip().split(".")[-1] for line in (FOLDER / f"{name}.py").open()]
     assert lines[lines.index("backward()") - 1 :][:3] == ["zero_grad()", "backward()", "step()"]
+
+
+@pytest.mark.parametrize("name", ["ppo", "gumbel", "labels", "autoencoder", "imitation"])
+def test_a_run_that_is_stopped_and_resumed_stores_the_same_bytes(name, tmp_path):
+    game = {"world": "maze-dialogue", "epoch_size": 16, "batch_size": 8, "samples": 1}
+    config = Config(**{k: v for k, v in WAYS[name].items() if k not in PATHS} | game)
+    train(config, tmp_path / "unbroken", **QUIET)
+    with suppress(StopError):
+        train(config, tmp_path / "broken", on_epoch=stop, **QUIET)
+    train(config, tmp_path / "broken", resume=True, **QUIET)
+    ours, theirs = (
+        [path.read_bytes() for path in sorted(run.rglob("*.safetensors"))]
+        for run in (tmp_path / "unbroken", tmp_path / "broken")
+    )
+    assert len(ours) > 1
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("settings", "way"),
+    [
+        ({}, ("autoencoder", "labels", "dense")),
+        ({"reward": "graded"}, ("autoencoder", "ppo", "graded")),
+        ({"algorithm": "ppo"}, ("ppo", "ppo", "dense")),
+        ({"arch": "lstm"}, ("reinforce", "reinforce", "graded")),
+    ],
+)
+def test_reward_only_chooses_the_best_way_that_the_reward_allows(settings, way):
+    found = brica_agents.resolve(Config(**TALK, reward_only=True, **settings))
+    assert (found.estimator, found.listener_loss, found.reward) == way
+    assert not found.is_supervised
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["policy", f"{ROOT / 'examples/my_policy.py'}:Mine"])
+def test_any_network_learns_by_reward_alone(arch, tmp_path):
+    game = {"world": "attributes", "world_options": {"attributes": 2, "values": 4}, "max_words": 3}
+    sizes = {"communication_epochs": 1, "batch_size": 64, "epoch_size": 64 * 200, "vocab_size": 10}
+    config = Config(**game, **sizes, arch=arch, reward_only=True)
+    (summary,) = train(config, tmp_path, **QUIET).summaries()
+    assert summary["train_success"] > 0.8 > 0.25 > summary["train_success_shuffled"]
+
+
+@pytest.mark.slow
+def test_a_speaker_talks_as_much_as_pays_unless_its_length_is_fixed(tmp_path):
+    game = {"world": "attributes", "world_options": {"attributes": 1, "values": 6}, "max_words": 6}
+    sizes = {"communication_epochs": 1, "batch_size": 64, "epoch_size": 64 * 120, "vocab_size": 20}
+
+    def length(**settings):
+        run = train(Config(**game, **sizes, **settings), tmp_path / str(settings), **QUIET)
+        assert run.summaries()[0]["train_success"] == 1
+        return run.summaries()[0]["greedy_length"]
+
+    assert length() == length(word_cost=1e-9)
+    assert length(word_cost=0.2) < 3
+    assert length(word_cost=0.2, fixed_length=True) == 6
 
 
 def test_under_ppo_the_usual_loss_as_ones_own_changes_nothing(tmp_path):
@@ -231,6 +289,8 @@ def cheat(team, settings, rng):
         ({"algorithm": cheat, "reward_only": True}, "no gradient may pass"),
         ({"algorithm": "ppo", "estimator": "gumbel"}, "name different ways"),
         ({"algorithm": ppo.update, "estimator": "gumbel"}, "name different ways"),
+        ({"algorithm": "labels", "reward": "graded"}, "give `reward='dense'`"),
+        ({"listener_loss": "labels"}, "reaches no Speaker"),
         ({"algorithm": idle, "auxiliary_loss": print}, "never used your `auxiliary_loss`"),
         ({"auxiliary_loss": lambda agent, batch: torch.ones(())}, "returned no gradient"),
     ],

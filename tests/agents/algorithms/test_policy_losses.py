@@ -9,12 +9,20 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brica_agents.algorithms import PolicyOutput, RolloutBuffer, gumbel, losses, ppo
+from brica_agents.algorithms import (
+    PolicyOutput,
+    RolloutBuffer,
+    autoencoder,
+    gumbel,
+    labels,
+    losses,
+    ppo,
+)
 from brica_agents.buffers import MASKED
 from brica_env.core.state import LISTENER, SPEAKER
 
 PLAIN = {"entropy_bonus": 0, "move_entropy_bonus": 0, "listener_loss": "ppo", "samples": 1}
-PLAIN |= {"positive_signalling": 0, "positive_listening": 0}
+PLAIN |= {"positive_signalling": 0, "positive_listening": 0, "phase": None, "is_supervised": False}
 
 
 def output_of(probs, actions, turn=SPEAKER, episodes=None, times=None, old=None, **columns):
@@ -39,6 +47,7 @@ def output_of(probs, actions, turn=SPEAKER, episodes=None, times=None, old=None,
         rounds=zeros,
         positions=times,
         whereabouts=zeros - 1,
+        right_moves=np.array(columns.get("right_moves", [[False] * 2] * count)),
     )
     return PolicyOutput(batch, None, log_probs, log_probs, batch.values, {})
 
@@ -86,16 +95,14 @@ def test_advantages_are_generalised_estimates():
     assert found.advantages.tolist() == pytest.approx((gae - gae.mean()) / gae.std(), rel=1e-4)
 
 
-@pytest.mark.parametrize("may_end", [False, True])
-def test_relaxed_words_are_those_that_were_said(may_end):
+def test_relaxed_words_are_those_that_were_said_and_leave_their_number_alone():
     probs = [[0, 0.2, 0.5, 0.3]] * 4
     output = output_of(probs, [3, 2, 1, 3], episodes=[0, 1, 0, 1], times=[0, 0, 1, 1])
-    words = gumbel.straight_through(output, SPEAKER, np.zeros((2, 1, 3)), 1.0, may_end)[:, 0]
+    words = gumbel.straight_through(output, SPEAKER, np.zeros((2, 1, 3)), 1.0)[:, 0]
     assert words.tolist() == [[[0, 1], [0, 0], [0, 0]], [[1, 0], [0, 1], [0, 0]]]
-    (gradient,) = torch.autograd.grad(words[..., 0].sum(), output.log_probs, retain_graph=True)
+    (gradient,) = torch.autograd.grad(words[..., 0].sum(), output.log_probs)
     assert (gradient[[0, 1, 3], 2] > 0).all()
-    (of_length,) = torch.autograd.grad(words.sum(), output.log_probs)
-    assert (of_length[:, 1] < -1e-4).all() if may_end else of_length.abs().max() < 1e-6
+    assert not gradient[:, 1].any()
 
 
 @given(st.lists(st.integers(1, 6), min_size=2, max_size=8))
@@ -112,7 +119,48 @@ def test_a_batch_has_each_episodes_steps_in_one_row_of_each_time(lengths):
     assert batch.dones.sum() == len(lengths) - 1
 
 
-def test_ending_is_the_surprisal_of_a_further_word_and_leaves_moves_alone():
-    probs = [[0, 0.75, 0.2, 0.05]]
-    assert gumbel.ending(output_of(probs, [1])).item() == pytest.approx(math.log(4))
-    assert gumbel.ending(output_of(probs, [1], LISTENER)).item() == 0
+@pytest.mark.parametrize(("cost", "advantage"), [(0, 1), (1e-9, 1), (1, 0), (3, -2)])
+def test_a_word_is_worth_what_it_saves_the_listener_less_its_cost(cost, advantage):
+    """One Speaker ends at once. The other says a word, which saves the Listener a nat."""
+    speaking = output_of([[0, 0.5, 0.25, 0.25]] * 2, [1, 2])
+    probs = [[0, 1 - math.exp(-nats), math.exp(-nats), 0] for nats in (2, 1)]
+    listening = output_of(probs, [2, 2], LISTENER, supervised=True)
+    played = SimpleNamespace(rewards=None, word_costs=cost, words=np.array([0, 1]))
+    settings = SimpleNamespace(is_by_reward=False, samples=1)
+    loss = gumbel.length_loss([speaking, listening], listening, played, settings)
+    (gradient,) = torch.autograd.grad(loss, speaking.log_probs)
+    assert gradient[0].tolist() == pytest.approx([0, advantage / 2, 0, 0], abs=1e-6)
+    assert gradient[1].tolist() == pytest.approx([0, 0, -advantage / 4, -advantage / 4], abs=1e-6)
+
+
+@pytest.mark.parametrize("cost", [0, 0.4])
+def test_a_paid_move_is_right_and_the_first_unpaid_one_is_wrong(cost):
+    rewards = [0.1, 0, 0, 0.1, 0.5 - 2 * cost]
+    output = output_of(
+        [[0, 0.2, 0.5, 0.3]] * 5, [2, 2, 3, 3, 1], LISTENER, [0] * 5, range(5), rewards=rewards
+    )
+    played = SimpleNamespace(word_costs=np.array([cost]), words=np.array([2]))
+    rollout = type("Rollout", (dict,), {"episodes": played})(listener=output.batch)
+    batch = labels.labelled(rollout, "listener", SimpleNamespace(**PLAIN, discount=0.5))
+    likelihoods = (-losses.imitation(output._replace(batch=batch))).exp()
+    assert likelihoods.tolist() == pytest.approx([0.5, 1 - 0.5, 1, 0.3, 0.2])
+    assert not batch.advantages.any()
+
+
+def test_a_rare_flag_counts_as_much_as_a_common_one():
+    part = torch.stack([torch.arange(100) < 50, torch.arange(100) < 10], dim=1).float()
+    for known in (0, 1):
+        guess = part.mean(dim=0).logit().repeat(100, 1)
+        guess[:, known] = 100 * part[:, known] - 50
+        assert autoencoder.unexplained(guess, part, True).item() == pytest.approx(0.5, abs=0.02)
+    numbers = torch.tensor([[-30.0], [10]])
+    assert autoencoder.unexplained(0 * numbers - 10, numbers, False).item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("is_supervised", "nats"), [(True, math.log(4) / 2), (False, 0)])
+def test_the_next_move_is_taught_only_beside_a_supervised_listener(is_supervised, nats):
+    output = output_of([[1.0] * 4] * 2, [2, 2], right_moves=[[False, True], [False, False]])
+    output.extras["next_move"] = torch.tensor([[0.75, 0.25]] * 2).log()
+    settings = SimpleNamespace(phase="communication", is_supervised=is_supervised)
+    found = losses.navigation(None, output, settings).item()
+    assert found == pytest.approx(losses.NAVIGATION_WEIGHT * nats)

@@ -8,7 +8,7 @@ from torch import nn
 
 import brica_env
 from brica_agents import Config, Policy, check_architecture, train
-from brica_agents.networks.planner import Planner, feature_names
+from brica_agents.networks.given_routes import Planner, feature_names
 from brica_agents.networks.policy import Observation, ObservationEncoder
 from brica_env import InputError
 
@@ -51,7 +51,7 @@ def test_a_policy_is_shown_what_the_environment_shows(game):
                 np.testing.assert_allclose(ours[name], part, atol=1e-6)
 
 
-def test_the_planner_finds_a_shortest_route():
+def test_the_given_planner_finds_a_shortest_route():
     env = brica_env.vector_env(200, world="maze-corridors", observation="dict")
     cells = torch.tensor(env.reset(seed=0)[0]["speaker_0"]["cells"]).flatten(1, 2)
     planner = Planner(13, feature_names(env.rules.world.tile_set), 16, 0, 2)

@@ -11,7 +11,7 @@ import torch
 from helpers import QUIET, ROOT
 
 from brica_agents import Config, Run, load, train
-from brica_agents.networks.planner import RouteFinder
+from brica_agents.networks.given_routes import RouteFinder
 from brica_agents.networks.policy import Observation, ObservationEncoder
 from brica_env import GameSpec, GroundedWorld, InputError, Maze, Tile, evaluate
 from brica_env.core import step
