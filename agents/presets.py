@@ -24,7 +24,9 @@ from .config import BASE, Code, Config, Settings, checked_changes
 from .config.networks import ARCH_KEYS
 from .config.settings import COMMUNICATION_EPOCHS, USER, Layers
 from .networks import Architecture, Policy, find_architecture
+from .networks.given_route_policy import former_preset
 from .networks.policy import plain_rules
+from .networks.recurrent_policy import RecurrentPolicy
 
 PRESET_KEYS = (
     *(key for key in BASE if key != "split_seed"),
@@ -82,13 +84,13 @@ def with_presets(config: Config, inherited: Layers | None = None) -> Settings:
     )
     networks = architectures_of(Settings.layered(config, {"game": game, **upper}, language))
     is_policy = any(issubclass(network, Policy) for network in networks)
-    own = _network_preset(networks, None)
+    own = _network_preset(plain, networks, None)
     layers = {"game": game, "network": own, **upper}
     communicates = bool(config.communication_epochs or config.recipe)
     if communicates:
         game |= _way_of_learning(plain, is_policy)
     way = Settings.layered(config, layers, language).way if communicates else "imitation"
-    own |= _network_preset(networks, way)
+    own |= _network_preset(plain, networks, way)
     if is_policy:
         game |= _game_preset(plain, way)
     for preset in (game, own) if is_code(config.optimiser) else ():
@@ -159,10 +161,14 @@ def _way_of_learning(given: Settings, is_policy: bool) -> dict[str, str]:
     return way if is_dense and given.loss is None else way | {"listener_loss": "ppo"}
 
 
-def _network_preset(networks: Sequence[Architecture], way: str | None) -> dict[str, Any]:
+def _network_preset(
+    settings: Settings, networks: Sequence[Architecture], way: str | None
+) -> dict[str, Any]:
     """What some classes' `preset` has for every way of learning, and under the name of one."""
     preset: dict[str, Any] = {}
     for network in networks:
+        if settings.given_routes and network.preset is RecurrentPolicy.preset:
+            continue
         preset |= {key: value for key, value in network.preset.items() if key not in WAYS}
         preset |= network.preset.get(way or "", {})
     return checked_changes(preset, PRESET_KEYS)
@@ -170,7 +176,8 @@ def _network_preset(networks: Sequence[Architecture], way: str | None) -> dict[s
 
 def _game_preset(settings: Settings, way: str) -> dict[str, Any]:
     """That of policies which learn in one of the `WAYS`."""
-    preset = plain_rules(settings.spec).preset(way)
+    rules = plain_rules(settings.spec)
+    preset = rules.preset(way) | (former_preset(rules, way) if settings.given_routes else {})
     preset["epoch_size"] = preset.pop("updates_an_epoch") * preset["batch_size"]
     if settings.schedule is not None:
         del preset["anneal"]
@@ -242,7 +249,7 @@ def for_communication(
         return phase
     networks = architectures_of(run)
     before, now = (
-        BASE | _game_preset(run, way) | _network_preset(networks, way)
+        BASE | _game_preset(run, way) | _network_preset(run, networks, way)
         for way in (run.way, phase.way)
     )
     preset = {

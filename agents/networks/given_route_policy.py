@@ -5,6 +5,7 @@ It is given the game, and in a maze the meaning of the flags or the maze's own s
 
 from collections.abc import Mapping, Sequence
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from brica_env.core.state import END, FIRST_ACTION
 from brica_env.worlds.grounded.states import RESERVED
 from brica_env.worlds.items.game import ItemsGame
 from brica_env.worlds.maze.game import MazeGame
+from brica_env.worlds.reconstruction import SHORT_TARGET
 
 from .given_routes import Homing, Planner, RouteFinder, feature_names
 from .items import ItemEncoder, Pointer, usual_encoder
@@ -325,6 +327,25 @@ def with_given_routes(architecture: type[RecurrentPolicy]) -> type[Policy]:
         return GivenRoutePolicy
     between = type("Between", (GivenRoutePolicy, RecurrentPolicy), {})
     return type(architecture.__name__, (architecture, between), {})
+
+
+def former_preset(rules: Game, way: str) -> dict[str, Any]:
+    """Where the presets of 0.3.0, which were fitted to this network, differ from today's."""
+    is_taught = way == "imitation"
+    preset: dict[str, Any] = {"weight_decay": 0.0, "hidden": 32, "lr": 0.012}
+    if way == "gumbel":
+        preset |= {"gumbel_temperature": 1.0, "positive_signalling": 0.0}
+    if isinstance(rules, ItemsGame) and not is_taught:
+        relaxed = {"gumbel_temperature": 3.0} if way == "gumbel" else {}
+        preset |= {"hidden": 64, "lr": 0.003, "positive_signalling": 0.1, **relaxed}
+    elif not rules.lists_meanings:
+        is_plain = isinstance(rules, MazeGame) and rules.is_plain
+        updates = 20 if is_taught else 40 if is_plain and not rules.is_two_way else 80
+        preset |= {"hidden": 64, "lr": 0.006, "updates_an_epoch": updates, "teacher_forcing": 0.9}
+        preset |= {"positive_signalling": 0.03} if way == "gumbel" and not is_plain else {}
+    elif way == "gumbel" and rules.moves.limit > SHORT_TARGET:
+        preset["updates_an_epoch"] = 150
+    return preset | ({"lr": 0.003} if way == "reward" else {})
 
 
 def _reader(inputs: int, width: int) -> nn.Sequential:

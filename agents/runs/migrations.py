@@ -15,11 +15,12 @@ from brica_env.errors import InputError
 from brica_env.languages import subclasses
 from brica_env.languages.perturbed import UnchangedError
 from brica_env.languages.registry import checked_definition
+from brica_env.options import is_code
 from brica_env.worlds.items import Items
 
 from ..config import BASE, Settings
 from ..config.config import Config
-from ..config.networks import BOTH, NETWORK_KEYS
+from ..config.networks import ARCH_KEYS, BOTH, NETWORK_KEYS
 from ..reporting.progress import Row
 from ..training.lessons import budget_of
 
@@ -163,14 +164,26 @@ def overrides_of_release_0_1(changes: str) -> str:
     return re.sub(parts, "", changes)
 
 
+def may_have_policies(settings: Row) -> bool:
+    """Whether a run of 0.3.0 with these settings could have had a policy, without importing it."""
+    names = [settings.get(key) for key in ARCH_KEYS]
+    is_listed = settings.get("world") in (None, "paths", "attributes", "scenes", "scan")
+    return "policy" in names or any(map(is_code, names)) or not is_listed
+
+
 def needs_former_defaults(about: Row, settings: Iterable[Row | None]) -> bool:
     """Whether the further runs of a study in format 1 or 2 could differ from those that it has."""
-    may_differ = (own is None or communicates(own) or "candidates" in own for own in settings)
+    may_differ = (
+        own is None or communicates(own) or may_have_policies(own) or "candidates" in own
+        for own in settings
+    )
     return bool(about.get("unfinished")) or any(may_differ)
 
 
 def with_former_defaults(config: Config, version: int) -> Config:
     """The config of a further run of such a study."""
+    if may_have_policies(vars(config)) and config.given_routes is None:
+        config = replace(config, given_routes=True)
     if not communicates(vars(config)):
         return config
     former: Row = {} if config.start or config.game_keys else {"arch": FORMER_ARCH}

@@ -70,10 +70,17 @@ class StudyTable:
         records = [*self.records.values(), *self.searches.values()]
         if migrations.needs_former_defaults(self.about, [r["settings"] for r in records]):
             self.about.setdefault("former_defaults", version)
+        for settings in filter(None, (record["settings"] for record in records)):
+            settings |= {"given_routes": True} if migrations.may_have_policies(settings) else {}
         for record in records if version == 1 else ():
             if record["settings"] and communicates(record["settings"]):
                 settings = migrations.settings_of_format_1(record["settings"])
                 record["settings"] = without_defaults(settings)
+
+    def _routes_of_policies(self) -> set[bool]:
+        """The values of `given_routes` in its runs."""
+        every = filter(None, (record["settings"] for record in self.records.values()))
+        return {bool(s.get("given_routes")) for s in every if migrations.may_have_policies(s)}
 
     def _take_up_release_0_1(self) -> None:
         self.about["overrides"] = migrations.overrides_of_release_0_1(self.about["changes"])
@@ -142,6 +149,12 @@ class StudyTable:
             raise InputError(
                 f"{(self, other)[is_former[1]].folder} is from a release with other defaults for"
                 " communication; run its part of the study again"
+            )
+        routes = [table._routes_of_policies() for table in (self, other)]
+        if all(routes) and routes[0] != routes[1]:
+            raise InputError(
+                f"only one of {self.folder} and {other.folder} has the policy of 0.3.0, which is"
+                " given its routes; run that part of the study again"
             )
         for ours, theirs in ((self.searches, other.searches), (self.records, other.records)):
             for name in ours.keys() & theirs.keys():

@@ -29,7 +29,7 @@ from .perceived import Situations
 
 PRESET: dict[str, dict[str, Any]] = {
     "imitation": {"updates_an_epoch": 40},
-    "gumbel": {"updates_an_epoch": 70},
+    "gumbel": {"updates_an_epoch": 100},
     "autoencoder": {"updates_an_epoch": 70},
     "reward": {
         "updates_an_epoch": 300,

@@ -17,6 +17,7 @@ import brica_agents
 import brica_env
 from brica_agents import Config, load, train
 from brica_env import InputError
+from brica_env.arrays import lengths
 from brica_env.metrics.topography import edit_distances
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,7 @@ def test_a_pair_learns_and_is_measured_on_noise_and_by_features(run):
     rows, firsts = np.unique(played.situations["item"], return_index=True)
     pairs = np.triu_indices(len(rows), 1)
     apart = edit_distances(*(played.said[firsts[side]] for side in pairs))
+    apart /= sum(lengths(played.said[firsts[side]]) for side in pairs)
     assert report["topsim"] == pytest.approx(spearmanr(pdist(THINGS["items"][rows]), apart)[0])
     assert report["topsim_labels"] > 0.1
     assert 0.5 < brica_env.evaluate(pair, candidates=30)["success"] < report["success"]

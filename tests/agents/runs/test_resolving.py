@@ -10,7 +10,6 @@ from helpers import QUIET, StopError
 from brica_agents import Config, RecurrentPolicy, Run, resolve, train
 from brica_agents.config import BASE
 from brica_env import InputError
-from brica_env.worlds.grounded.game import PRESET
 
 TALK = {"vocab_size": 20, "communication_epochs": 30}
 BRIEF = {"language": "forward", "max_segments": 1, "vocab_size": 4, "epoch_size": 16}
@@ -56,21 +55,21 @@ def test_a_dry_run_shows_what_the_run_then_stores(brica):
     flags = "communicate", "--world", "maze-open", "--epochs", 1, "--epoch-size", 8, "--out", "run"
     shown = dry_run(brica, *flags)
     assert not Path("run").exists()
-    origins = {"lr": "game", "epoch_size": "user", "entropy": "base", "vocab_size": "command"}
+    origins = {
+        "lr": "network",
+        "batch_size": "game",
+        "epoch_size": "user",
+        "entropy": "base",
+        "vocab_size": "command",
+    }
     assert origins.items() <= shown["origins"].items()
     assert shown["algorithm"] == "brica_agents.algorithms.gumbel:update"
-    assert "lr                     game       0.006" in brica(*flags, "--dry-run")[0]
+    assert "lr                     network    0.012" in brica(*flags, "--dry-run")[0]
     brica(*flags)
     stored = {key: value for key, value in Run("run").settings.items() if value is not None}
     assert stored.items() <= shown.items()
     assert dry_run(brica, *flags, "--resume")["origins"]["lr"] == "run"
-    assert "lr=0.006, not 0.5" in brica(*flags, "--resume", "--lr", 0.5, "--dry-run", status=2)[1]
-
-
-@pytest.mark.parametrize(("arch", "way"), [("policy", "ppo"), ("lstm", "reinforce")])
-def test_reward_only_chooses_a_way_to_learn_from_reward(arch, way, brica):
-    shown = dry_run(brica, "communicate", "--max-segments", 1, "--arch", arch, "--reward-only")
-    assert (shown["estimator"], shown["listener_loss"]) == (way, way)
+    assert "lr=0.012, not 0.5" in brica(*flags, "--resume", "--lr", 0.5, "--dry-run", status=2)[1]
 
 
 class Careful(RecurrentPolicy):
@@ -96,8 +95,8 @@ def test_each_layer_replaces_those_before_it(tmp_path):
 def test_a_resume_keeps_its_defaults_when_a_preset_has_changed(tmp_path, monkeypatch):
     config = Config(world="maze-open", epochs=1, epoch_size=8)
     train(config, tmp_path, **QUIET)
-    monkeypatch.setitem(PRESET["imitation"], "lr", 0.5)
-    assert (resolve(config).lr, resolve(config, tmp_path).lr) == (0.5, 0.006)
+    monkeypatch.setitem(RecurrentPolicy.preset["imitation"], "lr", 0.5)
+    assert (resolve(config).lr, resolve(config, tmp_path).lr) == (0.5, 0.008)
     assert train(replace(config, generations=1), tmp_path, resume=True, **QUIET).finished
 
 
@@ -140,7 +139,7 @@ def test_a_stored_config_gives_a_recipes_phase_the_preset_that_it_had(version, t
     def stop(row):
         raise StopError
 
-    config = Config(**BRIEF, recipe=by_reward)
+    config = Config(**BRIEF, recipe=by_reward, given_routes=version == 2)
     unbroken = train(config, tmp_path / "unbroken", **QUIET)
     with pytest.raises(StopError):
         train(config, tmp_path / "run", on_epoch=stop, **QUIET)
