@@ -155,5 +155,6 @@ def test_docstring_examples(module):
 
 
 def test_the_manuals_table_of_presets_is_the_codes():
-    table = runpy.run_path(str(ROOT / "docs/presets.py"))["table"]()
-    assert table in (ROOT / "docs/policies.md").read_text("utf-8")
+    makers = runpy.run_path(str(ROOT / "docs/presets.py"))
+    for name in ("table", "built_in_table"):
+        assert makers[name]() in (ROOT / "docs/policies.md").read_text("utf-8")

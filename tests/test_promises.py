@@ -117,6 +117,19 @@ def test_a_stored_run_of_policies_loads_and_resumes(name, brica):
 
 
 @pytest.mark.slow
+def test_a_stored_subclass_of_the_built_in_policy_keeps_the_network_that_it_had(brica):
+    shutil.copytree(THIRD / "subclass", ".", dirs_exist_ok=True)
+    expected = json.loads(Path("expected.json").read_text("utf-8"))
+    arch = "own_encoder.py:Projected"
+    pair = brica_agents.load("run", arch=arch)
+    played = brica_env.rollout(pair, pair, episodes=8, split="train")
+    assert (played.texts("said"), played.texts("walked")) == (expected["says"], expected["does"])
+    brica("communicate", "--resume", "--arch", arch, "--out", "run")
+    assert len(brica_agents.Run("run").metrics()) == 2
+    assert hasattr(brica_agents.load("run", arch=arch).part("speaker").network, "lstm")
+
+
+@pytest.mark.slow
 def test_a_stored_benchmark_is_redrawn(brica):
     shutil.copytree(THIRD / "benchmark", "out")
     brica("benchmark", "--redraw", "--out", "out")

@@ -19,7 +19,7 @@ from ..reporting.plots import GREY, legend_below, panels, percent, plain
 from ..reporting.tables import Tables, mean_and_range
 from .tasks import TASKS, VERSION
 
-BASELINE = "built-in"
+BASELINE = "given-routes"
 BASELINES = Path(__file__).with_name("baselines.csv")
 SCORES = "scores.json"
 KEYS = ("success", "success_shuffled")

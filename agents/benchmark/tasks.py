@@ -74,7 +74,8 @@ class Task:
         speaker = None if self.skill == FOLLOWING else agent
         listener = agent
         if self.skill == STRANGER:
-            listener, _ = new_listener(agent, GameSpec(**self.options), seed)
+            # This version's stranger is the policy of 0.3.0. On paths, that is given nothing.
+            listener, _ = new_listener(agent, GameSpec(**self.options), seed, given_routes=True)
         rng = np.random.default_rng(VERSION)
         success, shuffled = success_and_control(self.rules, self.episodes, speaker, listener, rng)
         return {"success": success, "success_shuffled": shuffled}

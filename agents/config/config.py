@@ -108,7 +108,7 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     listener_hidden: int | None = network(None, "the Listener's size (hidden)", 1, 4096)
 
     given_routes: bool | None = network(
-        None, "the built-in policy is that of 0.3.0, which is given the maze's search", False, True
+        None, "use the presets and the policy of 0.3.0, which is given a maze's routes", False, True
     )
     observation: str | None = network(
         None, "what a policy sees of a maze's cells", "dict", "pixels"

@@ -31,7 +31,9 @@ def ease_of_transfer(speaker: Agent, seed: int = 0, **changes: Any) -> dict[str,
     return {"curve": curve, "ease": sum(row["train_success"] for row in curve) / len(curve)}
 
 
-def new_listener(speaker: Agent, game: GameSpec, seed: int) -> tuple[Agent, list[Row]]:
+def new_listener(
+    speaker: Agent, game: GameSpec, seed: int, given_routes: bool = False
+) -> tuple[Agent, list[Row]]:
     """The built-in policy, taught the right moves for a Speaker's words, and its epochs."""
     options = {key: getattr(game, key) for key in KEPT} | game.world_settings
     if game.observation == "pixels":
@@ -46,6 +48,7 @@ def new_listener(speaker: Agent, game: GameSpec, seed: int) -> tuple[Agent, list
     config = Config(
         language=game.built_language,
         arch="policy",
+        given_routes=given_routes,
         recipe=recipe,
         estimator="reinforce",  # No gradient reaches the Speaker.
         communication_epochs=EPOCHS,

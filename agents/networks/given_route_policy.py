@@ -25,6 +25,7 @@ from .policy import Observation, Policy, plain_rules, training_sample
 from .recurrent_policy import RecurrentPolicy
 
 Shapes = Mapping[str, tuple[int, ...]]
+FORMER_BETAS = (0.9, 0.95)
 PIXEL_FEATURES = 12
 STRETCH = 12
 SHORTCUT_GAIN = 2.0

@@ -28,6 +28,7 @@ from ..algorithms import (
 from ..algorithms.learner import Keeper, Learner, Optimisers
 from ..backends.optimiser import BETAS, POLICY_BETAS, Optimiser, as_tensors, from_tensors
 from ..config import BASE, Settings
+from ..networks.given_route_policy import FORMER_BETAS
 from ..presets import phase_of
 from ..seeding import find_device
 
@@ -200,12 +201,13 @@ class Learners:
             _refuse_for_seq2seq(part, settings)
         if key not in self._optimisers:
             kind, schedule = settings.optimiser, settings.schedule
+            policy_betas = FORMER_BETAS if settings.given_routes else POLICY_BETAS
             self._optimisers[key] = Optimiser(
                 part.network,
                 _rate_of(name, part.roles, settings),
                 find_function("optimiser", kind) if is_code(kind) else kind,
                 schedule=None if schedule is None else find_function("schedule", schedule),
-                betas=POLICY_BETAS if part.has_policy else BETAS,
+                betas=policy_betas if part.has_policy else BETAS,
                 weight_decay=settings.weight_decay,
             )
         is_fused = part.backend.name == "fused" and not fused_obstacle(settings)

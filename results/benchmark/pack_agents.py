@@ -1,6 +1,6 @@
-"""Makes the agents that come with the package, from runs of the commands below.
+"""Makes the agents that come with the package, from seed 0 of the runs of measure.py.
 
-python results/benchmark/pack_agents.py RUNS
+python results/benchmark/pack_agents.py RUNS [NAME ...]
 
 A run that RUNS lacks is trained first. Its weights are stored as 16-bit floats, and its score is
 measured after that.
@@ -11,26 +11,23 @@ import shutil
 import sys
 from pathlib import Path
 
+from measure import COMMANDS, LEVELS
+
 import brica_agents
 import brica_env
 from brica_agents.cli import main
 from brica_agents.runs.storage import read_json, read_tensors, write_json, write_tensors
 from brica_agents.trained import HERE
-from brica_env.worlds.maze import LEVELS
 
-COMMANDS = {
-    "paper": "train --language forward",
-    "paths": "communicate",
-    "paths-taught": "train --language forward --arch policy",
-}
+AGENTS = {"paper": "paper", "paths": "paths", "paths-taught": "taught-paths"}
 for level in LEVELS:
-    COMMANDS[level.name] = f"communicate --world {level.name}"
-    COMMANDS[f"{level.name}-taught"] = f"train --world {level.name}"
+    AGENTS |= {f"maze-{level}": level, f"maze-{level}-taught": f"taught-{level}"}
 KEYS = "success", "success_shuffled"
 
-catalogue = {}
-for name, command in COMMANDS.items():
-    run, packed = Path(sys.argv[1]) / name, HERE / name
+catalogue = read_json(HERE / "catalogue.json")
+for name in sys.argv[2:] or AGENTS:
+    command = COMMANDS.get(AGENTS[name], "train --language forward")
+    run, packed = Path(sys.argv[1]) / f"{AGENTS[name]}-0", HERE / name
     assert main([*command.split(), "--out", str(run), "--resume"]) == 0
     shutil.rmtree(packed, ignore_errors=True)
     shutil.copytree(run, packed, ignore=shutil.ignore_patterns("checkpoints", ".*", "*.png"))
