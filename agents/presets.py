@@ -70,7 +70,7 @@ GENTLE_LR = 1e-3
 
 def with_presets(config: Config, inherited: Layers | None = None) -> Settings:
     """The settings of a run, with the origin of each. This imports the user's networks."""
-    algorithm = _preset_of(config.algorithm, config.estimator)
+    algorithm = _preset_of(config.algorithm, vars(config))
     if phase_of(config.algorithm) == "communication" and "lr" in algorithm:
         rate = algorithm.pop("lr")  # It is not for a phase with a teacher.
         algorithm |= {"communication_lr": rate} if config.lr is None else {}
@@ -128,19 +128,24 @@ def phase_of(algorithm: Code | None) -> str | None:
     return str(phase)
 
 
-def _preset_of(algorithm: Code | None, estimator: str | None) -> dict[str, Any]:
-    """That of an algorithm, beside which the user may have given an estimator."""
+def _preset_of(algorithm: Code | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """That of an algorithm, beside which the user may have given other settings."""
     preset: dict[str, Any] = {}
     if algorithm is not None and is_code(algorithm):
         # How long agents communicate is for the run to say.
         idle = ("epochs", "patience") if phase_of(algorithm) == "communication" else ()
         try:
-            given = _constants(algorithm).get("PRESET", {})
-            preset = checked_changes(given, [key for key in PRESET_KEYS if key not in idle])
+            own = _constants(algorithm).get("PRESET", {})
+            preset = checked_changes(own, [key for key in PRESET_KEYS if key not in idle])
         except (InputError, AttributeError) as error:
             raise InputError(f"in the algorithm's PRESET, which is a dict: {error}") from None
     elif algorithm is not None:
         preset = dict(zip(WAY_KEYS, ALGORITHMS[str(algorithm)], strict=True))
+    estimator, listener_loss = map(given.get, WAY_KEYS)
+    if listener_loss == "labels" != preset.get("listener_loss", "labels") and is_code(algorithm):
+        raise InputError(
+            "that `algorithm` reads no labels; copy labels.py, or leave out `listener_loss`"
+        )
     if estimator not in (None, preset.get("estimator", estimator)):
         raise InputError("`algorithm` and `estimator` name different ways; give one")
     return preset
@@ -213,7 +218,7 @@ def with_changes(phase: Settings, changes: Mapping[str, Any]) -> Settings:
     algorithm = changes.get("algorithm")
     if phase_of(algorithm) not in (None, phase.phase):
         raise InputError(f"that `algorithm` is for {phase_of(algorithm)}; give it to such a phase")
-    preset = _preset_of(algorithm, changes.get("estimator"))
+    preset = _preset_of(algorithm, changes)
     given = {key for key, origin in phase.origins.items() if origin == USER} - set(WAY_KEYS)
     given |= {"lr"} if "communication_lr" in given and phase.phase == "communication" else set()
     changes = {k: v for k, v in preset.items() if k in {*PHASE_KEYS[phase.phase]} - given} | changes

@@ -114,22 +114,21 @@ class GridPlanner(nn.Module):
 
         # Nothing tells a learner which end is which. It plans both ways until it has settled that.
         forwards = (0.5 + self.forwards / 4).clamp(0, 1)
-        shares = taken = grid.new_zeros(())
+        route = first = grid.new_zeros(())
         if forwards > 0:
-            own_shares, own_steps, visits = self._route(one, other.argmax(dim=1), gates)
-            shares, taken = forwards * own_shares, forwards * own_steps
+            own_route, own_first, visits = self._route(one, other, gates)
+            route, first = forwards * own_route, forwards * own_first
         if forwards < 1:
-            own_shares, own_steps, back = self._route(other, one.argmax(dim=1), gates)
-            shares = shares + (1 - forwards) * own_shares.flip(2)
-            taken = taken + (1 - forwards) * own_steps.flip(2)
+            own_route, own_first, back = self._route(other, one, gates)
+            route = route + (1 - forwards) * own_route.flip(-1)
+            first = first + (1 - forwards) * own_first.flip(-1)
 
         one, other = one.exp(), other.exp()
         place = one @ self.grid.places
         offset = place - other @ self.grid.places  # Its gradient finds the ends.
-        route = (shares + taken) / 2
         certainty = (one.amax(dim=1) * other.amax(dim=1)).detach()
         features = torch.cat([route.flatten(1) * certainty[:, None], 4 * offset, place], dim=1)
-        logits = 4 * self.head(torch.cat([shares[:, 0], 2 * offset], dim=1))
+        logits = 4 * self.head(torch.cat([first, 2 * offset], dim=1))
         source, start, visits = (one, other, visits) if forwards >= 0.5 else (other, one, back)
         maps = (cells.view(-1, *self.shape[:2]) for cells in (source, start, gates))
         return Plan(features, logits, route, *maps, visits)  # type: ignore[call-arg]
@@ -155,8 +154,9 @@ class GridPlanner(nn.Module):
             other = other + GAIN * self.centre * (self.grid.places == 0).all(dim=1)
         return one, other, tolls
 
-    def _route(self, log_source: Tensor, cell: Tensor, gates: Tensor) -> tuple[Tensor, ...]:
-        """From each row's `cell`: [rows, moves, 5] shares, the same as one-hot steps, and cells."""
+    def _route(self, log_source: Tensor, log_start: Tensor, gates: Tensor) -> tuple[Tensor, ...]:
+        """From the likeliest start: the route, the shares of its first move, and its cells."""
+        log_chance, cell = log_start.max(dim=1)
         grid = self.grid
         gates = OPEN_GATE * gates.T.contiguous()
         # Dividing by how well each cell is reached makes a far source count as much as a near one.
@@ -175,7 +175,9 @@ class GridPlanner(nn.Module):
         visits = torch.stack(cells, dim=1)
         options = values.gather(1, grid.options[visits].flatten(1)).view(*visits.shape, -1)
         shares = ((options + TINY).log() * (2 * self.sharpness).exp()).softmax(dim=2)
-        return shares, functional.one_hot(torch.stack(steps[1:], dim=1), len(STEPS)), visits
+        taken = functional.one_hot(torch.stack(steps[1:], dim=1), len(STEPS))
+        # A first move that helps makes its start more certain.
+        return (shares + taken) / 2, shares[:, 0] * log_chance.exp()[:, None], visits
 
     def _spread(self, sources: Tensor, gates: Tensor) -> Tensor:
         """Value propagation on [cells, rows]."""

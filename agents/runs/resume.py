@@ -44,7 +44,7 @@ Digests = dict[str, str]
 """By the setting that names the code."""
 MACHINE = ("backend", "device", "threads", "max_calls")
 """Settings that change a result by rounding at most."""
-_INHERITED = (*NETWORK_KEYS, "split_seed", "observation")
+_INHERITED = (*NETWORK_KEYS, "given_routes", "split_seed", "observation")
 
 
 def resolve(config: Config, out: Path | None = None) -> Settings:

@@ -28,6 +28,7 @@ from ..algorithms import (
 from ..algorithms.learner import Keeper, Learner, Optimisers
 from ..backends.optimiser import BETAS, POLICY_BETAS, Optimiser, as_tensors, from_tensors
 from ..config import BASE, Settings
+from ..config.settings import USER
 from ..networks.given_route_policy import FORMER_BETAS
 from ..presets import phase_of
 from ..seeding import find_device
@@ -99,8 +100,8 @@ def _refuse_for_seq2seq(agent: NeuralAgent, settings: Settings) -> None:
         )
     if settings.uses_ppo:
         raise InputError(f"PPO needs a value head, which {name} lacks; give `arch='policy'`")
-    for key in POLICY_KEYS:
-        if getattr(settings, key) != BASE[key]:
+    for key in POLICY_KEYS:  # A preset may have them for another network of the run.
+        if settings.origins[key] == USER and getattr(settings, key) != BASE[key]:
             raise InputError(f"`{key}` is for a Policy, and not for {name}; give `arch='policy'`")
 
 
@@ -108,6 +109,13 @@ def _refuse_for_policy(settings: Settings) -> None:
     if settings.backend == "fused":
         raise InputError(
             "the fused backend cannot run a Policy; use `backend='auto'`, or give `arch='lstm'`"
+        )
+    spec = settings.spec
+    is_cut = settings.phase == "learning" and (spec.deletion or spec.channel is not None)
+    if settings.fixed_length and (spec.built_language.has_teacher or is_cut):
+        raise InputError(
+            "a teacher's utterances, and those that a child hears through such a channel, differ in"
+            " length; leave out `fixed_length`"
         )
     if settings.phase == "learning":
         return

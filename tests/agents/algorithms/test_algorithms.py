@@ -291,10 +291,12 @@ def cheat(team, settings, rng):
         ({"algorithm": ppo.update, "estimator": "gumbel"}, "name different ways"),
         ({"algorithm": "labels", "reward": "graded"}, "give `reward='dense'`"),
         ({"listener_loss": "labels"}, "reaches no Speaker"),
+        ({"algorithm": ppo.update, "listener_loss": "labels"}, "reads no labels"),
+        ({"fixed_length": True, "vocab_size": None, "max_words": None}, "differ in length"),
         ({"algorithm": idle, "auxiliary_loss": print}, "never used your `auxiliary_loss`"),
         ({"auxiliary_loss": lambda agent, batch: torch.ones(())}, "returned no gradient"),
     ],
 )
 def test_a_faulty_algorithm_is_named_with_its_fix(settings, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        train(Config(**TALK | {"max_words": 4}, **settings), tmp_path, **QUIET)
+        train(Config(**TALK | {"max_words": 4} | settings), tmp_path, **QUIET)

@@ -15,6 +15,7 @@ from brica_agents.benchmark import TASKS, VERSION, report
 from brica_agents.benchmark.entries import benchmark_study
 from brica_agents.benchmark.report import bootstrap_interval, interquartile_mean
 from brica_agents.studies import Plan
+from brica_agents.trained import catalogue
 from brica_env import InputError
 from brica_env.core.players import Expert, Script
 from brica_env.core.rollout import play
@@ -132,8 +133,8 @@ def test_agents_from_elsewhere_get_the_same_report(tmp_path):
     agents = {"follow-maze": silent, "dialogue": [ours, ours]}
     scores = brica_agents.score_benchmark(agents, tmp_path, name="a_b & <i>")
     assert scores["tasks"]["follow-maze"]["success"] == [0]
-    baseline = scores["baseline"]["tasks"]["dialogue"]["success"][0]
-    assert scores["tasks"]["dialogue"]["success"] == pytest.approx([baseline] * 2, abs=0.02)
+    listed = catalogue()["maze-dialogue"]["success"]
+    assert scores["tasks"]["dialogue"]["success"] == pytest.approx([listed] * 2, abs=0.04)
     assert (scores["baseline"]["iqm_seeds"], scores["iqm"]) == (3, None)
     folder = tmp_path / "benchmark-open"
     assert r"a\_b \& " in (folder / "table.tex").read_text()

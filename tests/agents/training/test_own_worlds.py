@@ -55,9 +55,9 @@ class SmallDialogue(Small):
     tiles = tuple(Tile(name, is_target=True, seen_by="speaker") for name in ("r", "g", "b", "y"))
 
 
-@pytest.mark.parametrize("world", [SmallKeys, SmallDialogue])
-def test_policies_learn_the_teachers_language(world, tmp_path):
-    config = Config(world=world, epochs=1, hidden=32, batch_size=32, epoch_size=3200, lr=0.01)
+@pytest.mark.parametrize(("world", "episodes"), [(SmallKeys, 6400), (SmallDialogue, 3200)])
+def test_policies_learn_the_teachers_language(world, episodes, tmp_path):
+    config = Config(world=world, epochs=1, batch_size=32, epoch_size=episodes, lr=0.01)
     (summary,) = train(config, tmp_path, **QUIET).summaries()
     assert summary["success"] > 0.7
     assert max(summary["success_shuffled"], summary.get("success_shuffled_reports", 0)) < 0.4

@@ -381,6 +381,6 @@ def test_each_success_is_printed_beside_its_own_control():
 
 def test_a_default_gives_way_to_a_policys_and_a_given_value_stays():
     config = Config(world="maze-open")
-    assert new_agent(config).part("listener").network.lstm.hidden_size == 64
-    assert new_agent(replace(config, hidden=20)).part("listener").network.lstm.hidden_size == 20
+    assert new_agent(config).part("listener").network.gru.hidden_size == 32
+    assert new_agent(replace(config, hidden=20)).part("listener").network.gru.hidden_size == 20
     assert brica_env.rollout(*[new_agent(config)] * 2, episodes=200).success.mean() < 0.2
