@@ -74,6 +74,8 @@ def with_presets(config: Config, inherited: Layers | None = None) -> Settings:
     if phase_of(config.algorithm) == "communication" and "lr" in algorithm:
         rate = algorithm.pop("lr")  # It is not for a phase with a teacher.
         algorithm |= {"communication_lr": rate} if config.lr is None else {}
+    if algorithm.get("estimator") == "autoencoder" and not _has_labels(config):
+        algorithm["listener_loss"] = "ppo"
     upper = {"algorithm": algorithm, **(inherited or {})}
     plain = Settings.layered(config, upper)
     spec = plain.spec
@@ -88,7 +90,7 @@ def with_presets(config: Config, inherited: Layers | None = None) -> Settings:
     layers = {"game": game, "network": own, **upper}
     communicates = bool(config.communication_epochs or config.recipe)
     if communicates:
-        game |= _way_of_learning(plain, is_policy)
+        game |= _way_of_learning(config, plain, is_policy)
     way = Settings.layered(config, layers, language).way if communicates else "imitation"
     own |= _network_preset(plain, networks, way)
     if is_policy:
@@ -151,7 +153,7 @@ def _preset_of(algorithm: Code | None, given: Mapping[str, Any]) -> dict[str, An
     return preset
 
 
-def _way_of_learning(given: Settings, is_policy: bool) -> dict[str, str]:
+def _way_of_learning(config: Config, given: Settings, is_policy: bool) -> dict[str, str]:
     """A reward or an algorithm of the user's is of no use to a policy that is supervised."""
     is_own = is_code(given.algorithm) and phase_of(given.algorithm) == "communication"
     if not is_policy:
@@ -159,11 +161,15 @@ def _way_of_learning(given: Settings, is_policy: bool) -> dict[str, str]:
     if is_own or is_code(given.reward):
         return dict.fromkeys(WAY_KEYS, "ppo")
     if not given.reward_only:
-        return {"estimator": "gumbel"}
+        return {"estimator": "ppo" if given.listener_loss == "labels" else "gumbel"}
     best = "ppo" if given.given_routes else plain_rules(given.spec).best_by_reward
     way = dict(zip(WAY_KEYS, ALGORITHMS[best], strict=True))
-    is_dense = given.origins["reward"] == "base" or given.reward == "dense"
-    return way if is_dense and given.loss is None else way | {"listener_loss": "ppo"}
+    return way if _has_labels(config) else way | {"listener_loss": "ppo"}
+
+
+def _has_labels(config: Config) -> bool:
+    """Whether a Listener can learn from labels. If not, the autoencoder's learns by PPO."""
+    return config.reward in (None, "dense") and config.loss is None
 
 
 def _network_preset(
@@ -215,6 +221,7 @@ def with_changes(phase: Settings, changes: Mapping[str, Any]) -> Settings:
     assert phase.phase
     changes = checked_changes(changes, PHASE_KEYS[phase.phase])
     changes = {k: v for k, v in changes.items() if v is not None or k not in BASE}
+    asked = {*changes, *(key for key, origin in phase.origins.items() if origin == USER)}
     algorithm = changes.get("algorithm")
     if phase_of(algorithm) not in (None, phase.phase):
         raise InputError(f"that `algorithm` is for {phase_of(algorithm)}; give it to such a phase")
@@ -229,6 +236,10 @@ def with_changes(phase: Settings, changes: Mapping[str, Any]) -> Settings:
     origins = {**phase.origins, **dict.fromkeys(changes, USER)}
     spec = replace(phase.spec, **game) if game else phase.spec
     phase = replace(phase, **changes, spec=spec, origins=origins)
+    if is_code(phase.optimiser) and origins["weight_decay"] != USER:
+        phase = replace(phase, weight_decay=0.0)  # A user's optimiser has its own.
+    if phase.estimator == "autoencoder" and not (_has_labels(phase) or "listener_loss" in asked):
+        phase = replace(phase, listener_loss=phase.listener_loss.replace("labels", "ppo"))
     if phase.phase == "communication" and is_code(phase.reward) and phase.estimator == "gumbel":
         raise InputError(
             "Gumbel-softmax follows the Listener's loss; leave out `reward`, or give"

@@ -108,10 +108,11 @@ def reconstruction_loss(
 
 def unexplained(guess: Tensor, part: Tensor, is_bounded: bool) -> Tensor:
     """The error as a share of that of always guessing the mean. So a rare flag counts in full."""
-    flags = part.flatten(0, -2)
-    if not is_bounded:
-        return functional.mse_loss(guess, part) / (part.var(dim=0, correction=0).mean() + 1e-6)
-    means = flags.mean(dim=0)
+    if not is_bounded:  # The guess is of standard scores. A constant part has none.
+        spread = part.var(dim=0, correction=0).mean().sqrt()
+        scores = (part - part.mean(dim=0)) / spread.clamp(min=1e-6)
+        return functional.mse_loss(guess, scores) * (part != part[0]).any()
+    means = part.flatten(0, -2).mean(dim=0)
     entropies = functional.binary_cross_entropy(means, means, reduction="none")
     errors = functional.binary_cross_entropy_with_logits(guess, part, reduction="none")
     return (errors * (entropies > 0) / (entropies + 0.01)).mean()

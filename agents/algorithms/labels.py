@@ -44,14 +44,17 @@ def labelled(rollout: Rollout, learner: Learner, settings: Settings) -> RolloutB
 
     The target of a paid move is that move, which raises log p. That of an unpaid move is any other
     action, which raises log(1 - p). An unpaid move right after another says nothing, since a walk
-    that has gone wrong may not be paid again.
+    that has gone wrong may not be paid again. Nor does the first move of a later round, unless the
+    Listener is nearer than at the start.
     """
     buffer = losses.with_advantages(rollout[learner], settings)
     played = rollout.episodes
     charged = (played.word_costs * played.words)[buffer.episodes] * as_array(buffer.dones)
     is_paid = as_array(buffer.rewards) + charged > 1e-4
     follows_paid = buffer.by_time(is_paid, False)[buffer.times - 1, buffer.episodes]
-    says_nothing = ~is_paid & ~follows_paid & (buffer.positions > 0)
+    has_gained = buffer.by_time(as_array(buffer.rewards)).cumsum(axis=0) > 1e-4
+    starts_anew = (buffer.rounds == 0) | has_gained[buffer.times, buffer.episodes]
+    says_nothing = ~is_paid & ~np.where(buffer.positions == 0, starts_anew, follows_paid)
 
     taken = functional.one_hot(buffer.actions, buffer.masks.shape[1]).bool()
     targets = (taken == buffer.tensor(is_paid)[:, None]) | buffer.tensor(says_nothing)[:, None]

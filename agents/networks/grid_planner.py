@@ -18,6 +18,8 @@ GAIN = 16.0
 STEERING_GAINS = (4.0, 0.8, 0.8)
 """Of the source, the start and the gates. Words mostly tell where to go."""
 STEERING_WIDTH = 64
+MAX_TOLL = 40.0
+"""The gradient of a gate that is more tightly shut would overflow."""
 TINY = 1e-30
 UNREACHED = 1e-20
 """The value below which a cell counts as out of reach."""
@@ -55,7 +57,7 @@ class GridPlanner(nn.Module):
     changes the linear layer's weights.
 
     Args:
-        shape: The grid's height, width and flags.
+        shape: The grid's height, width and flags. It learns best from flags between 0 and 1.
         steering: The number of floats that steer it, or 0.
         moves: How many moves of the route it describes.
         actions: The number of logits for the first move.
@@ -108,9 +110,10 @@ class GridPlanner(nn.Module):
 
     def forward(self, grid: Tensor, steering: Tensor | None = None) -> Plan:
         """Plan on [rows, height, width, flags] grids, with [rows, steering] floats."""
+        grid = grid.to(self.weights.dtype)
         one, other, tolls = self.judge(grid, steering)
         one, other = one.log_softmax(dim=1), other.log_softmax(dim=1)
-        gates = (-tolls.abs()).exp()
+        gates = (-tolls.abs().clamp(max=MAX_TOLL)).exp()
 
         # Nothing tells a learner which end is which. It plans both ways until it has settled that.
         forwards = (0.5 + self.forwards / 4).clamp(0, 1)
@@ -118,7 +121,7 @@ class GridPlanner(nn.Module):
         if forwards > 0:
             own_route, own_first, visits = self._route(one, other, gates)
             route, first = forwards * own_route, forwards * own_first
-        if forwards < 1:
+        if not forwards >= 1:  # Weights that have diverged to NaN are reported by the trainer.
             own_route, own_first, back = self._route(other, one, gates)
             route = route + (1 - forwards) * own_route.flip(-1)
             first = first + (1 - forwards) * own_first.flip(-1)
@@ -143,7 +146,7 @@ class GridPlanner(nn.Module):
         cells = grid.flatten(1, 2).mT
         weights = GAIN * self.weights.view(3, -1).expand(len(grid), -1, -1)
         if self.steer:
-            steered = self.steer(steering).view(len(grid), -1, self.shape[2])
+            steered = self.steer(steering).unflatten(1, (-1, self.shape[2]))
             weights = weights + steered[:, :3] * grid.new_tensor(STEERING_GAINS)[:, None]
         one, other, tolls = (weights @ cells).unbind(dim=1)
         if self.steer and self.window > 1:  # Each cell votes for the cells around it.
@@ -173,7 +176,7 @@ class GridPlanner(nn.Module):
                 steps.append((values.gather(1, grid.options[cell]) * bonus[steps[-1]]).argmax(1))
                 cell = grid.next_cells[cell, steps[-1]]
         visits = torch.stack(cells, dim=1)
-        options = values.gather(1, grid.options[visits].flatten(1)).view(*visits.shape, -1)
+        options = values.gather(1, grid.options[visits].flatten(1)).view(*visits.shape, len(STEPS))
         shares = ((options + TINY).log() * (2 * self.sharpness).exp()).softmax(dim=2)
         taken = functional.one_hot(torch.stack(steps[1:], dim=1), len(STEPS))
         # A first move that helps makes its start more certain.

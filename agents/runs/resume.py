@@ -106,6 +106,8 @@ def _from_start(config: Config, earlier: Run | None) -> tuple[Config, Row]:
             inherited[key] = old
         elif not code_in(key, old) and _stored_value(key, ours) != old:
             raise InputError(f"{source.path} has {key}={old}; leave out {key}")
+    if stored["fixed_length"]:  # Its Speaker has never learned when to end.
+        inherited["fixed_length"] = True
     own: Row = dict.fromkeys(["data", *config.language_keys]) | {"language": source.language}
     config = replace(config, **own)
     networks = Settings.layered(config, {"start": inherited})

@@ -99,7 +99,10 @@ def _refuse_for_seq2seq(agent: NeuralAgent, settings: Settings) -> None:
             " `estimator`"
         )
     if settings.uses_ppo:
-        raise InputError(f"PPO needs a value head, which {name} lacks; give `arch='policy'`")
+        raise InputError(
+            f"PPO needs a value head, which {name} lacks, and so do labels and the autoencoder;"
+            " give `arch='policy'`"
+        )
     for key in POLICY_KEYS:  # A preset may have them for another network of the run.
         if settings.origins[key] == USER and getattr(settings, key) != BASE[key]:
             raise InputError(f"`{key}` is for a Policy, and not for {name}; give `arch='policy'`")
@@ -207,6 +210,8 @@ class Learners:
             _refuse_for_policy(settings)
         else:
             _refuse_for_seq2seq(part, settings)
+        if settings.lr * settings.weight_decay >= 1:
+            raise InputError("that decay would wipe out the weights; lower `weight_decay` or `lr`")
         if key not in self._optimisers:
             kind, schedule = settings.optimiser, settings.schedule
             policy_betas = FORMER_BETAS if settings.given_routes else POLICY_BETAS

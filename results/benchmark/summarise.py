@@ -5,6 +5,7 @@ python results/benchmark/summarise.py [OUT ...]
 Each OUT is a folder of `brica benchmark`, whose scores then become the baselines in the package.
 """
 
+import math
 import re
 import sys
 from pathlib import Path
@@ -19,23 +20,31 @@ from brica_env.drawing import PALETTE
 
 HERE = Path(__file__).parent
 TARGETS = {  # Success in per cent, and the minutes for it.
-    "paths": (95, 5),
+    "paths": (99, 1.5),
     "attributes": (98, 2),
     "scenes": (98, 2),
-    "taught-open": (95, 10),
-    "taught-rooms": (95, 10),
-    "taught-corridors": (90, 10),
-    "taught-two-way": (90, 10),
+    **dict.fromkeys(["taught-open", "taught-rooms"], (95, 10)),
+    **dict.fromkeys(["taught-corridors", "taught-two-way"], (90, 10)),
     **dict.fromkeys(["taught-dark", "taught-keys", "taught-dialogue"], (90, 20)),
-    **dict.fromkeys(["dark", "keys", "dialogue"], (80, 20)),
+    "dark": (90, 10),
+    "keys": (97, 10),
+    "dialogue": (85, 15),
     "open": (95, 5),
     "rooms": (95, 5),
     "corridors": (90, 10),
     "two-way": (85, 20),
-    "reward-open": (95, 5),
-    "reward-rooms": (80, 30),
-    "reward-paths": (80, 30),
+    "reward-paths": (97, 2),
+    "ppo-open": (95, 5),
+    "ppo-rooms": (80, 30),
 }
+COLUMNS = [
+    "name",
+    "minutes",
+    "success",
+    "success_shuffled",
+    "train_success",
+    "train_success_shuffled",
+]
 MARGIN = 0.4
 """A target also asks that shuffled words do this much worse."""
 
@@ -45,7 +54,7 @@ def by_seed(shares: pd.Series) -> str:
 
 
 def row(name: str, seeds: pd.DataFrame) -> dict[str, str]:
-    least, minutes = TARGETS[name]
+    least, minutes = TARGETS.get(name, (0, 0))
     key = "train_success" if seeds["train_success"].notna().all() else "success"
     success, shuffled = seeds[key], seeds[f"{key}_shuffled"]
     meets = (success >= least / 100) & (success - shuffled >= MARGIN) & (seeds.minutes <= minutes)
@@ -54,14 +63,15 @@ def row(name: str, seeds: pd.DataFrame) -> dict[str, str]:
         "Success (%), by seed": by_seed(success),
         "With shuffled words": by_seed(shuffled),
         "Minutes": f"{seeds.minutes.max():.1f}",
-        "Target": f"{least}% in {minutes}",
-        "Seeds that meet it": f"{meets.sum()} of {len(seeds)}",
+        "Target": f"{least}% in {minutes}" if least else "",
+        "Seeds that meet it": f"{meets.sum()} of {len(seeds)}" if least else "",
     }
 
 
-results = pd.read_csv(HERE / "scores.csv")
+results = pd.read_csv(HERE / "scores.csv").reindex(columns=COLUMNS)
 curves = pd.read_csv(HERE / "curves.csv")
-rows = [row(name, results[results["name"] == name]) for name in COMMANDS]
+names = [name for name in COMMANDS if name in set(results["name"])]
+rows = [row(name, results[results["name"] == name]) for name in names]
 if sys.argv[1:]:
     epochs = pd.concat(pd.read_csv(Path(out) / "results.csv") for out in sys.argv[1:])
     columns = ["track", "task", "seed", *report.KEYS]
@@ -77,8 +87,8 @@ texts = (
 page = (HERE / "README.md").read_text("utf-8")
 (HERE / "README.md").write_text(re.sub(r"(?m)(^\|.*\n)+", lambda _: next(texts), page), "utf-8")
 
-figure, axes = panels(5, 4, width=3.2)
-for ax, name in zip(axes, COMMANDS, strict=False):
+figure, axes = panels(math.ceil(len(names) / 4), 4, width=3.2)
+for ax, name in zip(axes, names, strict=False):
     for _, curve in curves[curves["name"] == name].groupby("seed"):
         if name in ("attributes", "scenes"):
             ax.plot(curve.epoch, curve.train_success, color=PALETTE[1], label="training meanings")
@@ -86,7 +96,7 @@ for ax, name in zip(axes, COMMANDS, strict=False):
         ax.plot(curve.epoch, curve.success_shuffled, color=GREY, label="with shuffled words")
     percent(ax, "success")
     ax.set(title=name, xlabel="epoch")
-for ax in axes[len(COMMANDS) :]:
+for ax in axes[len(names) :]:
     ax.set_visible(False)
 legend_below(figure)
 save_figure(figure, [HERE / "curves.png"])

@@ -16,6 +16,7 @@ import brica_agents
 from brica_agents import Config, Policy, Run, load, train
 from brica_agents.algorithms import ReplayBuffer, ppo
 from brica_agents.benchmark.entries import benchmark_study
+from brica_agents.presets import for_communication
 from brica_agents.studies import Plan
 from brica_env import InputError
 
@@ -101,6 +102,8 @@ def test_a_run_that_is_stopped_and_resumed_stores_the_same_bytes(name, tmp_path)
     [
         ({}, ("autoencoder", "labels", "dense")),
         ({"reward": "graded"}, ("autoencoder", "ppo", "graded")),
+        ({"listener_loss": "labels", "estimator": "ppo"}, ("ppo", "labels", "dense")),
+        ({"algorithm": "autoencoder", "reward": "sparse"}, ("autoencoder", "ppo", "sparse")),
         ({"algorithm": "ppo"}, ("ppo", "ppo", "dense")),
         ({"arch": "lstm"}, ("reinforce", "reinforce", "graded")),
     ],
@@ -134,6 +137,17 @@ def test_a_speaker_talks_as_much_as_pays_unless_its_length_is_fixed(tmp_path):
     assert length() == length(word_cost=1e-9)
     assert length(word_cost=0.2) < 3
     assert length(word_cost=0.2, fixed_length=True) == 6
+    start = tmp_path / str({"word_cost": 0.2, "fixed_length": True})
+    assert brica_agents.resolve(Config(start=start, communication_epochs=1)).fixed_length
+
+
+def test_a_phase_with_its_own_reward_or_optimiser_drops_what_cannot_go_with_those():
+    run = brica_agents.resolve(Config(**TALK, algorithm="autoencoder"))
+    phase = for_communication(
+        run, {"reward": "sparse", "optimiser": torch.optim.AdamW}, True, False
+    )
+    assert (run.listener_loss, run.weight_decay) == ("labels", 0.3)
+    assert (phase.listener_loss, phase.weight_decay) == ("ppo", 0)
 
 
 def test_under_ppo_the_usual_loss_as_ones_own_changes_nothing(tmp_path):
@@ -290,9 +304,13 @@ def cheat(team, settings, rng):
         ({"algorithm": "ppo", "estimator": "gumbel"}, "name different ways"),
         ({"algorithm": ppo.update, "estimator": "gumbel"}, "name different ways"),
         ({"algorithm": "labels", "reward": "graded"}, "give `reward='dense'`"),
-        ({"listener_loss": "labels"}, "reaches no Speaker"),
+        ({"listener_loss": "labels", "estimator": "gumbel"}, "reaches no Speaker"),
         ({"algorithm": ppo.update, "listener_loss": "labels"}, "reads no labels"),
-        ({"fixed_length": True, "vocab_size": None, "max_words": None}, "differ in length"),
+        (
+            {"fixed_length": True, "arch": "policy", "vocab_size": None, "max_words": None},
+            "differ in length",
+        ),
+        ({"weight_decay": 100}, "lower `weight_decay`"),
         ({"algorithm": idle, "auxiliary_loss": print}, "never used your `auxiliary_loss`"),
         ({"auxiliary_loss": lambda agent, batch: torch.ones(())}, "returned no gradient"),
     ],

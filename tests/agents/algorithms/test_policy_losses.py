@@ -44,8 +44,8 @@ def output_of(probs, actions, turn=SPEAKER, episodes=None, times=None, old=None,
         episodes=np.arange(count) if episodes is None else np.array(episodes),
         times=times,
         turns=zeros + turn,
-        rounds=zeros,
-        positions=times,
+        rounds=np.array(columns.get("rounds", zeros)),
+        positions=np.array(columns.get("positions", times)),
         whereabouts=zeros - 1,
         right_moves=np.array(columns.get("right_moves", [[False] * 2] * count)),
     )
@@ -147,6 +147,17 @@ def test_a_paid_move_is_right_and_the_first_unpaid_one_is_wrong(cost):
     assert not batch.advantages.any()
 
 
+@pytest.mark.parametrize(("first", "likelihood"), [(0.0, 1), (0.1, 0.5)])
+def test_a_later_round_has_labels_only_for_a_listener_that_has_come_nearer(first, likelihood):
+    steps = {"rewards": [first, 0, 0], "rounds": [0, 0, 1], "positions": [0, 1, 0]}
+    output = output_of([[0, 0.2, 0.5, 0.3]] * 3, [2, 1, 2], LISTENER, [0] * 3, range(3), **steps)
+    played = SimpleNamespace(word_costs=np.zeros(1), words=np.zeros(1))
+    rollout = type("Rollout", (dict,), {"episodes": played})(listener=output.batch)
+    batch = labels.labelled(rollout, "listener", SimpleNamespace(**PLAIN, discount=0.5))
+    surprisals = losses.imitation(output._replace(batch=batch))
+    assert (-surprisals[2]).exp().item() == pytest.approx(likelihood)
+
+
 def test_a_rare_flag_counts_as_much_as_a_common_one():
     part = torch.stack([torch.arange(100) < 50, torch.arange(100) < 10], dim=1).float()
     for known in (0, 1):
@@ -154,7 +165,8 @@ def test_a_rare_flag_counts_as_much_as_a_common_one():
         guess[:, known] = 100 * part[:, known] - 50
         assert autoencoder.unexplained(guess, part, True).item() == pytest.approx(0.5, abs=0.02)
     numbers = torch.tensor([[-30.0], [10]])
-    assert autoencoder.unexplained(0 * numbers - 10, numbers, False).item() == pytest.approx(1)
+    assert autoencoder.unexplained(0 * numbers, numbers, False).item() == pytest.approx(1)
+    assert autoencoder.unexplained(numbers, 0 * numbers + 255, False).item() == 0
 
 
 @pytest.mark.parametrize(("is_supervised", "nats"), [(True, math.log(4) / 2), (False, 0)])

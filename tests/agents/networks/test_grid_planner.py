@@ -67,6 +67,22 @@ def test_its_gradient_is_exact():
     assert torch.autograd.gradcheck(lambda *given: planner(*given).logits, inputs)
 
 
+@given(st.sampled_from([1, 30, 255, 10**4]), st.integers(0, 100))
+def test_its_gradient_is_finite_on_a_grid_of_any_numbers(scale, seed):
+    torch.manual_seed(seed)
+    planner = GridPlanner((6, 6, 2), 4, 8)
+    plan = planner(scale * torch.randn(8, 6, 6, 2), torch.rand(8, 4))
+    (plan.features.square().sum() + plan.logits.sum()).backward()
+    assert all(weight.grad.isfinite().all() for weight in planner.parameters())
+
+
+def test_it_takes_booleans_and_an_empty_batch():
+    planner = GridPlanner((3, 3, 2), 4)
+    for rows in (0, 2):
+        plan = planner(torch.ones(rows, 3, 3, 2, dtype=torch.bool), torch.ones(rows, 4))
+        assert plan.features.shape == (rows, planner.size)
+
+
 @pytest.mark.parametrize(
     "call",
     [
