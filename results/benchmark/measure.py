@@ -21,6 +21,11 @@ from brica_env.io.files import atomic_file
 
 HERE = Path(__file__).parent
 LEVELS = "open", "rooms", "corridors", "two-way", "dark", "keys", "dialogue"
+EXAMPLES = {
+    "gru": "my_policy.py:Mine",
+    "transformer": "transformer_policy.py:Attending",
+    "film": "film_policy.py:FiLM",
+}
 COMMANDS = {
     "paths": "communicate",
     "attributes": "communicate --world attributes",
@@ -30,6 +35,10 @@ COMMANDS = {
     **{level: f"communicate --world maze-{level}" for level in LEVELS},
     "key-door": "communicate --world examples/key_door.py:KeyDoor",
     "dark-pixels": "communicate --world maze-dark --observation pixels",
+    **{
+        f"{name}-open": f"communicate --world maze-open --arch examples/{arch}"
+        for name, arch in EXAMPLES.items()
+    },
     "reward-paths": "communicate --reward-only",
     "reward-paths-graded": "communicate --reward-only --reward graded",
     "reward-open": "communicate --world maze-open --reward-only",
