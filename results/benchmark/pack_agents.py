@@ -2,8 +2,8 @@
 
 python results/benchmark/pack_agents.py RUNS [NAME ...]
 
-A run that RUNS lacks is trained first. Its weights are stored as 16-bit floats, and its score is
-measured after that.
+A run that RUNS lacks is trained first. Its weights are stored as 16-bit floats, or the largest
+matrices as 8-bit ones, and its score is measured after that.
 """
 
 import json
@@ -11,6 +11,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import torch
 from measure import COMMANDS, LEVELS
 
 import brica_agents
@@ -24,6 +25,13 @@ for level in LEVELS:
     AGENTS |= {f"maze-{level}": level, f"maze-{level}-taught": f"taught-{level}"}
 KEYS = "success", "success_shuffled"
 
+
+def shortened(weights: torch.Tensor) -> torch.Tensor:
+    if not weights.is_floating_point():
+        return weights
+    return weights.to(torch.float8_e4m3fn if weights.numel() > 200_000 else torch.float16)
+
+
 catalogue = read_json(HERE / "catalogue.json")
 for name in sys.argv[2:] or AGENTS:
     command = COMMANDS.get(AGENTS[name], "train --language forward")
@@ -33,8 +41,8 @@ for name in sys.argv[2:] or AGENTS:
     shutil.copytree(run, packed, ignore=shutil.ignore_patterns("checkpoints", ".*", "*.png"))
     for path in packed.glob("*/agents/*.safetensors"):
         weights, notes = read_tensors(path)
-        halved = {key: w.half() if w.is_floating_point() else w for key, w in weights.items()}
-        write_tensors(path, halved, notes)
+        short = {key: shortened(w) for key, w in weights.items()}
+        write_tensors(path, short, notes)
     # Five digits of each epoch's figures take half the room.
     rows = (packed / "metrics.jsonl").read_text("utf-8").splitlines()
     rows = [json.loads(row, parse_float=lambda x: float(f"{float(x):.5g}")) for row in rows]

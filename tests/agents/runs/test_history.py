@@ -46,10 +46,10 @@ def test_a_resume_keeps_the_count(tmp_path):
 
 
 def test_an_agent_of_an_earlier_release_has_what_its_settings_tell(brica):
-    assert load("pretrained:maze-dark").history == History(307_200, True)
+    assert load("pretrained:maze-dark").history == History(384_000, True)
     assert load(ROOT / "tests/stored/release-0.3.0/items").history == History(32, True)
     flags = "--start", "pretrained:maze-dark", "--estimator", "ppo", "--listener-loss", "ppo"
-    for limit, cause in (["--reward-only"], "gradient"), (["--max-episodes", 200], "307,200"):
+    for limit, cause in (["--reward-only"], "gradient"), (["--max-episodes", 200], "384,000"):
         assert cause in brica("communicate", *flags, *limit, "--out", "a", status=2)[1]
 
 
