@@ -142,7 +142,7 @@ def test_free_words_are_used_and_costly_ones_die_out(tmp_path):
     config = Config(**INVENT | {"epoch_size": 1280, "communication_epochs": 1, "anneal": False})
     free, costly = (
         train(replace(config, word_cost=cost), tmp_path / str(cost), **QUIET).summaries()[0]
-        for cost in (0, 1)
+        for cost in (0, 3)  # One of 12 words, or silence, tells at most log 13 = 2.6 nats.
     )
     assert free["greedy_length"] > 2 > 0.5 > costly["greedy_length"]
 
