@@ -57,7 +57,6 @@ class PolicyBackend:
             masks[[SPEAKER, REPORT], END] = MASKED
         self.masks = torch.as_tensor(masks, dtype=torch.float32, device=self.device)
         """[turns, actions], to add to logits."""
-        self.sees_world = not rules.lists_meanings
         self._latest = rules, self
 
     def in_game(self, rules: Game) -> "PolicyBackend":
@@ -249,10 +248,10 @@ class PolicyPlayer(Player):
 
     def _right_moves(self, state: GameState, rows: Indices, targets: Mask) -> Mask:
         """Those of a Listener that is told them, and those as a Speaker's turn begins."""
+        if self._backend.rules.lists_meanings:
+            return np.zeros((len(rows), 0), bool)
         moves = slice(FIRST_ACTION, self.rules.moves.actions)
         right = np.zeros((len(rows), moves.stop - moves.start), bool)
-        if not self._backend.sees_world:
-            return right[:, :0]
         if self.role == LISTENER:
             is_move = state.turn[rows, None] == LISTENER
             return targets[:, moves] & is_move if targets.size else right

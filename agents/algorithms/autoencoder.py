@@ -26,6 +26,7 @@ from brica_agents.algorithms.labels import labelled
 from brica_agents.algorithms.learner import Optimisers
 from brica_agents.algorithms.ppo import ppo_loss
 from brica_agents.backends.optimiser import POLICY_BETAS, Optimiser
+from brica_agents.networks.items import two_layers
 from brica_agents.networks.policy import COUNTERS
 from brica_env.core.state import LISTENER, REPORT, SPEAKER
 
@@ -123,9 +124,7 @@ class Decoder(nn.Module):
 
     def __init__(self, words: int, outputs: int) -> None:
         super().__init__()
-        self.deep = nn.Sequential(
-            nn.Linear(words, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU(), nn.Linear(WIDTH, outputs)
-        )
+        self.deep = two_layers(words, WIDTH, outputs)
         self.shortcut = nn.Linear(words, outputs, bias=False)
 
     def forward(self, words: Tensor) -> Tensor:

@@ -236,7 +236,7 @@ def _neighbour_sum(values: Tensor, neighbours: Tensor, offsets: Tensor) -> Tenso
 
 
 class _NeighbourSum(torch.autograd.Function):
-    """Being a neighbour is mutual, so the gradient is the same sum. That is twice as fast."""
+    """Being a neighbour is mutual, so the gradient is the same sum."""
 
     @staticmethod
     def forward(context: Any, values: Tensor, neighbours: Tensor, offsets: Tensor) -> Tensor:

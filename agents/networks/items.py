@@ -112,8 +112,8 @@ class Pointer(nn.Module):
     ) -> None:
         super().__init__()
         self.eye = eye
-        self.of_words = _two_layers(words, width, hidden + 1)
-        self.of_item = _two_layers(size, width, hidden)
+        self.of_words = two_layers(words, width, hidden + 1)
+        self.of_item = two_layers(size, width, hidden)
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """[rows, actions] logits, and [rows] values."""
@@ -133,7 +133,7 @@ class Pointer(nn.Module):
         return functional.pad(logits, (FIRST_ACTION, 0), value=NEVER), heard[:, -1]
 
 
-def _two_layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
+def two_layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, outputs)
     )

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from brica_env.core.state import END
+
 from .grid_planner import GridPlanner, Plan
-from .items import ItemEncoder, Pointer, usual_encoder
+from .items import ItemEncoder, Pointer, two_layers, usual_encoder
 from .policy import COUNTERS, Extras, Observation, Policy
 
-END = 1
 PATCH, PATCH_FEATURES = 8, 12
 """An image becomes a grid of patches, each at least this many pixels wide."""
 SMALL_VIEW = 25
@@ -258,10 +259,7 @@ class WordAttention(nn.Module):
         self.size = utterance[0] * hidden
         self.phrases = nn.Conv1d(utterance[1], hidden, PHRASE, padding="same")
         self.query = nn.Linear(hidden, hidden)
-        both = 2 * hidden
-        self.out = nn.Sequential(
-            nn.Linear(both, both), nn.LayerNorm(both), nn.ReLU(), nn.Linear(both, actions)
-        )
+        self.out = two_layers(2 * hidden, 2 * hidden, actions)
 
     def keys(self, words: Tensor) -> Tensor:
         """[turns, size], of [turns, positions, words]."""
