@@ -138,6 +138,8 @@ SEEDS = (0, 1, 2)
 EPOCHS = 30
 QUICK_SHARE = 5
 """The quick preset has a fifth of each budget."""
+FOLLOWING_BY_REWARD = {"batch_size": 128, "samples": 1}
+"""Several episodes from one start only help a Speaker."""
 
 
 def benchmark_study(track: str, name: str) -> Study:
@@ -183,6 +185,7 @@ def _config(task: Task, track: str, is_quick: bool, method: Mapping[str, Any]) -
     settings |= {"reward_only": True} if track == "reward" else {}
     if task.skill == FOLLOWING:
         settings |= {"recipe": follow_the_teacher}
+        settings |= FOLLOWING_BY_REWARD if track == "reward" else {}
     config = Config(**settings | dict(method))
     resolved = with_presets(config)
     if not has_policies(resolved):
