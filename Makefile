@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test quick lint docs installs fuzz benchmarks
+.PHONY: demo test quick lint docs installs fuzz benchmarl benchmarks
 
 demo: .venv/.train
 	$(BIN)/brica demo
@@ -26,10 +26,16 @@ installs: .venv/.dev
 	.ci/installs
 
 fuzz: .venv/.dev
-	$(BIN)/pytest -n auto --hypothesis-profile long tests/test_fuzz.py
+	$(BIN)/pytest -n auto --hypothesis-profile long tests/brica_env/io/test_fuzz.py
+
+# BenchMARL needs an older TorchRL than the other tests have.
+benchmarl:
+	$(PYTHON) -m venv .venv/benchmarl
+	.venv/benchmarl/bin/pip install --quiet -e ".[benchmarl]" $$(grep '^torch==' constraints.txt) pytest hypothesis
+	.venv/benchmarl/bin/pytest tests/agents/benchmarl_checks.py
 
 benchmarks: .venv/.bench
-	for name in training sampling environments backend_choice scaling ppo explaining candidates; do \
+	for name in training sampling environments backend_choice scaling ppo sb3 explaining candidates; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 $(BIN)/python:

@@ -338,3 +338,11 @@ def _is_at_home(agent: Agent, rules: Game) -> TypeGuard[NeuralAgent]:
     sides = agent.language, rules.language
     theirs, ours = ((side.vocabulary, side.speaker, side.listener) for side in sides)
     return theirs == ours
+
+
+def untrained_copy(agent: NeuralAgent) -> NeuralAgent:
+    """An agent's networks with the weights that they were made with."""
+    networks = [agent.part(role).network for role in agent.roles]
+    fresh = [new_network(blueprint_of(n) or {}, agent.game, history_of(n).seed) for n in networks]
+    listener = NeuralAgent(fresh[1], agent.language, agent.settings) if fresh[1:] else None
+    return NeuralAgent(fresh[0], agent.language, agent.settings, listener)

@@ -134,7 +134,15 @@ def test_a_stored_benchmark_is_redrawn(brica):
     shutil.copytree(THIRD / "benchmark", "out")
     brica("benchmark", "--redraw", "--out", "out")
     scores = json.loads(Path("out/benchmark-open/scores.json").read_text("utf-8"))
-    assert scores["tasks"] == json.loads((THIRD / "expected.json").read_text("utf-8"))["benchmark"]
+    expected = json.loads((THIRD / "expected.json").read_text("utf-8"))["benchmark"]
+    assert {
+        t: {key: own[key] for key in expected[t]} for t, own in scores["tasks"].items()
+    } == expected
+    assert (scores["version"], scores["comparable"], scores["baselines"]) == (1, False, [])
+    for name in "report.html", "benchmark-open/table.tex":
+        assert "Benchmark version 1" in Path("out", name).read_text("utf-8")
+    _, error = brica("benchmark", "--seeds", 7, "--out", "out", status=2)
+    assert "holds results of benchmark 1" in error
 
 
 def test_a_stored_language_model_loads_and_resumes(brica):

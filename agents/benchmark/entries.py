@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from brica_env import Agent
-from brica_env.errors import InputError, check_choice
+from brica_env.errors import InputError, check_choice, check_int
 from brica_env.io.files import user_path
 from brica_env.io.usercode import name_of
 from brica_env.options import is_code
 
-from ..agent import NeuralAgent
+from ..agent import NeuralAgent, untrained_copy
 from ..config import METHOD_KEYS, TRACKS, Config
 from ..presets import has_policies, with_presets
 from ..runs.resume import MACHINE
@@ -23,10 +23,12 @@ from ..studies.report import write_report
 from ..studies.table import StudyTable
 from ..training.budget import EpisodeBudget
 from ..training.generation import Generation
-from . import report
-from .report import SCORES
-from .tasks import FOLLOWING, TASKS, VERSION, Task
+from . import report, scores
+from .scores import CURVE, REASONS, SCORES
+from .tasks import FOLLOWING, STRANGER, TASKS, VERSION, Entrant, Task
 
+Checkpoints = Mapping[int, Agent]
+"""A run's agent, by the episodes that it had played."""
 ELSEWHERE = "agents that were trained elsewhere"
 
 
@@ -63,16 +65,17 @@ def run_benchmark(
         **method: Settings of `Config` that say how to learn, such as `arch`, `recipe` and `lr`.
 
     Returns:
-        The figures of `scores.json`: for each task and seed, and their interquartile mean.
+        The figures of `scores.json`: for each task and seed, and their mean.
     """
     study = benchmark_study(track, name or method_name(method))
+    require_same_version(study, out)
     plan = Plan(preset, seeds=seeds, settings=method)
     run_studies([study], out, plan, sweeper, accept_changes=accept_changes)
     return dict(read_json(user_path(out) / study.name / SCORES))
 
 
 def score_benchmark(
-    agents: Mapping[str, Agent | Sequence[Agent]],
+    agents: Mapping[str, Agent | Checkpoints | Sequence[Agent | Checkpoints]],
     out: str | os.PathLike[str],
     track: str = "open",
     *,
@@ -80,45 +83,89 @@ def score_benchmark(
 ) -> dict[str, Any]:
     """Score agents that were trained in any library, and write the same report.
 
-    It is up to you that each kept to its task's budget, and to the track.
-
     Args:
-        agents: By the name of each task, a `PolicyAgent`, or a list with one for each seed.
+        agents: By the name of each task, a list with a run for each seed. A run is a dict of
+            `PolicyAgent`s by the episodes that each had played, from 0 to the end. They make its
+            learning curve. Without the untrained one at 0, an entry is not comparable.
         out: A folder that has no results of this track yet.
         track: "open" or "reward".
         name: What the report calls the method.
 
     Returns:
-        The figures of `scores.json`. The interquartile mean needs every task.
+        The figures of `scores.json`. The mean needs every task.
     """
     study = benchmark_study(track, name)
     if not isinstance(agents, Mapping) or not agents:
         raise InputError(f"give the agents by task, as in {{{next(iter(TASKS))!r}: agent}}")
-    entries = [
-        (TASKS[check_choice("task", task, TASKS)], seed, agent)
-        for task, given in agents.items()
-        for seed, agent in enumerate(given if isinstance(given, Sequence) else [given])
+    track = check_choice("track", track, TRACKS)
+    runs = [
+        (task, seed, _checkpoints(task, run))
+        for task, given in ((TASKS[check_choice("task", t, TASKS)], agents[t]) for t in agents)
+        for seed, run in enumerate(given if isinstance(given, Sequence) else [given])
     ]
-    for task, _, agent in entries:
-        task.require_fit(agent)
     root = user_path(out)
     with locked(root):
         table = _new_table(root, study.name)
-        about = {"version": VERSION, "track": study.name.partition("-")[2], "method": name}
-        for place, (task, seed, agent) in enumerate(entries):
+        for place, (task, seed, checkpoints) in enumerate(runs):
             run = f"{task.name}_seed-{seed}"
-            row = {
+            about = {
                 "study": study.name,
                 "run": run,
                 "task": task.name,
                 "seed": seed,
-                "phase": "probe",
+                "kept": False,
             }
-            row |= about | {"kept": False, "budget": task.budget} | task.score(agent, seed)
-            table.put(run, {"settings": None, "place": place}, [row], [])
+            last = max(checkpoints)
+            row = _scored(task, track, name, seed, checkpoints[last], checkpoints.get(0), last)
+            rows = [
+                {"phase": "checkpoint", "budget_used": n, CURVE: task.score(agent, seed)["success"]}
+                for n, agent in checkpoints.items()
+                if 0 < n < last
+            ]
+            rows.append({"phase": "probe", "budget": task.budget, "budget_used": last} | row)
+            table.put(run, {"settings": None, "place": place}, [about | own for own in rows], [])
         table.save()
         write_report([study], root)
     return dict(read_json(root / study.name / SCORES))
+
+
+def _checkpoints(task: Task, run: Agent | Checkpoints) -> dict[int, Entrant]:
+    """An agent alone counts as having used the whole budget."""
+    given = run if isinstance(run, Mapping) else {task.budget: run}
+    if not given:
+        raise InputError(f"a run of {task.name} has no checkpoints; give {{0: before, N: after}}")
+    return {
+        check_int("a checkpoint's episodes", episodes, 0): task.require_fit(agent)
+        for episodes, agent in given.items()
+    }
+
+
+def _scored(
+    task: Task,
+    track: str,
+    name: str,
+    seed: int,
+    agent: Entrant,
+    untrained: Entrant | None = None,
+    episodes: int = 0,
+) -> dict[str, Any]:
+    """The row of a run's scores, with the rules that it is known to break."""
+    if isinstance(agent, NeuralAgent):
+        untrained = untrained_copy(agent)
+    reasons = task.broken_rules(agent, track, episodes)
+    reasons += ["it has no checkpoint from before training"] * (untrained is None)
+    about = {"version": VERSION, "track": track, "method": name, REASONS: "; ".join(reasons)}
+    return about | task.score(agent, seed, untrained)
+
+
+def require_same_version(study: Study, out: str | os.PathLike[str]) -> None:
+    """Refuse to add runs to the results of another version."""
+    table = StudyTable(user_path(out) / study.name)
+    if table.runs and (version := scores.version_of(table.frame("rows"))) != VERSION:
+        raise InputError(
+            f"{table.folder} holds results of benchmark {version}, and this is {VERSION}; choose"
+            " another `out`"
+        )
 
 
 def _new_table(root: Path, study: str) -> StudyTable:
@@ -135,7 +182,9 @@ def _new_table(root: Path, study: str) -> StudyTable:
 
 
 SEEDS = (0, 1, 2)
-EPOCHS = 30
+EPOCHS = 20
+STRANGER_EPOCHS = 10
+"""Each point of that task's curve needs a stranger of its own."""
 QUICK_SHARE = 5
 """The quick preset has a fifth of each budget."""
 FOLLOWING_BY_REWARD = {"batch_size": 128, "samples": 1}
@@ -145,11 +194,11 @@ FOLLOWING_BY_REWARD = {"batch_size": 128, "samples": 1}
 def benchmark_study(track: str, name: str) -> Study:
     """`name` is what the report calls the method."""
     track = check_choice("track", track, TRACKS)
-    if not name.strip() or "," in name or name.strip().casefold() == report.BASELINE:
+    if not name.strip() or "," in name or name.strip().casefold() in scores.taken_names():
         raise InputError(f"a method cannot be called {name!r}; give another name, without commas")
     return Study(
         f"benchmark-{track}",
-        f"Benchmark {VERSION}, {TRACKS[track]}",
+        f"The benchmark, {TRACKS[track]}",
         partial(_trials, track),
         report.figure,
         probe=partial(_probe, track, name),
@@ -163,6 +212,11 @@ def follow_the_teacher(generation: Generation) -> None:
     generation.communicate(generation.language, generation.new_agent("listener"))
 
 
+def on_the_test(agent: Agent, task: str, seed: int) -> dict[str, float]:
+    """The measure that makes a run's learning curve."""
+    return {CURVE: TASKS[task].success_in_training(agent, seed)}
+
+
 def _trials(track: str, plan: Plan) -> list[Trial]:
     for key in (key for key in plan.settings if key not in METHOD_KEYS):
         raise InputError(f"the benchmark sets `{key}` itself; leave it out")
@@ -171,7 +225,13 @@ def _trials(track: str, plan: Plan) -> list[Trial]:
     is_quick = plan.preset == "quick"
     configs = {name: _config(task, track, is_quick, plan.settings) for name, task in TASKS.items()}
     return [
-        Trial(replace(config, seed=seed), {"task": name}, called=name)
+        Trial(
+            replace(
+                config, seed=seed, relabel=seed, measure=partial(on_the_test, task=name, seed=seed)
+            ),
+            {"task": name},
+            called=name,
+        )
         for seed in plan.seeds or (SEEDS[:1] if is_quick else SEEDS)
         for name, config in configs.items()
     ]
@@ -181,7 +241,8 @@ def _config(task: Task, track: str, is_quick: bool, method: Mapping[str, Any]) -
     """Its epochs are as long as the budget allows, whatever the size of a batch."""
     share = QUICK_SHARE if is_quick else 1
     settings: dict[str, Any] = {"language": "forward", "arch": "policy", **task.options}
-    settings |= {"communication_epochs": EPOCHS // share, "max_episodes": task.budget // share}
+    epochs = STRANGER_EPOCHS if task.skill == STRANGER else EPOCHS
+    settings |= {"communication_epochs": epochs // share, "max_episodes": task.budget // share}
     settings |= {"reward_only": True} if track == "reward" else {}
     if task.skill == FOLLOWING:
         settings |= {"recipe": follow_the_teacher}
@@ -199,5 +260,5 @@ def _config(task: Task, track: str, is_quick: bool, method: Mapping[str, Any]) -
 
 def _probe(track: str, name: str, agent: NeuralAgent, trial: Trial) -> list[dict[str, Any]]:
     task = TASKS[trial.labels["task"]]
-    about = {"version": VERSION, "track": track, "method": name}
-    return [about | {"budget": trial.config.max_episodes} | task.score(agent, trial.config.seed)]
+    row = _scored(task, track, name, trial.config.seed, agent)
+    return [{"budget": trial.config.max_episodes} | row]

@@ -133,9 +133,12 @@ def study(args: Args) -> int:
 
 def benchmark(args: Args) -> int:
     """Train a method on the benchmark's eight tasks, and compare it with the baselines."""
-    from ..benchmark.entries import benchmark_study, method_name
+    from ..benchmark.entries import benchmark_study, method_name, require_same_version
 
-    return _run(args, [benchmark_study(args.track, args.name or method_name(given_settings(args)))])
+    study = benchmark_study(args.track, args.name or method_name(given_settings(args)))
+    if args.out and not args.redraw:
+        require_same_version(study, args.out)
+    return _run(args, [study])
 
 
 def reproduce(args: Args) -> int:

@@ -17,7 +17,7 @@ EPOCHS = 10
 EPISODES_AN_EPOCH = 1280
 BATCH = 64
 LEARNING_RATE = 0.006
-KEPT = ("candidates", "distractors", "augment", "split_seed")
+KEPT = ("candidates", "distractors", "augment", "split_seed", "relabel")
 CURVES = ("train_success", "success", "success_shuffled")
 
 

@@ -53,6 +53,7 @@ def new_network(plan: Blueprint, game: GameSpec, seed: int, members: int = 1) ->
             architecture, game, role, own.hidden, own.options, seed + nth, members * len(plan)
         )
         vars(parts[role])[_ATTRIBUTE] = {role: own}
+        set_history(parts[role], History(seed=seed + nth))
     return nn.ModuleDict(parts) if len(parts) > 1 else parts[role]
 
 

@@ -14,8 +14,11 @@ from brica_env.core.game import Game, View
 from brica_env.core.make import make_game
 from brica_env.core.observations import Pixels, TokenIds, encoder_for
 from brica_env.core.parts import Cells, Count, ItemViews, Numbers, OwnRole, Symbols, Things
+from brica_env.core.state import REPORT, SPEAKER
 from brica_env.errors import InputError
 from brica_env.worlds.items.game import ItemsGame
+
+from .grid_planner import Plan
 
 Encoder = Callable[[Tensor], Tensor]
 Extras = dict[str, Tensor]
@@ -72,6 +75,13 @@ class Policy(torch.nn.Module):
         """
         return None
 
+    def plans(self, observation: "Observation") -> list[Plan]:
+        """Optional: what its `GridPlanner`s make of each grid of an observation.
+
+        Under the autoencoder, a Speaker's words then describe these routes, and not the grids.
+        """
+        return []
+
     def unroll(
         self, observation: "Observation", sizes: Sequence[int]
     ) -> tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Extras]:
@@ -127,6 +137,7 @@ class ObservationEncoder:
         self.places = self._encoder.places[0]
         self.shapes = {name: part.shape for name, part in parts.items()}
         self._parts = parts
+        self._rules = rules
         self._tiles = None
         if isinstance(pixels := encoder_for(rules), Pixels):
             self._tiles = pixels.tiles[role].astype(np.float32) / 255
@@ -179,6 +190,15 @@ class ObservationEncoder:
             return hot.scatter_(1, found.clamp(min=0)[:, None], (found >= 0).float()[:, None])
         return found
 
+    def relabelled(self, name: str, words: Tensor) -> Tensor:
+        """[..., words] one-hot vectors of the other role's words, as this role observes them."""
+        if not self._rules.labels:
+            return words
+        turn = REPORT if name == "report" else SPEAKER
+        output = self._rules.outputs[turn]
+        columns = output.columns[self._rules.labels[turn][list(output.symbols)]]
+        return words.index_select(-1, torch.as_tensor(columns.argsort(), device=words.device))
+
     def encoded(self, name: str, ids: Tensor, encoder: Encoder) -> tuple[Tensor, Tensor]:
         """As `Observation.encoded`."""
         part = self._parts.get(name)
@@ -217,8 +237,8 @@ class Observation(Mapping[str, Tensor]):
         if name not in self._made:
             self._made[name] = self._encoder.floats(name, self._ids)
             if self._message and self._message.part == name:
-                gradient_only = self._message.words - self._message.words.detach()
-                self._made[name] += gradient_only.index_select(0, self._message.index)
+                words = self._encoder.relabelled(name, self._message.words)
+                self._made[name] += (words - words.detach()).index_select(0, self._message.index)
         return self._made[name]
 
     def __iter__(self) -> Iterator[str]:

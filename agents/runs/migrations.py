@@ -147,7 +147,8 @@ def missing_history(settings: Settings, rows: Sequence[Row]) -> History:
     # A Speaker used to be shown the cell that a report tells, even beside a frozen Listener.
     is_located = rules.is_two_way and talk.listener_loss == "cross-entropy"
     is_by_setting = talk.is_supervised and not settings.recipe
-    return History(episodes, is_taught or is_unknown or is_located or is_by_setting)
+    is_supervised = is_taught or is_unknown or is_located or is_by_setting
+    return History(episodes, is_supervised, had_teacher=is_taught or is_unknown)
 
 
 def roles_without_blueprint(name: str, from_scratch: bool, roles: Sequence[str]) -> tuple[str, ...]:

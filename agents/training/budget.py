@@ -1,6 +1,8 @@
 """The limits under which methods are compared: a budget of episodes, and reward alone."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate
 
 from brica_env.core.game import Game
 from brica_env.core.history import History
@@ -27,34 +29,39 @@ class EpisodeBudget:
             )
         if history not in self._admitted:
             self._admitted.add(history)
-            self._spend(history.episodes, "that agent has played", "start from a new one")
+            self._spend([history.episodes], "that agent has played", "start from a new one")
 
-    def learn(self, rules: Game, settings: Settings) -> None:
-        """Each utterance that is heard counts as an episode."""
+    def learn(self, rules: Game, settings: Settings) -> list[int]:
+        """Each utterance that is heard counts as an episode. Returns what `communicate` does."""
         if self._settings.reward_only:
             raise InputError("imitating is no learning by reward alone; use communicate()")
         budget = budget_of(rules, settings)
-        self._spend(sum(map(budget.size_of, range(budget.epochs))) * settings.samples)
+        return self._spend(budget.size_of(n) * settings.samples for n in range(budget.epochs))
 
-    def communicate(self, settings: Settings, frozen: str | None) -> None:
+    def communicate(self, settings: Settings, frozen: str | None) -> list[int]:
+        """Returns the episodes used by the end of each epoch, or nothing if there is no limit."""
         if self._settings.reward_only and replace(settings, freeze=frozen).is_supervised:
             raise InputError(
                 "by reward alone, no gradient passes between the agents, and the Listener is not"
                 " supervised; give ppo or reinforce as `algorithm`, or as `estimator` and"
                 " `listener_loss`"
             )
-        self._spend(settings.episodes)
+        return self._spend(settings.episodes // settings.epochs for _ in range(settings.epochs))
 
     def _spend(
         self,
-        episodes: int,
+        epochs: Iterable[int],
         what: str = "this phase would play",
         fix: str = "give it fewer `epochs`",
-    ) -> None:
+    ) -> list[int]:
         most = self._settings.max_episodes
-        if most and self._spent + episodes > most:
+        if not most:
+            return []
+        used = list(accumulate(epochs, initial=self._spent))
+        if used[-1] > most:
             raise InputError(
-                f"{what} {episodes:,} episodes, and {most - self._spent:,} of the"
+                f"{what} {used[-1] - self._spent:,} episodes, and {most - self._spent:,} of the"
                 f" budget of {most:,} are left; {fix}"
             )
-        self._spent += episodes
+        self._spent = used[-1]
+        return used[1:]

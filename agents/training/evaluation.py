@@ -224,7 +224,7 @@ _RESERVED = {
     *("examples", "study", "run", "language", "seed", "child_seed", "arch", "hidden", "batch_size"),
     *("trajectories", "max_segments", "kept", "members", "understanding", "similarity", MEASURED),
     *("valid_speaker_accuracy", "valid_listener_accuracy", "ignores_words", "game", "agents"),
-    *("speakers", "listeners"),
+    *("speakers", "listeners", "budget_used"),
 }
 """Columns that the log, a summary or a study's table adds to a row."""
 

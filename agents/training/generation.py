@@ -151,7 +151,8 @@ class Generation:
         self._name_of(agent)
         fresh = self._new_network(blueprint_of(agent.network) or {})
         agent.network.load_state_dict(fresh.state_dict())
-        set_history(agent.network, History())
+        for part, untrained in zip(parts_of(agent.network), parts_of(fresh), strict=True):
+            set_history(part, history_of(untrained))
 
     def learn(
         self,
@@ -177,12 +178,13 @@ class Generation:
         settings = with_changes(self.settings.learning(self.number), changes)
         if settings.roles not in (BOTH, *agent.roles):
             raise InputError(f"{name} is no {settings.roles.title()}; leave out `roles`")
-        self._episode_budget.learn(self._rules, settings)
         given = teacher if isinstance(teacher, Sequence) else [teacher]
         parents = [self._player(p, "speaker") for p in given if not isinstance(p, Task | None)]
-        phase = self._next_phase([name], settings)
-        taught = History.joined([History(supervised=True), *map(self._admit, given)])
+        lesson = History(supervised=True, had_teacher=self._bring_a_language(given))
+        taught = History.joined([lesson, *map(self._admit, given)])
         budget = budget_of(self._rules, settings)
+        phase = self._next_phase([name], settings)
+        phase.budget_used = self._episode_budget.learn(self._rules, settings)
         phase.on_trained = lambda epochs: _add(
             agent.network, taught, budget.size_of(epochs) * settings.samples
         )
@@ -285,12 +287,14 @@ class Generation:
             self._meter.note(f"Communication has the gentler learning rate {settings.lr:g}.")
         require_learners(settings.lr_of, agents)
         frozen = ROLE_NAMES[names.index(PARTNER)] if PARTNER in names else settings.freeze
-        self._episode_budget.communicate(settings, frozen)
+        budget_used = self._episode_budget.communicate(settings, frozen)
         has_own_game = settings.spec is not self.settings.spec
         rules = make_game(settings.spec) if has_own_game else self._rules
         evaluator = Evaluator(rules, self.settings, self.number, has_policy)
         phase = self._next_phase(names, settings)
-        met = History(0, replace(settings, freeze=frozen).is_supervised, self._splits(partners))
+        phase.budget_used = budget_used
+        is_supervised = replace(settings, freeze=frozen).is_supervised
+        met = History(0, is_supervised, self._splits(partners), self._bring_a_language(partners))
         learning = {
             agents[name].part(role).network  # type: ignore[union-attr]
             for role, side in zip(ROLE_NAMES, population, strict=True)
@@ -361,9 +365,19 @@ class Generation:
         """What a copy or a pupil of an agent inherits."""
         history = agent.history if isinstance(agent, NeuralAgent) else History()
         history = replace(history, other_splits=self._splits([agent]))
-        if isinstance(agent, NeuralAgent) and {*parts_of(agent.network)} - self._own_networks:
+        if isinstance(agent, NeuralAgent) and not self._is_own(agent):
             self._episode_budget.admit(history)
         return history
+
+    def _is_own(self, agent: NeuralAgent) -> bool:
+        return self._own_networks.issuperset(parts_of(agent.network))
+
+    def _bring_a_language(self, agents: Iterable[object]) -> bool:
+        """Whether one of some teachers or partners has a language that this run did not invent."""
+        return not all(
+            isinstance(agent, NeuralAgent) and self._is_own(agent) and not agent.history.had_teacher
+            for agent in agents
+        )
 
     def _next_phase(self, agents: Sequence[str], settings: Settings, trains: bool = True) -> Phase:
         assert settings.phase

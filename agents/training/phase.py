@@ -121,6 +121,7 @@ class Phase:
         span: The part of the meter that this phase fills.
         describe: An epoch's main figures, for the meter.
         on_trained: Is told how many epochs came before each that is trained, before it is saved.
+        budget_used: Under `max_episodes`, those that are used by the end of each epoch.
         history: A row for each epoch, once `run` has begun.
     """
 
@@ -136,6 +137,7 @@ class Phase:
     span: tuple[float, float] = (0, 1)
     describe: Callable[[Row], str] = headline
     on_trained: Callable[[int], None] = lambda epochs_before: None
+    budget_used: Sequence[int] = ()
     history: list[Row] = field(default_factory=list, init=False)
     _most_epochs: int = field(default=1, init=False)
 
@@ -187,6 +189,8 @@ class Phase:
         while len(self.history) < epochs and not should_stop(self.history):
             key = self.seed, self.generation, self.epoch
             row = {"generation": self.generation, "epoch": self.epoch, "phase": self.name}
+            if self.budget_used:
+                row["budget_used"] = self.budget_used[len(self.history)]
             with seeded(Stream.LAYERS.torch_seed(*key), self.device, self.threads):
                 trained = train_epoch(Stream.BATCHES.rng(*key))
                 require_finite(trained["loss"], networks.values(), self.epoch)

@@ -284,8 +284,13 @@ class Episode:
         vector[self._my_turn] = ROLE_OF[self.turn] == role
         vector[self._spent] = self._steps[role] / self.rules.outputs[role].limit
         self._show(vector, "trajectory", LISTENER, self.outputs[LISTENER] if role else target)
-        self._show(vector, "utterance", SPEAKER, self.heard if role else self.outputs[SPEAKER])
+        words = self._as_observed(SPEAKER, self.heard) if role else self.outputs[SPEAKER]
+        self._show(vector, "utterance", SPEAKER, words)
         return vector
+
+    def _as_observed(self, turn: int, heard: list[int]) -> list[int]:
+        labels = self.rules.labels
+        return [labels[turn][word] for word in heard] if labels else heard
 
     def _show(self, vector: Block, part: str, turn: int, symbols: list[int]) -> None:
         output = self.rules.outputs[turn]

@@ -1,4 +1,4 @@
-"""What every kind of game has to say. `kinds/` has a module for each."""
+"""What every kind of game has to say. Each world has its own subclass."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..languages.base import Role
 from ..worlds.perceived import Perceived, Situations
 from .parts import Count, OwnRole, Part, Symbols
-from .pressures import Channel, CostSchedule, LengthWeights
+from .pressures import Channel, CostSchedule, LengthWeights, relabelling
 from .spec import GameSpec
 from .state import LISTENER, OVER, REPORT, SPEAKER, GameState, Output
 
@@ -63,6 +63,7 @@ class Game(ABC):
         outputs: By turn.
         turns: The turns that this game has.
         channels: By turn, for the two turns of words.
+        labels: With `relabel`, the same for the token that is observed in the place of each.
         is_unseen: By turn, whether the other role cannot tell its length from what it perceives.
         reward: "sparse", "graded" or "dense".
         advance: What "graded" pays at once for a right move. It is the same for every target.
@@ -117,6 +118,11 @@ class Game(ABC):
         self.channel = Channel(self.words, spec.channel, spec.substitution, spec.deletion)
         back = Channel(self.reports, spec.report_channel, name="report_channel")
         self.channels = {SPEAKER: self.channel, REPORT: back}
+        self.labels = {
+            turn: relabelling(self.outputs[turn], spec.relabel, turn)
+            for turn in self.channels
+            if spec.relabel is not None
+        }
         hides_walk = isinstance(self.world, Perceived) and not self.world.shows_walk
         self.is_unseen = self.channel.changes_length, hides_walk, back.changes_length
         self.word_cost = CostSchedule.parse(spec.word_cost)
@@ -275,8 +281,12 @@ class Game(ABC):
             "my_turn": state.is_turn_of(role),
             "steps": state.steps[role],
             "trajectory": state.target if role == SPEAKER else state.walk,
-            "utterance": state.said if role == SPEAKER else state.heard,
+            "utterance": state.said if role == SPEAKER else self.as_observed(SPEAKER, state.heard),
         }
+
+    def as_observed(self, turn: int, heard: Tokens) -> Tokens:
+        """The words of a turn, under the labels by which the other role knows them."""
+        return self.labels[turn].take(heard) if self.labels else heard
 
     def form(self, role: int, any_candidates: bool = False) -> list[Any]:
         """All that decides what a role's observations and actions mean.
@@ -284,7 +294,8 @@ class Game(ABC):
         With `any_candidates`, that leaves out how many items there are to pick among.
         """
         outputs = [(o.vocabulary.names(o.symbols), o.symbols, o.limit) for o in self.outputs]
-        return [outputs, {name: (p.shape, p.characters) for name, p in self.parts(role).items()}]
+        parts = {name: (p.shape, p.characters) for name, p in self.parts(role).items()}
+        return [outputs, parts, self.spec.relabel if role == LISTENER or self.is_two_way else None]
 
     def scenery(self, situation: np.void, moves: int) -> dict[str, Any]:
         """The fields of a `Scene` that show a situation, after the Listener's first `moves`."""

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,11 +42,16 @@ class History:
         supervised: Whether more than words and rewards reached it: the right words or moves, or
             a gradient from its partner.
         other_splits: The training splits that it has met, beside that of its own `game`.
+        had_teacher: Whether it was given a language: by a teacher, or by a partner from outside its
+            run. So has an agent that learned from or with such an agent.
+        seed: That of its untrained weights.
     """
 
     episodes: int = 0
     supervised: bool = False
     other_splits: frozenset[TrainingSplit] = frozenset()
+    had_teacher: bool = False
+    seed: int = field(default=0, compare=False)
 
     @classmethod
     def joined(cls, histories: Iterable["History"]) -> Self:
@@ -56,6 +61,8 @@ class History:
             max((part.episodes for part in parts), default=0),
             any(part.supervised for part in parts),
             frozenset().union(*(part.other_splits for part in parts)),
+            any(part.had_teacher for part in parts),
+            next((part.seed for part in parts), 0),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -72,7 +79,7 @@ class History:
             TrainingSplit(**own | {"keys": base64.b64decode(own["keys"])})
             for own in data["other_splits"]
         )
-        return cls(data["episodes"], data["supervised"], frozenset(splits))
+        return cls(**{**data, "other_splits": frozenset(splits)})
 
 
 def splits_of(agent: object, rules: Game) -> frozenset[TrainingSplit]:

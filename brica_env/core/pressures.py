@@ -123,6 +123,14 @@ class Channel:
         return widen(heard.astype(np.int32), width)
 
 
+def relabelling(output: Output, seed: int, turn: int) -> Tokens:
+    """For each token, the one that is observed in its place. No word keeps its own."""
+    labels = np.arange(len(output.vocabulary), dtype=np.int32)
+    cycle = np.array(output.symbols, np.intp)[fixed_shuffle(len(output.symbols), seed, turn)]
+    labels[cycle] = np.roll(cycle, 1)
+    return labels
+
+
 # The cost of words.
 
 

@@ -74,6 +74,12 @@ class GameOptions:
         None, "with items, a function (items, rng) that changes each role's view of them", CODE
     )
     split_seed: int = task(0, "seed of the train/valid/test split", 0, MAX_SEED)
+    relabel: int | None = task(
+        None,
+        "seed of a permutation: a policy observes each word that it hears as another",
+        0,
+        MAX_SEED,
+    )
     reward: Any = communication(
         "sparse",
         "graded pays half for coming part of the way, and dense pays that half move by move",

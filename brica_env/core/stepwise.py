@@ -22,10 +22,13 @@ def require_same_form(rules: Game, learned: Game, role: int, any_candidates: boo
             f" game has {mine[0]} to {mine[-1]}; keep its language"
         )
     if ours != theirs:
-        kept = "its `candidates`, and a maze's `size`, `view`, `objects` and `two_way`"
+        kept = (
+            "its `candidates` and `relabel`, and a maze's `size`, `view`, `objects` and `two_way`"
+        )
         if isinstance(learned, ItemsGame):
             kept = "its `candidates`, " * (not any_candidates)
-            kept += f"its `match`, and items of the shape {list(learned.world.items.shape)}"
+            shape = list(learned.world.items.shape)
+            kept += f"its `match` and `relabel`, and items of the shape {shape}"
         raise InputError(
             f"the {ROLE_NAMES[role]} policy needs to see {learned.world.name}, and learned with"
             f" other observations; keep its language, {kept}"

@@ -170,7 +170,8 @@ class GroundedGame(Game):
             left = self.reports.limit - state.steps[REPORT]
             return view | {"report_steps": left * (state.turn == REPORT), "report": state.report}
         view["trajectory"] = np.zeros_like(state.target)
-        return view | {"report_steps": np.zeros_like(state.round), "report": state.report_heard}
+        report = self.as_observed(REPORT, state.report_heard)
+        return view | {"report_steps": np.zeros_like(state.round), "report": report}
 
     def scenery(self, situation: np.void, moves: int) -> dict[str, Any]:
         return self.engine.scenery(situation, moves)

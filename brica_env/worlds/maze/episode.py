@@ -152,7 +152,7 @@ class MazeEpisode(Episode):
                 vector[self._places["report_steps"]] = (limit - self._steps[REPORT]) / limit
             cells = self._features.take(self._window(), axis=0).ravel()
         else:
-            self._show(vector, "report", REPORT, self._report_heard)
+            self._show(vector, "report", REPORT, self._as_observed(REPORT, self._report_heard))
             if self._map is None:
                 self._state.situation["position"] = self._trail[-1]
                 codes = self._engine.perceive(self._state.situation, SPEAKER)["cells"]

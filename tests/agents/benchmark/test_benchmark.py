@@ -1,28 +1,28 @@
-"""The benchmark's tasks stay as they are, and its rules and its figures hold."""
+"""The benchmark's tasks stay as they are, and its figures and its files are right."""
 
 import json
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import QUIET, ROOT
 
 import brica_agents
 import brica_env
 from brica_agents import Config, train
-from brica_agents.benchmark import TASKS, VERSION, report
+from brica_agents.benchmark import TASKS, VERSION
 from brica_agents.benchmark.entries import benchmark_study
-from brica_agents.benchmark.report import bootstrap_interval, interquartile_mean
+from brica_agents.benchmark.scores import baselines, bootstrap_interval, figures_of
 from brica_agents.studies import Plan
-from brica_agents.trained import catalogue
 from brica_env import InputError
 from brica_env.core.players import Expert, Script
 from brica_env.core.rollout import play
 from brica_env.core.state import LISTENER, SPEAKER
 
 FROZEN = {
-    1: {
+    2: {
         "follow-paths": ("ec4ebde2210b5db6", 153_600),
         "follow-maze": ("f6d727cb1d952d2a", 153_600),
         "invent-paths": ("ec4ebde2210b5db6", 576_000),
@@ -51,14 +51,28 @@ def test_the_experts_have_their_score(task):
         assert task.no_words == pytest.approx(1 / len(played), abs=1e-4)
 
 
-def test_the_interquartile_mean_and_its_interval():
-    assert interquartile_mean(np.array([[0, 0.1, 0.2, 0.3], [0.5, 0.6, 0.9, 1]])) == pytest.approx(
-        0.4
-    )
-    # Only seeds are drawn again, so tasks that differ add no doubt.
-    assert bootstrap_interval(np.tile([0, 0.2, 0.4, 1], (3, 1))) == pytest.approx([0.3, 0.3])
-    assert bootstrap_interval(np.array([[0.0], [1.0]])) == [0, 1]
-    assert bootstrap_interval(np.ones((1, 8))) is None
+def runs(successes):
+    return [
+        {"task": task, "seed": seed, "success": share, "curve": [[0, 0], [5, share], [9, share]]}
+        for task, own in zip(TASKS, successes, strict=False)
+        for seed, share in enumerate(own)
+    ]
+
+
+def test_the_headline_counts_every_task_alike():
+    found = figures_of("x", runs([[1], [1], [1], [1, 0.5, 0.9], [0], [0], [1], [1]]))
+    assert found["mean"] == pytest.approx(5.8 / 8)
+    skills = {"following": 1, "inventing": 0.9, "composing": 0, "dialogue": 1, "being learned": 1}
+    assert found["skills"] == pytest.approx(skills)
+    assert found["tasks"]["invent-maze"]["episodes_to_80"] == [5, None, 5]
+    assert found["interval"] is None  # Some tasks have one seed.
+    partial = figures_of("x", runs([[1], [0.5], [1]]))
+    assert (partial["mean"], partial["skills"]["following"]) == (None, 0.75)
+
+
+def test_the_interval_draws_each_tasks_seeds_again():
+    assert bootstrap_interval([[0, 0, 0], [0.2, 0.2], [1, 1]]) == pytest.approx([0.4, 0.4])
+    assert bootstrap_interval([[0.0, 1.0], [1, 1]]) == [0.5, 1]
 
 
 @pytest.mark.slow
@@ -118,67 +132,103 @@ def test_a_users_policy_on_the_quick_preset(brica, tmp_path):
     out, _ = brica("benchmark", "--arch", arch, *flags)
     scores = json.loads((tmp_path / "out/benchmark-open/scores.json").read_text())
     own = scores["tasks"]["follow-maze"]
-    assert own["success"][0] > 0.7 > 0.05 > own["success_shuffled"][0]
-    assert (scores["method"], scores["iqm"], scores["baseline"]) == ("Mine", None, None)
+    assert own["success"][0] > 0.7 > 0.05 > own["success_shuffled"][0] + own["success_untrained"][0]
+    episodes, successes = zip(*own["curve"][0], strict=True)
+    assert episodes == (0, 7680, 15360, 23040, 30720)
+    assert successes[0] < successes[1] < successes[-1] == own["success"][0]
+    assert (scores["method"], scores["mean"], scores["baselines"]) == ("Mine", None, [])
     for text in out, *(path.read_text() for path in tmp_path.glob("out/**/*.[ht][te][mx]*")):
         assert "not comparable" in text
 
 
+def follower(share):
+    """It knows the labels of the teacher's words, and follows in a share of the episodes."""
+    options = TASKS["follow-maze"].options | {"observation": "tokens"}
+    env = brica_env.vector_env(1, **options)
+    meant, places = env.rules.labels[SPEAKER].argsort(), env.encoder.places[LISTENER]
+
+    def listener(seen):
+        walks = env.language.listen(meant[seen[:, places["utterance"]]].astype(np.int32))
+        actions = env.rules.moves.actions_of(walks, 17)[np.arange(len(seen)), seen[:, 2]]
+        return np.where(np.arange(len(seen)) < share * len(seen), actions, 1)
+
+    return brica_env.PolicyAgent(listener=listener, **options)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    out = tmp_path_factory.mktemp("elsewhere")
+    fast = {0: follower(0), 15_360: follower(0.85), 153_600: follower(1)}
+    slow = {0: follower(0), 40_000: follower(0.5), 100_000: follower(0.75)}
+    scores = brica_agents.score_benchmark({"follow-maze": [fast, slow]}, out, name="a_b & <i>")
+    return scores, out
+
+
 @pytest.mark.slow
-def test_agents_from_elsewhere_get_the_same_report(tmp_path):
-    silent = brica_env.PolicyAgent(
-        listener=lambda seen: np.ones(len(seen), int), **TASKS["follow-maze"].options
-    )
-    ours = brica_agents.load("pretrained:maze-dialogue")
-    agents = {"follow-maze": silent, "dialogue": [ours, ours]}
-    scores = brica_agents.score_benchmark(agents, tmp_path, name="a_b & <i>")
-    assert scores["tasks"]["follow-maze"]["success"] == [0]
-    listed = catalogue()["maze-dialogue"]["success"]
-    assert scores["tasks"]["dialogue"]["success"] == pytest.approx([listed] * 2, abs=0.04)
-    assert (scores["baseline"]["iqm_seeds"], scores["iqm"]) == (3, None)
-    folder = tmp_path / "benchmark-open"
-    assert r"a\_b \& " in (folder / "table.tex").read_text()
-    assert "a_b &amp; &lt;i&gt;" in (tmp_path / "report.html").read_text()
-    runs = json.loads((folder / "marl-eval.json").read_text())["brica-1-open"]["dialogue"][
-        "a_b & <i>"
-    ]
-    assert (
-        runs["seed_0"]["absolute_metrics"]["success"] == scores["tasks"]["dialogue"]["success"][:1]
-    )
-    assert runs["seed_0"]["step_0"]["step_count"] == 307_200
+def test_checkpoints_from_elsewhere_get_the_same_report(report):
+    scores, out = report
+    own = scores["tasks"]["follow-maze"]
+    assert (scores["comparable"], scores["reasons"], scores["mean"]) == (True, [], None)
+    assert (own["success"], own["episodes_to_80"]) == ([1, 0.75], [15_360, None])
+    assert own["curve"][1] == [[0, 0], [40_000, 0.5], [100_000, 0.75]]
+    assert r"a\_b \& " in (out / "benchmark-open/table.tex").read_text()
+    assert "a_b &amp; &lt;i&gt;" in (out / "report.html").read_text()
+    tasks = json.loads((out / "benchmark-open/marl-eval.json").read_text())["brica-2-open"]
+    run = tasks["follow-maze"]["a_b & <i>"]["seed_1"]
+    assert run.pop("absolute_metrics") == {"success": [0.75]}
+    assert [step["step_count"] for step in run.values()] == list(range(0, 153_601, 15_360))
+    assert [step["success"] for step in run.values()] == [[0]] * 3 + [[0.5]] * 4 + [[0.75]] * 4
     with pytest.raises(InputError, match="already holds results"):
-        brica_agents.score_benchmark(agents, tmp_path)
-    with pytest.raises(InputError, match="needs a Speaker"):
-        brica_agents.score_benchmark({"invent-maze": silent}, tmp_path / "b")
-    with pytest.raises(InputError, match="did not learn on the training split"):  # It met them all.
-        brica_agents.score_benchmark(
-            {"compose-keys": brica_agents.load("pretrained:maze-keys")}, tmp_path / "b"
-        )
+        brica_agents.score_benchmark({"follow-maze": follower(0)}, out)
+
+
+@pytest.mark.slow
+def test_every_table_says_what_a_baseline_was_given(report):
+    scores, out = report
+    assert "GRU" in [method["method"] for method in scores["baselines"]]
+    for name in "table.tex", "tables.md":
+        text = (out / "benchmark-open" / name).read_text()
+        assert all(f"given {method['given']}." in text for method in scores["baselines"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
+def test_the_latex_table_compiles(report):
+    folder = report[1] / "benchmark-open"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    (folder / "paper.tex").write_text(preamble + r"\begin{document}\input{table}\end{document}")
+    command = ["pdflatex", "-halt-on-error", "paper.tex"]
+    log = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    assert "Overfull" not in log
 
 
 @pytest.mark.slow
 def test_a_stranger_learns_a_regular_language_better_than_an_arbitrary_one():
     task = TASKS["stranger"]
-    game = brica_env.GameSpec(**task.options)
-    words = np.array(game.built_language.speaker.symbols)
-
-    class Speaker:
-        roles = ("speaker",)
-
-        def __init__(self, speak):
-            self.game = game
-            self.speak = self.listen = lambda meanings, rng=None: speak(meanings)
-
+    options = task.options | {"observation": "tokens", "whole_turns": "speaker"}
+    env = brica_env.vector_env(1, **options)
     teacher = brica_env.language("forward", max_segments=3)
 
-    def hashed(meanings):
+    def regular(seen):
+        said = teacher.speak(env.decode(seen).trajectory)
+        return np.where(said, said - min(teacher.speaker.symbols) + 2, 1)
+
+    def hashed(seen):
+        meanings = env.decode(seen).trajectory
         factors = np.random.default_rng(0).integers(999, size=(meanings.shape[1], 7))
-        return words[(meanings @ factors) ** 2 // 97 % 20]
+        return 2 + (meanings @ factors) ** 2 // 97 % 20
 
-    regular, arbitrary = (task.score(Speaker(f), 0)["success"] for f in (teacher.speak, hashed))
-    assert regular > 0.8 > 0.1 > arbitrary
+    agents = (brica_env.PolicyAgent(speaker=speak, **options) for speak in (regular, hashed))
+    first, second = (task.score(agent, 0)["success"] for agent in agents)
+    assert first > 0.8 > 0.1 > second
 
 
-def test_the_baselines_have_three_seeds_of_everything():
-    counts = pd.read_csv(report.BASELINES).groupby(["track", "task"])["seed"].agg(list)
-    assert counts.to_dict() == {(k, task): [0, 1, 2] for k in ("open", "reward") for task in TASKS}
+@pytest.mark.parametrize("track", ["open", "reward"])
+def test_the_baselines_learned_what_they_score(track):
+    methods = baselines(track)
+    assert methods[0]["method"] == "built-in"
+    assert methods[0]["tasks"].keys() == TASKS.keys()
+    for name, own in (item for method in methods for item in method["tasks"].items()):
+        assert max(own["success_shuffled"] + own["success_untrained"]) < TASKS[name].no_words + 0.1
+        assert [curve[-1][1] for curve in own["curve"]] == own["success"]
+        assert all(curve[-1][0] <= TASKS[name].budget for curve in own["curve"])

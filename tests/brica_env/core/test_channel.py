@@ -168,3 +168,41 @@ def test_a_recipe_can_change_it_for_one_phase(tmp_path):
     assert train(config, tmp_path, **QUIET).summaries()[0]["train_success"] <= 0.1
     with pytest.raises(InputError, match="mute, which is not run unasked"):
         evaluate(load(tmp_path))
+
+
+@pytest.mark.parametrize("world", ["paths", "maze-dark", "maze-two-way", "maze-dialogue"])
+def test_relabelling_changes_what_is_heard_and_nothing_else(world):
+    """One episode in plain Python and a batch must agree."""
+    games = [{"world": world, "relabel": seed} for seed in (None, 4)]
+    plain, batch = (brica_env.vector_env(1, **game, observation="dict") for game in games)
+    alone = brica_env.parallel_env(**games[1], reward="graded")
+    rules = plain.rules
+    start = {rules.episode_name: rules.write(rules.draw(1, np.random.default_rng(0)))[0]}
+    for env in plain, batch, alone:
+        env.reset(seed=0, options=start)
+    differing = set()
+    while alone.agents:
+        actions = plain.expert_action()
+        before, after = plain.step(actions)[0], batch.step(actions)[0]
+        seen = alone.step({agent: actions[agent][0] for agent in actions})[0]
+        for agent, parts in after.items():
+            assert seen[agent].tolist() == encoded(batch, agent).tolist()
+            for name in (name for name in parts if (parts[name] != before[agent][name]).any()):
+                differing.add((agent, name))
+                assert not (parts[name] * before[agent][name]).any()  # No word keeps its label.
+    heard = {("listener_0", "utterance")} | (
+        {("speaker_0", "report")} if rules.is_two_way else set()
+    )
+    assert differing == heard
+
+
+def encoded(env, agent):
+    return np.split(env.state()[0], 2)[env.agents.index(agent)]
+
+
+@pytest.mark.slow
+def test_gumbel_softmax_learns_through_relabelled_words(tmp_path):
+    game = {"world": "attributes", "vocab_size": 20, "max_words": 3, "relabel": 1}
+    run = train(Config(**game, communication_epochs=3), tmp_path, **QUIET)
+    assert run.summaries()[0]["train_success"] > 0.8
+    assert rollout(run.load(), run.load(), split="train").success.mean() > 0.8

@@ -302,3 +302,55 @@ brica_env.render_episodes(listener=goes_up, episodes=2)
     )
     assert (gif.size, gif.n_frames > 40) == ((960, 540), True)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Listener-v0", {"reward": "dense"}),
+        ("Speaker-v1", {"observation": "dict", "max_segments": 1}),
+        ("MazeDialogue-Listener-v1", {"observation": "pixels", "relabel": 1}),
+    ],
+)
+def test_sb3s_vec_env_plays_as_its_own_wrappers_do(name, options):
+    from stable_baselines3.common.env_util import make_vec_env
+
+    from brica_agents.sb3_env import SB3VecEnv
+
+    ours = SB3VecEnv(f"brica/{name}", 3, **options)
+    theirs = make_vec_env(lambda: gym.make(f"brica/{name}", **options), 3)
+    rules = ours.env.rules
+    starts = rules.write(rules.draw(3, np.random.default_rng(0)))
+    for envs in ours, theirs:
+        envs.set_options([{rules.episode_name: start} for start in starts])
+    np.testing.assert_equal(ours.reset(), theirs.reset())
+    going = {0, 1, 2}
+    while going:
+        actions = np.array(ours.env_method("expert_action"))
+        (_, *mine), (_, *known) = ours.step(actions), theirs.step(actions)
+        for row in [*going]:
+            assert (mine[0][row], mine[1][row]) == (pytest.approx(known[0][row]), known[1][row])
+            if mine[1][row]:
+                going.remove(row)
+                info, expected = mine[2][row], known[2][row]
+                assert info["is_success"]
+                for key in "lr":
+                    assert info["episode"][key] == pytest.approx(expected["episode"][key])
+                for key in expected.keys() - {"episode", "TimeLimit.truncated"}:
+                    np.testing.assert_equal(info[key], expected[key])
+    assert ours.episodes >= 6
+    with pytest.raises(InputError, match="share `set_targets`"):
+        ours.env_method("set_targets", indices=0)
+
+
+@pytest.mark.slow
+def test_maskable_ppo_learns_in_sb3s_vec_env():
+    from sb3_contrib import MaskablePPO
+    from sb3_contrib.common.maskable.evaluation import evaluate_policy
+
+    from brica_agents.sb3_env import SB3VecEnv
+
+    envs = SB3VecEnv("brica/Listener-v1", 128, max_segments=1, reward="dense", relabel=3)
+    model = MaskablePPO("MlpPolicy", envs, 0.005, 4, 256, 4, 0.5, seed=0).learn(15_000)
+    assert evaluate_policy(model, envs, 128)[0] > 0.9
+    assert np.mean(model.ep_success_buffer) > 0.5
