@@ -3,6 +3,10 @@
 A role that talks has a decoder of its own, which recovers its observation from its words. So its
 language is informative before anybody understands it, and no gradient passes between the agents.
 The reward adds a small PPO term. The Listener's moves learn as `listener_loss` says.
+
+A map holds far more than a few words can. So a Speaker that has `plans` recovers their routes in
+the place of its grids. Its planners get no label: a prior puts a route's ends on rare cells, and
+REINFORCE opens the gates along a route that earns more than was expected.
 """
 
 from dataclasses import replace
@@ -26,6 +30,7 @@ from brica_agents.algorithms.labels import labelled
 from brica_agents.algorithms.learner import Optimisers
 from brica_agents.algorithms.ppo import ppo_loss
 from brica_agents.backends.optimiser import POLICY_BETAS, Optimiser
+from brica_agents.networks.grid_planner import Plan
 from brica_agents.networks.items import two_layers
 from brica_agents.networks.policy import COUNTERS
 from brica_env.core.state import LISTENER, REPORT, SPEAKER
@@ -88,6 +93,16 @@ def reconstruction_loss(
     seen = batch.observation.take(batch.tensor(firsts))
     own = ["utterance"] if turn == SPEAKER else ["utterance", "trajectory", "report"]
     parts = {name: seen[name] for name in seen if name not in (*COUNTERS, *own)}
+    weights = dict.fromkeys(parts, words.new_ones(()))
+    loss = words.new_zeros(())
+    if turn == SPEAKER and (plans := learner.policy.plans(seen)):
+        parts = {name: part for name, part in parts.items() if part.ndim != 4}
+        for nth, plan in enumerate(plans):
+            ends = rarity_of_ends(plan)
+            rewarded = batch.advantages[batch.tensor(firsts)] * log_gates(plan)
+            loss = loss - ((ends + 1e-6).log() + rewarded).mean()
+            parts[f"route {nth}"] = (plan.route > 0.4).float()  # The steps that it takes.
+            weights[f"route {nth}"] = ends.detach().mean()  # With no clear ends it is no route.
     sizes = [part[0].numel() for part in parts.values()]
 
     decoder = team.keep(
@@ -101,10 +116,27 @@ def reconstruction_loss(
     its_optimiser.lr = learner.optimiser[0].lr
     optimiser.append(its_optimiser)
 
-    loss = words.new_zeros(())
     for (name, part), guess in zip(parts.items(), decoder(words).split(sizes, 1), strict=True):
-        loss = loss + unexplained(guess.view_as(part), part, batch.encoder.is_bounded(name))
+        is_bounded = name not in seen or batch.encoder.is_bounded(name)
+        loss = loss + weights[name] * unexplained(guess.view_as(part), part, is_bounded)
     return RECONSTRUCTION_WEIGHT * loss
+
+
+def rarity_of_ends(plan: Plan) -> Tensor:
+    """[rows]: 1 if a route joins two cells that are each unlike all others, and less if not.
+
+    A cell counts for 1 / n if its grid has n with the same flags.
+    """
+    cells = plan.grid.detach().flatten(1, 2)
+    is_alike = torch.cdist(cells, cells, compute_mode="donot_use_mm_for_euclid_dist") == 0
+    source, start = (end.flatten(1) / is_alike.sum(dim=2) for end in (plan.source, plan.start))
+    return (source.sum(dim=1) * start.sum(dim=1) - (source * start).sum(dim=1)).clamp(min=0)
+
+
+def log_gates(plan: Plan) -> Tensor:
+    """[rows]: the sum over the cells that a route enters."""
+    is_entered = plan.visits[:, 1:] != plan.visits[:, :-1]
+    return (plan.gates.flatten(1).gather(1, plan.visits[:, 1:]).log() * is_entered).sum(dim=1)
 
 
 def unexplained(guess: Tensor, part: Tensor, is_bounded: bool) -> Tensor:

@@ -37,6 +37,7 @@ class Plan(NamedTuple):
         start: The same for where it begins.
         gates: [rows, height, width], from 0 for a cell that is shut to 1 for one that is open.
         visits: [rows, moves]: the cell from which each move is made, as row * width + column.
+        grid: What it was made of.
     """
 
     features: Tensor
@@ -46,6 +47,7 @@ class Plan(NamedTuple):
     start: Tensor
     gates: Tensor
     visits: Tensor
+    grid: Tensor
 
 
 class GridPlanner(nn.Module):
@@ -134,7 +136,7 @@ class GridPlanner(nn.Module):
         logits = 4 * self.head(torch.cat([first, 2 * offset], dim=1))
         source, start, visits = (one, other, visits) if forwards >= 0.5 else (other, one, back)
         maps = (cells.view(-1, *self.shape[:2]) for cells in (source, start, gates))
-        return Plan(features, logits, route, *maps, visits)  # type: ignore[call-arg]
+        return Plan(features, logits, route, *maps, visits, grid)  # type: ignore[call-arg]
 
     def judge(self, grid: Tensor, steering: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """[rows, cells] logits of the end that is steered most, those of the other, and tolls."""

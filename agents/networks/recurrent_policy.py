@@ -167,7 +167,6 @@ class RecurrentPolicy(Policy):
         return planner.judge(self._grids(observation)[0], self._given(observation))[0]
 
     def plans(self, observation: Observation) -> list[Plan]:
-        """What its planners make of each grid of an observation."""
         return self._plans(self._grids(observation), self._given(observation))
 
     def _plans(self, grids: list[Tensor], given: Tensor) -> list[Plan]:
