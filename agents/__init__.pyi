@@ -6,6 +6,7 @@ from .benchmark import run_benchmark as run_benchmark
 from .benchmark import score_benchmark as score_benchmark
 from .config import Config as Config
 from .explaining import explain as explain
+from .explaining.probabilities import utterance_probabilities as utterance_probabilities
 from .huggingface.completion import LanguageModel as LanguageModel
 from .huggingface.scoring import PretrainedScorer as PretrainedScorer
 from .networks import Policy as Policy

@@ -99,6 +99,16 @@ class PolicyBackend:
             ]
         return torch.cat(found).cpu().numpy() if found else np.zeros(0)
 
+    def log_probabilities_in(self, state: GameState, said: Tokens) -> Floats:
+        """[episodes]: of a Speaker's utterances, in episodes in which its first turn begins."""
+        player = self._made_to_output(said)
+        while (state.turn == SPEAKER).any():
+            rng = np.random.default_rng(0)
+            step.step(self.rules, state, {SPEAKER: player.act(state, rng)}, rng)
+        with evaluating(self.network):
+            output = unroll(self.network, player.buffer().batch(np.arange(len(said))))
+        return np.bincount(output.batch.episodes, as_array(output.action_log_probs))
+
     def log_prob(
         self, role: Role, sources: Any, targets: Any, dtype: torch.dtype = torch.float32
     ) -> Tensor:
@@ -124,10 +134,13 @@ class PolicyBackend:
 
     def _forced(self, sources: Any, targets: Any) -> PolicyOutput:
         """The steps of one turn in which it is made to output some targets."""
-        scripted = Script(self.rules, self.role, as_array(targets)[:, None])
-        player = PolicyPlayer(self.rules, self, 0, Guidance(following(scripted)), records=True)
+        player = self._made_to_output(as_array(targets))
         stepwise.turn_alone(player, as_array(sources))
         return unroll(self.network, player.buffer().batch(np.arange(len(sources))))
+
+    def _made_to_output(self, targets: Tokens) -> "PolicyPlayer":
+        scripted = Script(self.rules, self.role, targets[:, None])
+        return PolicyPlayer(self.rules, self, 0, Guidance(following(scripted)), records=True)
 
 
 def following(player: Player) -> Guide:

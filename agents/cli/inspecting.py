@@ -37,6 +37,7 @@ from .parsing import (
     given_language,
     given_settings,
     is_language_model,
+    key_value,
     load_agent,
     refuse_unused_model_flags,
     require_run_or_language,
@@ -80,6 +81,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--episodes", type=int, default=1, metavar="N", help="how many in a GIF")
     parser.add_argument("--utterance", help="what the Listener hears, instead of the Speaker's")
     parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
+    text = "write under each word what the dictionary takes it for, where that is reliable"
+    parser.add_argument("--gloss", action="store_true", help=text)
 
     parser = add_command(commands, "play", play)
     add_run(parser, optional=True)
@@ -229,6 +232,10 @@ def render(args: Args) -> None:
     else:
         agent = load_agent(args, args.run, args.generation, args.agent)
     out = args.out or _new_gif(args.run)
+    gloss = None
+    if args.gloss:
+        speaker = agent or brica_env.GameSpec(language or "forward", **world).built_language
+        gloss = brica_env.explain(speaker, **world).gloss
     scenes = brica_env.render_episodes(
         out,
         language,
@@ -240,12 +247,15 @@ def render(args: Args) -> None:
         split=args.split,
         sample=args.sample,
         seed=args.seed or 0,
+        gloss=gloss,
         **_changes(args) | world,
     )
     for scene in scenes:
         rounds = (f'{" ".join(r.target)}: "{" ".join(r.words)}"' for r in scene.rounds)
         rounds = (text.removeprefix(": ") for text in rounds)  # A round may have no route.
         print(f"{'. '.join(rounds)}. {scene.status(scene.now)}.")
+    if args.gloss and not any(any(own.glosses) for scene in scenes for own in scene.rounds):
+        print("None of these words has a reliable gloss; `brica explain` says why.")
     print(f"Wrote {out}")
 
 
@@ -310,13 +320,23 @@ AGENT_KEYS = ("sample", "sample_size", "generation", "agent", "arch")
 
 def _add_explain(commands: Commands) -> None:
     parser = add_command(commands, "explain", explain)
-    text = "a run folder, or a file of meanings and utterances: CSV, JSON lines or one of EGG's"
-    parser.add_argument("source", nargs="?", metavar="SOURCE", help=text)
+    text = "runs, a study, or a file of meanings and utterances: CSV, JSON lines or one of EGG's"
+    parser.add_argument("source", nargs="*", metavar="SOURCE", help=text)
     parser.add_argument("--out", type=user_path, metavar="FILE", help="the page, a .html file")
     parser.add_argument("--json", action="store_true", help="print every figure as one JSON object")
     text = "in a grounded world a candidate, such as offset; anywhere file.py:function"
     parser.add_argument("--meanings", metavar="NAME", help=text)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+    add = parser.add_argument_group("meanings with distances").add_argument
+    text = "an ordered attribute, such as height or size=small,medium,big; may be repeated"
+    add("--ordered", action="append", metavar="NAME", help=text)
+    text = "one that wraps around, such as angle=360; may be repeated"
+    add("--circular", action="append", type=key_value, metavar="NAME=PERIOD", help=text)
+    text = "euclidean, a square table of ratings, or file.py:function"
+    add("--distances", metavar="FILE", help=text)
+    text = "how far a meaning reaches (default: the mean distance to the nearest other)"
+    add("--sigma", type=float, metavar="X", help=text)
 
     add = (group := parser.add_argument_group("a run")).add_argument
     add("--generation", type=int, metavar="N", help="default: the last")
@@ -337,6 +357,8 @@ def _add_explain(commands: Commands) -> None:
     add("--unordered", action=argparse.BooleanOptionalAction, help=text)
     add("--speakers", metavar="COLUMN", help="who spoke, to show who speaks like whom")
     add("--generations", metavar="COLUMN", help="the generation, to show how the language changes")
+    add("--chains", metavar="COLUMN", help="the chain, to test trends across chains; or none")
+    add("--conditions", metavar="COLUMN", help="what puts the chains into groups")
     add("--unit", choices=UNITS, help="default: letters, if the utterances have no spaces")
     add("--eos", metavar="SYMBOL", help="what ends an utterance, or none")
 
@@ -348,13 +370,16 @@ def explain(args: Args) -> None:
     """Say what a language means, and write a page with its dictionary, word order and structure."""
     if args.out and args.out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the page is HTML; end the name {args.out} in .html")
-    keys = *TrialOptions._fields, *AGENT_KEYS, "meanings", "seed"
+    keys = *TrialOptions._fields, *AGENT_KEYS, "meanings", "seed", "distances", "sigma"
     options = {key: getattr(args, key) for key in keys} | given_settings(args, TableOptions)
     given = {k: v for k, v in given_settings(args).items() if k in ("language", *SHAPING_KEYS)}
-    if (args.source is None) != bool(given):
+    orders = (text.partition("=") for text in args.ordered or ())
+    options["ordered"] = {name: values or None for name, _, values in orders}
+    options["circular"] = dict(args.circular or ())
+    if bool(args.source) == bool(given):
         raise InputError("give either a SOURCE, or a teacher's `language` or `world`")
     options |= {key: value for key in ("file", *GAME_KEYS) if (value := getattr(args, key))}
-    source: Any = args.source
+    source: Any = args.source[0] if len(args.source) == 1 else args.source
     if given:
         given |= {"file": args.file} if args.file else {}
         game = brica_env.GameSpec(**given)

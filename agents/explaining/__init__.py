@@ -1,15 +1,23 @@
 """Explaining the language of a run. A table is explained without torch."""
 
 import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import brica_env
 from brica_env.errors import InputError
+from brica_env.io.tables import TABLE_KEYS
 from brica_env.options import options_of
-from brica_env.tools.explaining import Explanation
-from brica_env.tools.explaining.language import shown_generations
+from brica_env.tools.explaining import Explanation, interview_of
+from brica_env.tools.explaining.chains import chain_figures
+from brica_env.tools.explaining.language import sizes
+from brica_env.tools.explaining.speech import Speech
+from brica_env.tools.explaining.tables import TrialOptions
 
 from ..trained import run_folder
+
+MEANINGS_OF_CHAINS = 500
 
 
 def explain(
@@ -24,10 +32,11 @@ def explain(
 ) -> Explanation:
     """Say what the language of a run means, or that of anything that `brica_env.explain` takes.
 
-    The page of a run also shows its generations, and the members of its population.
+    The page of a run also shows its generations, and the members of its population. That of several
+    runs, or of a study, shows each run as a chain.
 
     Args:
-        source: A run's folder, an agent, a language or a table.
+        source: A run's folder, a list of them, a study's folder, an agent, a language or a table.
         generation: The one that the page is about. By default it is the last.
         agent: The name of one of its agents, as in `load`.
         arch: The run's architecture, if it is one of your own.
@@ -39,6 +48,10 @@ def explain(
         The figures and the page.
     """
     given: dict[str, Any] = dict(options)
+    if runs := _several_runs(source):
+        if transfer:
+            raise InputError("`transfer` is for one run; leave it out")
+        return _about_chains(runs, generation, agent, {"arch": arch, "trust": trust}, given)
     path = run_folder(source) if isinstance(source, str | os.PathLike) else None
     if path and not path.exists():
         raise InputError(f"there is no run and no file at {source}; check the path")
@@ -80,8 +93,66 @@ def _about_run(
     return {
         "source": agent,
         "name": ", ".join(title),
-        "lineage": {
-            str(n): load(path, n, name, **code) for n in shown_generations(last + 1) if last
-        },
+        "lineage": {str(n): load(path, n, name, **code) for n in range(last + 1) if last},
         "population": {member: load(path, last, member, **code) for member in members},
     }
+
+
+def _several_runs(source: Any) -> dict[Path, str | None]:
+    """Their folders, each with its condition if it is in a study. For any other source, nothing."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    if not all(isinstance(one, str | os.PathLike) for one in sources):
+        return {}
+    runs: dict[Path, str | None] = {}
+    for path in map(run_folder, sources):
+        studies = [about.parent for about in (*path.glob("study.json"), *path.glob("*/study.json"))]
+        found = {
+            run: "/".join([study.name] * (len(studies) > 1) + [run.name.rpartition("_seed-")[0]])
+            for study in sorted(studies)
+            for run in sorted(study.glob("runs/*"))
+            if run.is_dir()
+        }
+        if studies and not found:
+            raise InputError(f"{path} has a study's tables, and none of its agents; run the study")
+        runs |= found or ({path: None} if sources is source else {})
+    return runs
+
+
+def _about_chains(
+    runs: Mapping[Path, str | None],
+    generation: int | None,
+    name: str | None,
+    code: dict[str, Any],
+    options: dict[str, Any],
+) -> Explanation:
+    """Runs that are in no study have their language and their world as their condition."""
+    from ..runs.run import Run, load
+
+    for key in (*TrialOptions._fields, *TABLE_KEYS):
+        if options.pop(key, None):
+            raise InputError(f"`{key}` is for a table; leave it out")
+    title = options.pop("name", None) or f"{len(runs)} runs"
+    code["file"] = options.pop("file", None)
+    options["sample_size"] = options.get("sample_size") or MEANINGS_OF_CHAINS
+    conditions: dict[str, dict[str, dict[str, Speech]]] = {}
+    about: dict[str, Any] = {}
+    for path, condition in runs.items():
+        agents = [load(path, n, name, **code) for n in range(Run(path).number_of(generation) + 1)]
+        game = agents[-1].game
+        condition = condition or f"{game.built_language.name}, {game.built_world.name}"
+        meanings = options.get("meanings") or about.get(condition)
+        interview = interview_of(agents[-1], **options | {"meanings": meanings})
+        about[condition] = interview.about
+        chain = {str(n): interview.speech_of(agent) for n, agent in enumerate(agents)}
+        is_unique = sum(other.name == path.name for other in runs) == 1
+        conditions.setdefault(condition, {})[path.name if is_unique else str(path)] = chain
+    every = [own for chains in conditions.values() for c in chains.values() for own in c.values()]
+    meant, said = zip(
+        *(row for own in every for row in zip(own.meanings, own.utterances, strict=True)),
+        strict=True,
+    )
+    note = (
+        f"Each Speaker is asked about up to {options['sample_size']:,} meanings of all the splits."
+    )
+    figures = {"name": title, "notes": [note]} | sizes(Speech(meant, said))
+    return Explanation(figures | {"chains": chain_figures(conditions, options.get("seed") or 0)})

@@ -74,7 +74,7 @@ class Game(ABC):
     dtype: np.dtype[np.void]
     lists_meanings = False
     """Whether its meanings are the rows of a corpus, which a `Seq2Seq` can be shown."""
-    topics_are = "before the first walk of new episodes, in {world}"
+    topics_are = "before the first walk of new episodes of all the splits, in {world}"
     """What `explain` asks a Speaker about."""
     tells_moves = True
     """Whether the teacher's words describe the round's target."""

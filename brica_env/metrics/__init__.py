@@ -1,5 +1,6 @@
 """Measures of a language, as pure functions. Symbols after EOS never count."""
 
+from .costs import Correlation, Efficiency, Frontier, efficiency, frontier, length_frequency
 from .information import (
     ambiguity,
     bosdis,
@@ -15,7 +16,10 @@ from .order import attributes, speech_statistics
 from .topography import Mantel, mantel, topsim
 
 __all__ = [
+    "Correlation",
+    "Efficiency",
     "Entry",
+    "Frontier",
     "Mantel",
     "UndefinedMetricWarning",
     "ambiguity",
@@ -24,6 +28,9 @@ __all__ = [
     "causal_influence",
     "concept_best_match",
     "dictionary",
+    "efficiency",
+    "frontier",
+    "length_frequency",
     "mantel",
     "message_entropy",
     "mutual_information",

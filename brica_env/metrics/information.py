@@ -25,6 +25,7 @@ from .inputs import (
 )
 
 Codes = NDArray[np.integer]
+_CLASSES = "put each into a few classes, as numpy.digitize does"
 _SYMBOLS = "give symbols, such as the argmax of each"
 
 
@@ -113,7 +114,7 @@ def _parts(meanings: Sequences, messages: Sequences, eos: object) -> tuple[Token
     meant = without_one_hot(as_rows(meanings, "meanings"), "meanings")
     said = without_one_hot(as_messages(messages, eos, by_word=True), "messages")
     require_pairs(meant, said)
-    require_discrete(meant, "meanings", "put each into a few classes, as numpy.digitize does")
+    require_discrete(meant, "meanings", _CLASSES)
     require_discrete(said, "messages", _SYMBOLS)
     return coded(meant), coded(said)
 
@@ -270,7 +271,11 @@ def variation(meanings: Sequences, messages: Sequences, eos: object = AUTO) -> d
         symbol's value is, at the attribute's best place. "entanglement": how far two attributes
         are told at the same places. One that is undefined is NaN, with a warning.
     """
-    found = variation_of(Paired.of(meanings, messages, eos))
+    paired = Paired.of(meanings, messages, eos)
+    columns = zip(paired.values, paired.meant.T, strict=True)
+    rows = zip(*(np.array([None, *values], object)[ids] for values, ids in columns), strict=True)
+    require_discrete(list(map(list, rows)), "meanings", _CLASSES)
+    found = variation_of(paired)
     why = "too few of the attributes or of the symbols vary"
     return {name: undefined(name, why) if math.isnan(v) else v for name, v in found.items()}
 

@@ -233,10 +233,12 @@ class Paired:
 
     Attributes:
         names: Of the attributes.
-        values: For each attribute, its values in the order of their ids.
+        values: For each attribute, its values in the order of their ids. Numbers are sorted.
         meant: [rows, attributes].
         words: The symbols in the order of their ids.
         said: [rows, places].
+        ordered: The attributes whose ids have an order, so that a word can mean a range.
+        circular: Those of them whose last value is next to the first.
     """
 
     names: list[Any]
@@ -244,6 +246,8 @@ class Paired:
     meant: Tokens
     words: list[Any]
     said: Tokens
+    ordered: frozenset[int] = frozenset()
+    circular: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, meanings: Sequences, messages: Sequences, eos: object = AUTO) -> Self:
@@ -251,26 +255,38 @@ class Paired:
         names, rows = named_rows(meanings)
         said = without_one_hot(as_messages(messages, eos, by_word=True), "messages")
         require_pairs(rows, said)
-        require_discrete(rows, "meanings", "put each into a few classes, as numpy.digitize does")
         require_discrete(said, "messages", "give symbols, such as the argmax of each")
         return cls.of_rows(names, rows, said)
 
     @classmethod
-    def of_rows(cls, names: list[Any], meanings: Rows, messages: Rows) -> Self:
-        """From plain lists, which are taken as they are. None is an absent attribute."""
+    def of_rows(
+        cls,
+        names: list[Any],
+        meanings: Rows,
+        messages: Rows,
+        orders: Mapping[Any, Mapping[Any, float]] | None = None,
+    ) -> Self:
+        """From plain lists, which are taken as they are. None is an absent attribute.
+
+        `orders` has a number for each value of the ordered attributes that are no numbers.
+        """
         meant = np.zeros((len(meanings), len(names)), np.int32)
         values = []
-        for place in range(len(names)):
-            ids: dict[Any, int] = {None: 0}
-            column = (row[place] if place < len(row) else None for row in meanings)
-            meant[:, place] = [ids.setdefault(value, len(ids)) for value in column]
-            values.append(list(ids)[1:])
+        ordered = set()
+        for place, name in enumerate(names):
+            column = [row[place] if place < len(row) else None for row in meanings]
+            values.append([value for value in dict.fromkeys(column) if value is not None])
+            if order := (orders or {}).get(name) or as_numbers(values[-1]):
+                values[-1].sort(key=order.__getitem__)
+                ordered.add(place)
+            ids = {value: number for number, value in enumerate([None, *values[-1]])}
+            meant[:, place] = list(map(ids.__getitem__, column))
         counts = np.fromiter(map(len, messages), np.intp, len(messages))
         is_filled = np.arange(counts.max(initial=1)) < counts[:, None]
         said = np.zeros(is_filled.shape, np.int32)
         words: dict[Any, int] = {}
         said[is_filled] = [words.setdefault(w, len(words) + 1) for row in messages for w in row]
-        return cls(names, values, meant, list(words), said)
+        return cls(names, values, meant, list(words), said, frozenset(ordered))
 
     def __len__(self) -> int:
         return len(self.said)
@@ -307,6 +323,15 @@ class Paired:
         """A language of the same size and words, in which each unit has another unit's meaning."""
         firsts = np.unique(self.units, return_index=True)[1]
         return replace(self, meant=self.meant[rng.permutation(firsts)[self.units]])
+
+
+def as_numbers(values: Iterable[Any]) -> dict[Any, float]:
+    """Each value as a finite number, or nothing if one of them is none."""
+    try:
+        numbers = {value: float(value) for value in values}
+    except (TypeError, ValueError, OverflowError):
+        return {}
+    return numbers if all(map(math.isfinite, numbers.values())) else {}
 
 
 def named_rows(meanings: Sequences) -> tuple[list[Any], Rows]:

@@ -1,30 +1,25 @@
 """A dictionary of a language, and how well it holds on meanings that it was not made from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens, lengths, runs_of
+from ..arrays import Floats, Indices, Mask, Tokens, lengths
 from ..errors import InputError
-from .induction import (
-    ANYWHERE,
-    LEAD,
-    Morpheme,
-    Occurrences,
-    holds,
-    induce,
-    occurrences,
-    rows_to_search,
-)
+from .association import AssociationTest
+from .forms import ANYWHERE, Span, holds
+from .induction import LEAD, induce, rows_to_search
 from .inputs import AUTO, Paired, Sequences, as_messages, as_rows, coded, require_pairs, undefined
 from .slots import END, START, Order, Slot, word_order
 
-ROWS_FOR_ORDER = 4000
-WORDS_AT_ONCE = 100_000
-FEW_UNITS = 40
-"""With so few, a fold cannot show that an entry is more than chance. It is tried all the same."""
+MOST_ROWS = 3000
+"""For the word order, and for each fold."""
+FOLDS = 12
+ENOUGH_UNITS = 80
+"""No further fold is tried once so many have been held out."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +29,15 @@ class Entry:
     Attributes:
         form: The symbols.
         meaning: One or two attributes with their values. An attribute without a name is its place.
+            A range of an ordered attribute is a text, such as "1 to 3".
         place: Where the form has that meaning: "anywhere", "place 2", "place 1 from the end" or
             "place 1 after first".
         precision: The share of the messages with the form whose meaning has those values.
         recall: The share of the meanings with those values whose message has the form.
         count: How many rows have both.
         examples: The numbers of the first few.
+        position: The number in `place`, which is negative if it counts backwards. Or else None.
+        marker: The word in `place`, if it has one.
     """
 
     form: tuple[Any, ...]
@@ -49,6 +47,22 @@ class Entry:
     recall: float
     count: int
     examples: tuple[int, ...]
+    position: int | None = None
+    marker: Any = None
+
+
+class Reading(NamedTuple):
+    """What a dictionary makes of some messages. Each array is [rows, attributes].
+
+    Attributes:
+        is_right: Whether the value that it reads, or the range, is the meaning's.
+        chance: How likely that would be for another meaning.
+        starts: Where the form stands that it reads, or -1 if it has to guess.
+    """
+
+    is_right: Mask
+    chance: Floats
+    starts: Indices
 
 
 class HeldOut(NamedTuple):
@@ -58,15 +72,13 @@ class HeldOut(NamedTuple):
         rows: How many were tried.
         predicted: Of the messages whose every word follows from the meaning.
         read: Of the meanings that it reads whole from their messages.
-        attributes: For each attribute, of the values that it reads right.
-        guessed: The same for always guessing the commonest value.
+        attributes: For each attribute, of the values that it reads right. Each unit counts once.
     """
 
     rows: int
     predicted: float
     read: float
     attributes: Floats
-    guessed: Floats
 
 
 def dictionary(
@@ -74,8 +86,8 @@ def dictionary(
 ) -> list[Entry]:
     """What each word or run of words means, the most informative first.
 
-    An entry has to hold across several meanings, beyond what chance would give. So a holistic or a
-    random language has none.
+    It has entries only for attributes that pass a permutation test of the whole language. So a
+    holistic or a random language has none. A form can mean a range of numbers.
 
     Args:
         meanings: A row of attributes for each item: an array, a table, lists, dicts or strings.
@@ -98,136 +110,127 @@ def dictionary(
 
 
 class Lexicon:
-    """The markers and the morphemes of some rows."""
+    """The markers and the morphemes of some rows.
 
-    def __init__(self, paired: Paired, rng: np.random.Generator, is_tested: bool = True) -> None:
-        self._source = paired.sample(rows_to_search(paired), rng)
-        self.order: Order = word_order(self._source.sample(ROWS_FOR_ORDER, rng), rng)
+    Attributes:
+        test: Says which attributes can have morphemes.
+    """
+
+    def __init__(self, paired: Paired, rng: np.random.Generator) -> None:
+        self.order: Order = word_order(paired.sample(MOST_ROWS, rng), rng)
         self.markers = list(dict.fromkeys(self.order.markers.values()))
-        self.morphemes = induce(self._source, self.markers, is_tested)
+        self.test = AssociationTest(paired, self.markers, rng)
+        self._search(paired, rng)
 
-    def _uses(self, said: Tokens) -> Iterator[tuple[Morpheme, Occurrences]]:
-        """Each morpheme, with the occurrences of its form in the order of their rows."""
-        keys = np.unique(np.array([morpheme.key for morpheme in self.morphemes], np.uint64))
-        step = max(1, WORDS_AT_ONCE // said.shape[1])
-        parts = [Occurrences(keys[:0], *np.zeros((5, 0), np.intp))]
-        for first in range(0, len(said) if len(keys) else 0, step):
-            for part in occurrences(said[first : first + step], self.markers):
-                is_listed = keys.take(np.searchsorted(keys, part.keys), mode="clip") == part.keys
-                part = part.take(np.flatnonzero(is_listed))
-                parts.append(part._replace(rows=part.rows + first))
-        found = Occurrences._make(map(np.concatenate, zip(*parts, strict=True)))
-        found = found.take(np.lexsort((found.starts, found.rows, found.keys)))
-        for morpheme in self.morphemes:
-            key = np.uint64(morpheme.key)
-            span = (np.searchsorted(found.keys, key, side) for side in ("left", "right"))
-            yield morpheme, found.take(np.arange(*span))
+    def _search(self, paired: Paired, rng: np.random.Generator) -> None:
+        source = self._source = paired.sample(rows_to_search(paired, self.test.told), rng)
+        self.morphemes = induce(source, self.markers, self.test.told)
+        self._is_said = [morpheme.starts(source.said) >= 0 for morpheme in self.morphemes]
+        self._is_meant = [holds(source.meant, morpheme.concept) for morpheme in self.morphemes]
+
+    def made_from(self, paired: Paired, rng: np.random.Generator) -> Self:
+        """The morphemes of other rows, for the same attributes and markers."""
+        other = copy(self)
+        other._search(paired, rng)
+        return other
 
     def entries(self, paired: Paired) -> list[Entry]:
         """The morphemes that mean something, measured on some rows."""
         entries = []
-        for (_, slot, words, concept), found in self._uses(paired.said):
-            rows = np.unique(found.rows)
-            right = rows[holds(paired.meant[rows], concept)]
-            usual = holds(paired.meant, concept).mean()
-            if concept and len(right) and len(right) / len(rows) >= usual + LEAD * (1 - usual):
-                form = tuple(paired.words[word - 1] for word in words)
-                meaning = {paired.names[a]: paired.values[a][value - 1] for a, value in concept}
-                shares = len(right) / len(rows), float(len(right) / round(usual * len(paired)))
-                examples = tuple(right[:3].tolist())
-                entries.append(
-                    Entry(form, meaning, place_text(slot, paired), *shares, len(right), examples)
+        for morpheme in (morpheme for morpheme in self.morphemes if morpheme.concept):
+            slot = morpheme.slot
+            is_said = morpheme.starts(paired.said) >= 0
+            is_meant = holds(paired.meant, morpheme.concept)
+            (right,) = (is_said & is_meant).nonzero()
+            precision, usual = float(len(right) / is_said.sum()), is_meant.mean()
+            if precision >= usual + LEAD * (1 - usual):
+                entry = Entry(
+                    tuple(paired.words[word - 1] for word in morpheme.words),
+                    {paired.names[s.attribute]: _value(s, paired) for s in morpheme.concept},
+                    place_text(slot, paired),
+                    precision,
+                    float(len(right) / is_meant.sum()),
+                    len(right),
+                    tuple(right[:3].tolist()),
+                    slot.offset or None,
+                    paired.words[slot.anchor - 1] if slot.anchor > 0 else None,
                 )
+                entries.append(entry)
         return entries
 
-    def read(self, said: Tokens) -> Tokens:
-        """The meanings of some messages. For each attribute the surest entry decides.
+    def read(self, paired: Paired) -> Reading:
+        """For each attribute the surest entry decides.
 
-        Where none applies, the value is the one that was commonest in that case.
+        Where none applies, it guesses the value that was commonest in that case.
         """
         source = self._source
-        sureness = []
-        for morpheme, found in self._uses(source.said):
-            rows = np.unique(found.rows)
-            right = source.weights[rows] @ holds(source.meant[rows], morpheme.concept)
-            sureness.append(right / (source.weights[rows].sum() + 1))
-        known, meant = (self._read(own, sureness) for own in (source.said, said))
+        known, reading = self._read(source), self._read(paired)
         for attribute, values in enumerate(source.meant.T):
-            unread = values[known[:, attribute] == 0]
+            unread = values[known.starts[:, attribute] < 0]
             usual = np.bincount(unread if len(unread) else values).argmax()
-            meant[meant[:, attribute] == 0, attribute] = usual
-        return meant
+            rows = reading.starts[:, attribute] < 0
+            reading.is_right[rows, attribute] = paired.meant[rows, attribute] == usual
+            reading.chance[rows, attribute] = np.average(values == usual, weights=source.weights)
+        return reading
 
-    def _read(self, said: Tokens, sureness: list[float]) -> Tokens:
+    def _read(self, paired: Paired) -> Reading:
         """A word that has told one attribute is not used for another."""
-        meant = np.zeros((len(said), len(self._source.names)), np.int32)
-        is_free = np.ones(said.shape, bool)
-        uses = list(self._uses(said))
-        for nth in np.argsort(sureness, kind="stable")[::-1]:
-            morpheme, found = uses[nth]
-            attributes = [attribute for attribute, _ in morpheme.concept]
-            is_open = (meant[found.rows[:, None], attributes] == 0).any(axis=1)
-            found = found.take(np.flatnonzero(is_open & is_free[found.rows, found.starts]))
-            found = found.take(np.flatnonzero(np.diff(found.rows, prepend=-1)))
-            is_free[found.rows, found.starts] = False
-            for attribute, value in morpheme.concept:
-                meant[found.rows[meant[found.rows, attribute] == 0], attribute] = value
-        return meant
+        shape, weights = paired.meant.shape, self._source.weights
+        reading = Reading(np.zeros(shape, bool), np.zeros(shape), np.full(shape, -1))
+        is_free = np.ones(paired.said.shape, bool)
+        sureness = [
+            weights @ (is_said & is_meant) / (weights @ is_said + 1)
+            for is_said, is_meant in zip(self._is_said, self._is_meant, strict=True)
+        ]
+        for nth in np.argsort(np.negative(sureness), kind="stable"):
+            morpheme = self.morphemes[nth]
+            starts = morpheme.starts(paired.said, is_free)
+            is_open = reading.starts[:, [span.attribute for span in morpheme.concept]] < 0
+            morpheme.take(is_free, np.where(is_open.any(axis=1), starts, -1))
+            for span, is_own_open in zip(morpheme.concept, is_open.T, strict=True):
+                at = is_own_open & (starts >= 0), span.attribute
+                reading.starts[at] = starts[at[0]]
+                reading.is_right[at] = span.holds(paired.meant)[at[0]]
+                reading.chance[at] = np.average(span.holds(self._source.meant), weights=weights)
+        return reading
 
     def predicts(self, paired: Paired) -> Mask:
         """Whether a message has the forms that its meaning usually gets, and no other words."""
-        source = self._source
         is_left = (paired.said != 0) & ~np.isin(paired.said, [slot.anchor for slot in self.markers])
         is_right = np.ones(len(paired), bool)
         named = set()
-        for (morpheme, known), (_, found) in zip(
-            self._uses(source.said), self._uses(paired.said), strict=True
-        ):
-            had = holds(source.meant, morpheme.concept)
+        for morpheme, *known in zip(self.morphemes, self._is_said, self._is_meant, strict=True):
             # A meaning's first form is its best. A further one has to come in most of its messages.
             least = 1 / 2 if morpheme.concept in named else 1 / 4
             named.add(morpheme.concept)
-            if had[np.unique(known.rows)].sum() > least * had.sum():
+            if (known[0] & known[1]).sum() > least * known[1].sum():
                 is_due = holds(paired.meant, morpheme.concept)
-                is_right &= ~is_due | (np.bincount(found.rows, minlength=len(paired)) > 0)
-                found = found.take(
-                    np.flatnonzero(is_due[found.rows] & is_left[found.rows, found.starts])
-                )
-                found = found.take(np.flatnonzero(np.diff(found.rows, prepend=-1)))
-                owners, places = runs_of(found.starts, found.sizes)
-                is_left[found.rows[owners], places] = False
+                is_right &= ~is_due | (morpheme.starts(paired.said) >= 0)
+                morpheme.take(is_left, np.where(is_due, morpheme.starts(paired.said, is_left), -1))
         return np.asarray(is_right & ~is_left.any(axis=1))
 
 
-def held_out(paired: Paired, rng: np.random.Generator) -> HeldOut:
-    """Cross-validation by unit. A large language is tried on one fifth of its units alone."""
+def _value(span: Span, paired: Paired) -> Any:
+    first, last = (paired.values[span.attribute][end - 1] for end in (span.first, span.last))
+    return first if span.first == span.last else f"{first} to {last}"
+
+
+def held_out(lexicon: Lexicon, paired: Paired, rng: np.random.Generator) -> HeldOut:
+    """Cross-validation by unit."""
     units = int(paired.units.max()) + 1
-    folds = min(units, 12) if units <= FEW_UNITS else 5
-    fold_of = rng.permutation(units)[paired.units] % folds
-    is_large = lengths(paired.said).sum() > 5000 and units > 500
+    fold_of = rng.permutation(units)[paired.units] % FOLDS
     predicted: list[Mask] = []
     is_read: list[Mask] = []
-    is_guessed: list[Mask] = []
-    for fold in range(1 if is_large else folds):
-        known = paired.take(fold_of != fold)
-        tried = paired.take(fold_of == fold).sample(ROWS_FOR_ORDER, rng)
-        lexicon = Lexicon(known, rng, units > FEW_UNITS)
-        predicted.append(lexicon.predicts(tried))
-        is_read.append(lexicon.read(tried.said) == tried.meant)
-        is_guessed.append(tried.meant == _commonest(paired.meant))
-    right, guessed = np.concatenate(is_read), np.concatenate(is_guessed)
+    weights: list[Floats] = []
+    for fold in range(min(units, FOLDS, 1 + ENOUGH_UNITS * FOLDS // units)):
+        tried = paired.take(fold_of == fold).sample(MOST_ROWS, rng)
+        other = lexicon.made_from(paired.take(fold_of != fold), rng)
+        predicted.append(other.predicts(tried))
+        is_read.append(other.read(tried).is_right)
+        weights.append(tried.weights)
+    right = np.concatenate(is_read)
     whole = float(np.concatenate(predicted).mean()), float(right.all(axis=1).mean())
-    return HeldOut(len(right), *whole, right.mean(axis=0), guessed.mean(axis=0))
-
-
-def by_guessing(paired: Paired) -> HeldOut:
-    """The figures of an empty dictionary."""
-    right = paired.meant == _commonest(paired.meant)
-    return HeldOut(len(right), 0.0, float(right.all(axis=1).mean()), *[right.mean(axis=0)] * 2)
-
-
-def _commonest(meant: Tokens) -> Indices:
-    return np.array([np.bincount(values).argmax() for values in meant.T])
+    return HeldOut(len(right), *whole, np.average(right, 0, np.concatenate(weights)))
 
 
 def place_text(slot: Slot, paired: Paired) -> str:

@@ -68,7 +68,8 @@ def word_order(paired: Paired, rng: np.random.Generator) -> Order:
     slots = [Slot(START, place + 1) for place in range(width)]
     if np.ptp(lengths(said)):
         slots += [Slot(END, -place - 1) for place in range(width)]
-    by_word = [Slot(word, offset) for offset in OFFSETS for word in _possible_markers(paired)]
+    words = [word for word in _possible_markers(paired) if _is_neutral(paired, word)]
+    by_word = [Slot(word, offset) for offset in OFFSETS for word in words]
     chance = [paired.shuffled(rng).meant for _ in range(SHUFFLES)]
     shares = _shares(paired, chance, [*slots, *by_word])
     fixed, marked = shares[:, : len(slots)], shares[:, len(slots) :]
@@ -77,8 +78,7 @@ def word_order(paired: Paired, rng: np.random.Generator) -> Order:
         slot = by_word[own.argmax()]
         # In a fixed order, a word that stands before its attribute is still its marker.
         least = fixed[attribute].max().round(2) + 0.05 * (slot.offset < 0)
-        is_clear = own.max() >= max(CLEARLY, least)
-        if is_clear and _is_neutral(paired, slot.anchor, attribute):
+        if own.max() >= max(CLEARLY, least):
             markers[attribute] = slot
     kept = list(dict.fromkeys(markers.values()))
     columns = [by_word.index(slot) for slot in kept]
@@ -98,12 +98,14 @@ def _possible_markers(paired: Paired) -> list[int]:
     return [int(word) for word in common if is_single[word] and messages[word] > 0.2 * len(paired)]
 
 
-def _is_neutral(paired: Paired, word: int, attribute: int) -> bool:
-    """Whether a word comes with every value of an attribute, and so names none of them."""
-    values = paired.meant[:, attribute]
-    has_word = (paired.said == word).any(axis=1)[values > 0].astype(np.int32)
-    values, weights = values[values > 0], paired.weights[values > 0]
-    return _information(has_word, values, weights) < 0.1 * max(_entropy(values, weights), 1e-9)
+def _is_neutral(paired: Paired, word: int) -> bool:
+    """Whether a word comes with every value of every attribute, and so names none of them."""
+    is_said = (paired.said == word).any(axis=1).astype(np.int32)
+    for ids in paired.meant.T:
+        has_word, values, weights = is_said[ids > 0], ids[ids > 0], paired.weights[ids > 0]
+        if _information(has_word, values, weights) > 0.1 * _entropy(has_word, weights) + 1e-9:
+            return False
+    return True
 
 
 def _shares(paired: Paired, chance: list[Tokens], slots: list[Slot]) -> Floats:

@@ -205,7 +205,7 @@ class Mantel(NamedTuple):
     shuffled: float
 
 
-def _ranks(values: NDArray[Any]) -> Floats:
+def ranks_of(values: NDArray[Any]) -> Floats:
     """SciPy's `rankdata` does the same, but takes a second to import, and every run needs this."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[inverse])
@@ -215,7 +215,7 @@ def correlation_of(a: NDArray[Any], b: NDArray[Any], kind: str = "spearman") -> 
     """Spearman's or Pearson's correlation, or NaN if either side is constant."""
     if a.min() == a.max() or b.min() == b.max():
         return math.nan
-    sides = (_ranks(a), _ranks(b)) if kind == "spearman" else (a, b)
+    sides = (ranks_of(a), ranks_of(b)) if kind == "spearman" else (a, b)
     return round(float(np.asarray(np.corrcoef(*sides))[0, 1]), 12)
 
 
@@ -244,7 +244,7 @@ def mantel(
 
     correlation = check_choice("correlation", correlation, CORRELATIONS)
     check_int("permutations", permutations, 2)
-    a, b = _condensed(first), _condensed(second)
+    a, b = condensed(first), condensed(second)
     if len(a) != len(b):
         raise InputError(f"got {len(a):,} and {len(b):,} distances; give those of the same items")
     if len(a) < 3 or not np.ptp(a) or not np.ptp(b):
@@ -252,7 +252,7 @@ def mantel(
             *[undefined("the Mantel test", "it needs three items, and distances that vary")] * 4
         )
     if correlation == "spearman":
-        a, b = _ranks(a), _ranks(b)
+        a, b = ranks_of(a), ranks_of(b)
     a, b = ((side - side.mean()) / side.std() for side in (a, b))
     square, other = squareform(a), squareform(b)
     count = len(square)
@@ -267,7 +267,7 @@ def mantel(
     return Mantel(round(float(rs[0]), 12), float(z), float(p), float(chance.mean()))
 
 
-def _condensed(distances: ArrayLike) -> Floats:
+def condensed(distances: ArrayLike) -> Floats:
     array = as_array(distances)
     is_numeric = array.dtype.kind in "biuf" and np.isfinite(array).all()
     if (
@@ -281,5 +281,7 @@ def _condensed(distances: ArrayLike) -> Floats:
     if not is_numeric or array.ndim != 1 or count * (count - 1) // 2 != array.size:
         raise InputError("give finite distances, as a symmetric matrix or as its upper triangle")
     if count > MOST_ITEMS:
-        raise InputError(f"a Mantel test takes at most {MOST_ITEMS:,} items; give a sample")
+        raise InputError(
+            f"these distances are of over {MOST_ITEMS:,} items; give those of a sample"
+        )
     return array.astype(float)

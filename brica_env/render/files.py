@@ -3,7 +3,7 @@
 import base64
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -18,6 +18,7 @@ from ..core.rollout import play
 from ..core.state import LISTENER, SPEAKER
 from ..errors import InputError, check_int
 from ..io.files import atomic_file, user_path
+from ..io.usercode import Function, blaming, find_function
 from ..languages import LanguageLike
 from ..languages.base import Agent, Language
 from ..worlds.scene import Moment, Scene
@@ -48,6 +49,7 @@ def render_episodes(
     split: str = "test",
     sample: bool = False,
     seed: int = 0,
+    gloss: Callable[[Sequence[str]], Sequence[str]] | None = None,
     **options: object,
 ) -> Animation:
     """Let a Speaker and a Listener play, for a file or a notebook.
@@ -65,6 +67,8 @@ def render_episodes(
         split: Where targets are drawn.
         sample: Whether the Speaker samples its words. Otherwise it is greedy.
         seed: Of the targets, the samples and the noise.
+        gloss: A function from an utterance's words to a text for each, which is written under it.
+            `explain(speaker).gloss` is one.
         **options: Options of `GameSpec`, such as `world` or `deletion`, which replace the game's.
 
     Returns:
@@ -98,10 +102,18 @@ def render_episodes(
         speaking = Script(rules, SPEAKER, words[:, None])
     played = play(rules, situations, speaking, player_for(rules, LISTENER, listener), rng)
     scenes = Animation(scene_at(rules, played, row) for row in range(episodes))
+    if gloss is not None:
+        scenes = Animation(_glossed(scene, find_function("gloss", gloss)) for scene in scenes)
     if out is not None:
         with atomic_file(user_path(out)) as file:
             (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
     return scenes
+
+
+def _glossed(scene: Scene, gloss: Function) -> Scene:
+    with blaming("gloss", gloss):
+        texts = tuple(str(text) for _, text in zip(scene.words, gloss(scene.words), strict=True))
+    return replace(scene, glosses=texts, earlier=tuple(_glossed(s, gloss) for s in scene.earlier))
 
 
 def _meaning_of(utterance: str, language: Language) -> str:

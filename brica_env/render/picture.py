@@ -76,6 +76,26 @@ def draw_pills(
         shown -= len(phrase)
 
 
+def draw_glossed(painter: Painter, box: Box, scene: Scene, shown: int, colour: str) -> None:
+    """The first `shown` words in equal cells, each above its gloss."""
+    x, y, width, height = box
+    rows = math.ceil(len(scene.words) / 6)
+    across = math.ceil(len(scene.words) / rows)
+    tall = BUBBLE + 16 * max(len(gloss.splitlines()) for gloss in scene.glosses) + GAP
+    pitch, scale = min(110, width / across), min(1, height / rows / tall)
+    room = pitch - GAP
+    for nth, (word, gloss) in enumerate(zip(scene.words[:shown], scene.glosses, strict=False)):
+        left, top = x + nth % across * pitch, y + nth // across * tall * scale
+        painter.box((left, top, room, BUBBLE * scale), colour, 9 * scale)
+        lines = [(word, BUBBLE / 2, 20, WHITE)]
+        for number, line in enumerate(gloss.splitlines()):  # A value, and under it its attribute.
+            lines.append((line, BUBBLE + 12 + 16 * number, *((16, INK), (12, FAINT))[number % 2]))
+        for text, down, largest, ink in lines:
+            size = fitting(painter, text, room - 4, largest * scale)
+            indent = (room - painter.measure(text, size)) / 2
+            painter.text(text, (left + indent, top + down * scale), size, ink)
+
+
 # The board of the referential game: every candidate, as its world draws it.
 
 
@@ -121,8 +141,9 @@ def draw_dialogue(painter: Painter, box: Box, scene: Scene, moment: Moment) -> N
     x, y, width, height = box
     title = f"{scene.world.name}, in {scene.language}"
     painter.text(title, (x, y + 18), fitting(painter, title, width, 24), INK)
-    pitch = (height - HEADING) / ROUNDS_SHOWN
-    for place, played in enumerate(scene.rounds[-ROUNDS_SHOWN:]):
+    count = ROUNDS_SHOWN - any(played.glosses for played in scene.rounds)  # Glosses need room.
+    pitch = (height - HEADING) / count
+    for place, played in enumerate(scene.rounds[-count:]):
         card = x, y + HEADING + place * pitch, width, pitch - 8
         _round(painter, card, played, moment if played is scene else played.now)
 
@@ -141,7 +162,10 @@ def _round(painter: Painter, box: Box, scene: Scene, moment: Moment) -> None:
     if scene.reporting:
         return
     text = _spoken(scene.words[: moment.words], scene.spoken and moment.words == len(scene.words))
-    _bubble(painter, (x, y + 39, width, BUBBLE), text, colour, WHITE, right=False)
+    if scene.glosses:
+        draw_glossed(painter, (x, y + 44, width, height - 82), scene, moment.words, colour)
+    else:
+        _bubble(painter, (x, y + 39, width, BUBBLE), text, colour, WHITE, right=False)
     room = width
     if scene.misheard is not None and moment.words == len(scene.words):
         text = f"Heard as: {' '.join(scene.misheard) or 'silence'}"
@@ -236,9 +260,11 @@ def _panel(painter: Painter, left: float, width: float, scene: Scene, moment: Mo
         [(scene.words[i], segment_colour(s)) for i, s in run]
         for _, run in groupby(enumerate(known), _phrase)
     ]
-    draw_pills(
-        painter, (left, 196, width, 160 if scene.misheard is None else 130), phrases, moment.words
-    )
+    box = left, 196, width, 160 if scene.misheard is None else 130
+    if scene.glosses:
+        draw_glossed(painter, box, scene, moment.words, round_colour(0))
+    else:
+        draw_pills(painter, box, phrases, moment.words)
     if scene.misheard is not None and moment.words == len(scene.words):
         text = f"Heard as: {' '.join(scene.misheard) or 'silence'}"
         painter.text(text, (left, 342), fitting(painter, text, width, 18), BAD)

@@ -66,6 +66,8 @@ class Scene:
     """In the referential game, what the Listener picks among. Its pick is `moves`."""
     is_candidate: bool = False
     """Whether this scene only shows one of those, as its target, in a small box."""
+    glosses: tuple[str, ...] = ()
+    """What to write under each word, in a few lines."""
     prompt: str = ""
     """Takes the place of the status, while a person types."""
 

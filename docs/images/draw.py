@@ -5,6 +5,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from PIL import Image
 
+import brica_agents
 import brica_env
 
 HERE = Path(__file__).parent
@@ -89,5 +90,10 @@ seeds = {
 }
 for level, seed in seeds.items():
     brica_env.render_episodes(HERE / f"maze-{level}.gif", world=f"maze-{level}", seed=seed)
+pair = brica_agents.load("pretrained:maze-keys")
+gloss = brica_env.explain(pair).gloss
+brica_env.render_episodes(
+    HERE / "glossed.gif", speaker=pair, listener=pair, episodes=2, gloss=gloss
+)
 key_door = f"{HERE.parents[1]}/examples/key_door.py:KeyDoor"
 brica_env.render_episodes(HERE / "key-door.gif", world=key_door, seed=3)

@@ -1,19 +1,17 @@
 """Makes the tables in README.md and the two figures, from the baselines, scores.csv and curves.csv.
 
-python results/benchmark/summarise.py [OUT ...]
-
-Each OUT is a folder of `brica benchmark`, whose scores then become the baselines in the package.
+python results/benchmark/summarise.py
 """
 
 import math
 import re
-import sys
 from pathlib import Path
 
 import pandas as pd
+from baselines import BASELINES
 from measure import COMMANDS
 
-from brica_agents.benchmark import report
+from brica_agents.benchmark import report, scores
 from brica_agents.config import TRACKS
 from brica_agents.reporting.plots import GREY, legend_below, panels, percent, save_figure
 from brica_env.drawing import PALETTE
@@ -72,17 +70,20 @@ results = pd.read_csv(HERE / "scores.csv").reindex(columns=COLUMNS)
 curves = pd.read_csv(HERE / "curves.csv")
 names = [name for name in COMMANDS if name in set(results["name"])]
 rows = [row(name, results[results["name"] == name]) for name in names]
-if sys.argv[1:]:
-    epochs = pd.concat(pd.read_csv(Path(out) / "results.csv") for out in sys.argv[1:])
-    columns = ["track", "task", "seed", *report.KEYS]
-    probes = epochs.loc[epochs["phase"] == "probe", columns].sort_values(columns[:3])
-    probes.round(4).to_csv(report.BASELINES, index=False)
-tracks = pd.read_csv(report.BASELINES).groupby("track")
-methods = [report.figures_of(name, tracks.get_group(track)) for track, name in TRACKS.items()]
-save_figure(report.bars(methods), [HERE / "benchmark.png"])
+minutes = pd.read_csv(HERE / "minutes.csv").groupby("name")["minutes"].max()
+tracks = {track: scores.baselines(track) for track in TRACKS}
+methods = [m | {"method": f"{m['method']}, {track}"} for track in tracks for m in tracks[track]]
+save_figure(report.curves(methods, {}), [HERE / "benchmark.png"])
+commands = [
+    {"method": f"{own.method}, {own.track}", "command": f"`{own.command}`"}
+    | {"minutes a seed": f"{minutes[name]:.0f}"}
+    for name, own in BASELINES.items()
+    if name in minutes
+]
+tables = report.skills_table(methods), report.tasks_table(methods), pd.DataFrame(commands)
 texts = (
     table.to_markdown(index=False, disable_numparse=True) + "\n"
-    for table in (report.table_of(methods), pd.DataFrame(rows))
+    for table in (*tables, pd.DataFrame(rows))
 )
 page = (HERE / "README.md").read_text("utf-8")
 (HERE / "README.md").write_text(re.sub(r"(?m)(^\|.*\n)+", lambda _: next(texts), page), "utf-8")

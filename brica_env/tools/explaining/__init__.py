@@ -13,6 +13,7 @@ from ...io.usercode import find_function
 from ...languages.base import Agent
 from ...metrics.inputs import AUTO, as_messages, named_rows, require_pairs
 from ...options import is_code
+from .distances import DistanceOptions
 from .explanation import Explanation
 from .sources import Interview, table_figures
 from .speech import Speech
@@ -35,6 +36,12 @@ def explain(
     where: Mapping[str, object] | None = None,
     speakers: Column | None = None,
     generations: Column | None = None,
+    chains: Column | None = None,
+    conditions: Column | None = None,
+    ordered: str | Sequence[str] | Mapping[str, Sequence[object] | None] | None = None,
+    circular: Mapping[str, float] | None = None,
+    distances: Any = None,
+    sigma: float | None = None,
     unordered: bool | None = None,
     unit: str | None = None,
     eos: object = None,
@@ -63,6 +70,15 @@ def explain(
             any of its values.
         speakers: The column that says who spoke. The page then shows who speaks like whom.
         generations: The column of the generation. The page then shows how the language changes.
+        chains: The column of the chain, or "none" if all rows are of one. The page of several
+            chains shows each one's line and their mean, and tests the trends.
+        conditions: A column that puts the chains into groups, each with its own mean and trends.
+        ordered: The attributes whose values are more or less far apart. For one that is no number,
+            give its order, as in `{"size": ["small", "medium", "big"]}`.
+        circular: The same for attributes that wrap around, with their periods: `{"angle": 360}`.
+        distances: Between whole meanings: "euclidean", a function of two of them as dicts, or a
+            square table of ratings that has their names as its headings.
+        sigma: How far a meaning reaches, as in `metrics.efficiency`.
         unordered: Whether a meaning in one cell is a set of symbols, if that is unclear.
         unit: "words" or "letters". By default utterances that have no spaces are letters.
         eos: The symbol that ends a table's utterances, or "none".
@@ -77,25 +93,47 @@ def explain(
         The figures and the page.
     """
     seed = check_int("seed", seed, 0)
-    own = find_function("meanings", meanings) if is_code(meanings) else meanings
+    apart = DistanceOptions(ordered, circular, distances, sigma)
     table = {key: options.pop(key, None) for key in TABLE_KEYS}
     table |= {"columns": columns or None, "where": where}
-    reading = TrialOptions(speakers, generations, unit, eos, unordered)
+    reading = TrialOptions(speakers, generations, chains, conditions, unit, eos, unordered)
     asking: dict[str, object] = {"listener": listener, "sample": sample, "sample_size": sample_size}
     asking |= {"lineage": lineage, "population": population} | options
     if not callable(getattr(source, "speak", None)):
         _refuse(asking, "an agent")
         title = user_path(source).name if isinstance(source, str | os.PathLike) else "a table"
-        figures = table_figures(_trials(source, TableOptions.of(table), reading), own, seed)
+        trials = _trials(source, TableOptions.of(table), reading)
+        figures = table_figures(trials, _own(meanings), apart, seed)
         return Explanation({"name": name or title} | figures)
     _refuse(table | reading._asdict(), "a table")
-    agents = source, source if listener is None else listener
-    rules = make_game(game_of(agents, options.pop("language", None), {"split": "test", **options}))  # type: ignore[arg-type]
-    size = MEANINGS if sample_size is None else sample_size
-    size = check_int("sample_size", size, 1, MOST_MEANINGS)
-    interview = Interview(rules, *agents, own, sample, size, seed)
+    interview = interview_of(
+        source, listener, meanings, seed, sample, sample_size, **apart._asdict(), **options
+    )
     figures = interview.figures(lineage or {}, population or {})
-    return Explanation({"name": name or rules.language.name} | figures)
+    return Explanation({"name": name or interview.rules.language.name} | figures)
+
+
+def interview_of(
+    speaker: Agent,
+    listener: Agent | None = None,
+    meanings: Any = None,
+    seed: int = 0,
+    sample: bool | None = None,
+    sample_size: int | None = None,
+    **options: Any,
+) -> Interview:
+    """An agent's game and the questions for it. The arguments are those of `explain`."""
+    apart = DistanceOptions(*(options.pop(key, None) for key in DistanceOptions._fields))
+    agents = speaker, speaker if listener is None else listener
+    rules = make_game(game_of(agents, options.pop("language", None), {"split": "test", **options}))
+    size = check_int(
+        "sample_size", MEANINGS if sample_size is None else sample_size, 1, MOST_MEANINGS
+    )
+    return Interview(rules, *agents, _own(meanings), apart, sample, size, seed)
+
+
+def _own(meanings: Any) -> Any:
+    return find_function("meanings", meanings) if is_code(meanings) else meanings
 
 
 def _refuse(options: Mapping[str, object], owner: str) -> None:
@@ -117,9 +155,7 @@ def _trials(source: Any, table: TableOptions, options: TrialOptions) -> Trials:
     given = vars(table) | options._asdict()
     if hasattr(source, "message"):
         _refuse(given, "a table with columns")
-        return Trials(
-            speech_of_interaction(source), [], [], ["These are the messages of an EGG game."]
-        )
+        return Trials(speech_of_interaction(source), {}, ["These are the messages of an EGG game."])
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError(
             f"cannot explain {source!r:.60}; give an agent, a table or (meanings, messages)"
@@ -134,4 +170,4 @@ def _trials(source: Any, table: TableOptions, options: TrialOptions) -> Trials:
     names = [f"attribute {name + 1}" if isinstance(name, int) else str(name) for name in names]
     meant = [{n: v for n, v in zip(names, row, strict=False) if v is not None} for row in rows]
     are_letters = all(len(symbol) == 1 and not symbol.isdigit() for row in said for symbol in row)
-    return Trials(Speech(meant, said, "" if are_letters else " "), [], [], [])
+    return Trials(Speech(meant, said, "" if are_letters else " "), {}, [])

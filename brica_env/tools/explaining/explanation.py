@@ -5,12 +5,15 @@ import math
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import cycle, groupby
 from pathlib import Path
 from typing import Any
 
+from ...drawing import PALETTE
 from ...io.files import user_path, write_atomically
-from . import sentences
+from . import charts, sentences
 from .language import Figures
 from .listening import REACH
 
@@ -30,12 +33,22 @@ class Explanation:
 
     def __init__(self, figures: Figures) -> None:
         self.figures: Figures = _plain(figures)
-        self.figures["grammar"] = sentences.verdict(self.figures)
         self.summary: list[str] = sentences.summary(self.figures)
         self.figures["summary"] = self.summary
 
     def __repr__(self) -> str:
         return "\n".join(self.summary)
+
+    def gloss(self, words: Sequence[str]) -> list[str]:
+        """What the dictionary takes each word of an utterance for, or "" if no entry is reliable.
+
+        Give this method to `render_episodes` as its `gloss`.
+        """
+        return [
+            "\n".join(f"{value}\n{name}" for name, value in meaning.items())
+            for symbols, meaning in _glossed(list(words), self.figures.get("dictionary", []))
+            for _ in symbols
+        ]
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 50rem; border: 0; background: white"
@@ -52,8 +65,10 @@ class Explanation:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters |= {"percent": _percent, "number": _number, "order": sentences.order_text}
-        words = _by_form(self.figures["dictionary"])
+        templates.filters |= {"percent": _percent, "number": _number, "p": sentences.p_text}
+        entries = self.figures.get("dictionary", [])
+        words = _by_form(entries)
+        examples = self.figures.get("examples", [])
         return templates.get_template("page.html").render(
             self.figures,
             forms=_by_attribute(words[:FIRST_FORMS]),
@@ -61,11 +76,33 @@ class Explanation:
             more_forms=len(words[MOST_FORMS:]),
             most_senses=MOST_SENSES,
             reach=REACH,
+            glossed=[own | {"parts": _glossed(own["symbols"], entries)} for own in examples],
+            colours=dict(zip(self.figures["attributes"], cycle(PALETTE))),
+            charts=charts.charts_of(self.figures),
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page."""
         write_atomically(user_path(path), self.html)
+
+
+def _glossed(words: list[str], entries: list[Figures]) -> list[tuple[list[str], Figures]]:
+    """An utterance in parts, each with its meaning or none. The surest entries take words first."""
+    owners: list[tuple[int, Figures] | None] = [None] * len(words)
+    reliable = (entry for entry in entries if entry["precision"] >= sentences.RELIABLE)
+    for entry in sorted(reliable, key=lambda entry: -entry["precision"]):
+        size, position, marker = len(entry["symbols"]), entry["position"], entry["marker"]
+        starts: Sequence[int] = range(len(words))
+        if marker is not None:
+            starts = [words.index(marker) + position] if marker in words else []
+        elif position:
+            starts = [position - 1 if position > 0 else len(words) + position]
+        for start in (start for start in starts if start >= 0):
+            span = slice(start, start + size)
+            if words[span] == entry["symbols"] and not any(owners[span]):
+                owners[span] = [(start, entry["meaning"])] * size
+    runs = groupby(zip(words, owners, strict=True), lambda pair: pair[1])
+    return [([word for word, _ in run], owner[1] if owner else {}) for owner, run in runs]
 
 
 def _by_form(entries: list[Figures]) -> list[Figures]:

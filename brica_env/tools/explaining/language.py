@@ -1,9 +1,8 @@
-"""The figures of one language: its dictionary, its word order and its structure."""
+"""The figures of one language: its grammar, its dictionary, its structure and its efficiency."""
 
 import math
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -12,84 +11,156 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ... import metrics
-from ...arrays import lengths, spread
+from ...arrays import Floats, Indices, lengths, spread
+from ...metrics.association import NOISE
 from ...metrics.information import variation_of
-from ...metrics.inputs import Paired, coded, labels
-from ...metrics.lexicon import Entry, Lexicon, best_match, by_guessing, held_out, place_text
+from ...metrics.inputs import Paired, labels
+from ...metrics.lexicon import Entry, Lexicon, Reading, best_match, held_out, place_text
 from ...metrics.slots import END, START
-from ...metrics.topography import distances_between, relative_edit_distances
+from ...metrics.topography import distances_between
 from .speech import Speech
 
 Figures = dict[str, Any]
-FEWEST_UNITS = 9
-"""With fewer meanings, nothing can be told from chance."""
-FEWEST_OF_A_VALUE = 2
-"""If an attribute's values come in fewer meanings than this on average, its forms go unnoticed."""
-ITEMS_FOR_TOPSIM = 400
+COMPOSITIONAL = 0.9
+"""The share of the way from guessing the attributes to reading all of them."""
+MOST_MEANINGS = 400
+"""For the figures that need every distance between two meanings."""
 PERMUTATIONS = 199
-ROWS_FOR_STRUCTURE = 3000
+MOST_ROWS = 3000
+"""For the metrics of structure. A dictionary's reading is measured on ten times as many."""
 SHUFFLES = 3
+EXAMPLES = 6
 MOST_NAMES = 60
 RARE = 0.1
 """A spelling this much rarer than a close one is taken for a typing slip."""
 
 
-def language_figures(speech: Speech, seed: int) -> Figures:
+def grammar_figures(speech: Speech, seed: int) -> tuple[Lexicon, Figures]:
+    """The verdict, the dictionary, and how well that reads each attribute.
+
+    The means of `reading` are over the attributes that have passed the test.
+    """
     paired = speech.paired
     rng = np.random.default_rng(seed)
     lexicon = Lexicon(paired, rng)
+    test = lexicon.test
+    some = paired.sample(10 * MOST_ROWS, rng)
+    reading = lexicon.read(some)
+    attributes = [
+        {"name": name, "p": test.p.get(number), "is_told": number in test.told}
+        | _read(some, reading, number)
+        for number, name in enumerate(paired.names)
+        if np.ptp(paired.meant[:, number])
+    ]
+    overall, told = (
+        {
+            key: np.mean([own[key] for own in side] or [1])
+            for key in ("read", "usually_read", "guessed")
+        }
+        for side in (attributes, [own for own in attributes if own["is_told"]] or attributes)
+    )
+    would_find = {}
+    if test.told:
+        is_whole = all(own["is_told"] or own["p"] is None for own in attributes)
+        is_regular = (
+            1 - overall["usually_read"] <= (1 - COMPOSITIONAL) * (1 - overall["guessed"]) + 1e-9
+        )
+        verdict = "compositional" if is_whole and is_regular else "partial"
+    else:
+        would_find = {"perfect": test.would_find(0, rng), "noisy": test.would_find(NOISE, rng)}
+        verdict = "none" if all(would_find.values()) else "too small"
     entries = lexicon.entries(paired)
-    is_large_enough = paired.units.max() + 1 >= FEWEST_UNITS
-    return {
-        **_sizes(speech),
-        "held_out": _held_out(paired, bool(entries), rng) if is_large_enough else None,
+    return lexicon, {
+        "grammar": verdict,
+        "reading": told | {"attributes": attributes},
+        "would_find": would_find,
+        "sequence": _sequence(some, reading, test.told),
         "dictionary": [_entry(entry, speech) for entry in entries],
+        "synonyms": _synonyms(entries, speech),
+        "homonyms": _homonyms(entries, speech),
+    }
+
+
+def language_figures(speech: Speech, seed: int) -> Figures:
+    paired = speech.paired
+    lexicon, grammar = grammar_figures(speech, seed)
+    rng = np.random.default_rng([seed, 1])
+    return {
+        **sizes(speech),
+        **grammar,
+        "held_out": _held_out(lexicon, paired, rng) if paired.units.any() else None,
         "fixed_words": [
             speech.joiner.join(paired.words[word - 1] for word in morpheme.words)
             for morpheme in lexicon.morphemes
             if not morpheme.concept
         ],
-        "synonyms": _synonyms(entries, speech),
-        "homonyms": _homonyms(entries, speech),
         "order": _order(lexicon, paired),
-        "structure": _structure(paired, rng),
+        "structure": _structure(speech, rng),
+        "efficiency": _efficiency(speech, rng),
+        "abbreviation": _abbreviation(speech, seed),
         **_names(speech),
     }
 
 
-def _sizes(speech: Speech) -> Figures:
+def sizes(speech: Speech) -> Figures:
     paired = speech.paired
     return {
         "unit": speech.unit,
         "utterances": len(paired),
         "distinct_utterances": int(labels(paired.said).max()) + 1,
-        "meanings": int(labels(paired.meant).max()) + 1,
+        "meanings": len(speech.usual.rows),
         "attributes": paired.names,
         "too_varied": {
-            name: len(values)
-            for name, values in zip(paired.names, paired.values, strict=True)
-            if FEWEST_OF_A_VALUE * len(values) > paired.units.max() + 1
+            name: len(paired.values[number])
+            for number, name in enumerate(paired.names)
+            if number not in paired.ordered
+            and 2 * len(paired.values[number]) > paired.units.max() + 1 > 2
         },
         "vocabulary": len(paired.words),
         "length": float(lengths(paired.said).mean()),
+        "distance": speech.distances.description,
     }
 
 
-def _held_out(paired: Paired, has_entries: bool, rng: np.random.Generator) -> Figures:
-    found = held_out(paired, rng) if has_entries else by_guessing(paired)
-    varies = np.ptp(paired.meant, axis=0) > 0
-    by_attribute = zip(paired.names, found.attributes, found.guessed, varies, strict=True)
-    rows = [
-        {"name": n, "read": float(a), "guessed": float(b)} for n, a, b, kept in by_attribute if kept
-    ]
+def _read(paired: Paired, reading: Reading, attribute: int) -> Figures:
+    """Every meaning counts the same. It is usually read if most of its utterances are."""
+    units, weights = paired.units, paired.weights
+    by_unit = np.bincount(units, weights * reading.is_right[:, attribute]).round(9)
+    commonest = np.bincount(paired.meant[:, attribute], weights).max() / weights.sum()
     return {
-        "by": "utterance" if paired.units.max() + 1 == len(paired) and len(rows) < 2 else "meaning",
+        "read": by_unit.mean(),
+        "usually_read": (1 + np.sign(by_unit - 0.5)).mean() / 2,
+        "guessed": max(commonest, np.average(reading.chance[:, attribute], weights=weights)),
+    }
+
+
+def _sequence(paired: Paired, reading: Reading, told: list[int]) -> Figures | None:
+    """The usual order of the attributes' forms, if most utterances are read right in two parts."""
+    starts = np.where(reading.starts >= 0, reading.starts, np.nan)[:, told]
+    is_read = np.fmax.reduce(starts, 1, initial=-1) > np.fmin.reduce(starts, 1, initial=np.inf)
+    is_read &= reading.is_right[:, told].all(axis=1)
+    if 2 * is_read.sum() <= len(starts):
+        return None
+    starts = starts[is_read]
+    (kept,) = np.isfinite(starts).any(axis=0).nonzero()
+    later = [np.sign(np.nansum(np.sign(starts[:, [n]] - starts), axis=0)).sum() for n in kept]
+    order = kept[np.argsort(later, kind="stable")]
+    is_back = starts[:, order] < np.fmax.accumulate(starts[:, order], axis=1)
+    names = [paired.names[told[n]] for n in order]
+    return {"attributes": names, "share": 1 - is_back.any(axis=1).mean(), "of": is_read.mean()}
+
+
+def _held_out(lexicon: Lexicon, paired: Paired, rng: np.random.Generator) -> Figures:
+    found = held_out(lexicon, paired, rng)
+    varies = np.ptp(paired.meant, axis=0) > 0
+    read = {name: found.attributes[n] for n, name in enumerate(paired.names) if varies[n]}
+    return {
+        "by": "meaning" if varies.sum() > 1 else "utterance",
         "utterances": found.rows,
         "predicted": found.predicted,
         "meanings_read": found.read,
-        "attributes_read": float(np.mean([row["read"] for row in rows] or [1])),
-        "attributes_guessed": float(np.mean([row["guessed"] for row in rows] or [1])),
-        "attributes": rows,
+        "attributes_read": float(np.mean([*read.values()] or [1])),
+        "attributes": read,
     }
 
 
@@ -97,6 +168,7 @@ def _entry(entry: Entry, speech: Speech) -> Figures:
     examples = {speech.said(row): speech.meant(row) for row in entry.examples}
     return vars(entry) | {
         "form": speech.joiner.join(entry.form),
+        "symbols": entry.form,
         "examples": [{"utterance": said, "meaning": meant} for said, meant in examples.items()],
     }
 
@@ -183,9 +255,9 @@ def _order(lexicon: Lexicon, paired: Paired) -> Figures:
     }
 
 
-def _structure(paired: Paired, rng: np.random.Generator) -> Figures:
+def _structure(speech: Speech, rng: np.random.Generator) -> Figures:
     """Each figure, and its mean over languages in which the meanings have swapped utterances."""
-    some = paired.sample(ROWS_FOR_STRUCTURE, rng)
+    some = speech.coarse.sample(MOST_ROWS, rng)
     own, *shuffled = (
         _compositionality(p) for p in (some, *(some.shuffled(rng) for _ in range(SHUFFLES)))
     )
@@ -193,30 +265,30 @@ def _structure(paired: Paired, rng: np.random.Generator) -> Figures:
         name: {"value": own[name], "shuffled": float(np.mean([other[name] for other in shuffled]))}
         for name in own
     }
-    return {"rows": len(some), "topsim": _topsim(some, rng), **figures}
+    kinds, distances = speech.some_meanings(MOST_MEANINGS, rng)
+    test = mantel_of(speech, kinds, distances, "edit", "spearman", rng)
+    topsim = {"value": test.r, "shuffled": test.shuffled, "z": test.z, "p": test.p}
+    return {"rows": len(some), "topsim": topsim | {"items": len(kinds)}, **figures}
 
 
-def _topsim(paired: Paired, rng: np.random.Generator) -> Figures:
-    """Spearman's correlation and its Mantel test, with at most one utterance of each unit."""
-    items = paired.sample(min(ITEMS_FOR_TOPSIM, int(paired.units.max()) + 1), rng)
-    pairs = np.triu_indices(len(items), 1)
-    said = [[word for word in row if word] for row in items.said.tolist()]
-    test = metrics.Mantel(*[math.nan] * 4)
-    if len(items) > 2:
-        sides = (items.meant.tolist(), "meanings", "hamming"), (said, "messages", "edit")
-        first, second = (distances_between(rows, what, how, *pairs) for rows, what, how in sides)
-        with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
-            seed = int(rng.integers(2**32))
-            test = metrics.mantel(
-                first, second, correlation="spearman", permutations=PERMUTATIONS, seed=seed
-            )
-    return {
-        "value": test.r,
-        "shuffled": test.shuffled,
-        "z": test.z,
-        "p": test.p,
-        "items": len(items),
-    }
+def mantel_of(
+    speech: Speech,
+    kinds: Indices,
+    distances: Floats,
+    how: str,
+    correlation: str,
+    rng: np.random.Generator,
+) -> metrics.Mantel:
+    """Of `some_meanings` and their usual utterances."""
+    if len(kinds) < 3:
+        return metrics.Mantel(*[math.nan] * 4)
+    said = [speech.utterances[row] for row in speech.usual.rows[kinds]]
+    edits = distances_between(said, "messages", how, *np.triu_indices(len(said), 1))
+    with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
+        seed = int(rng.integers(2**32))
+        return metrics.mantel(
+            distances, edits, correlation=correlation, permutations=PERMUTATIONS, seed=seed
+        )
 
 
 def _compositionality(paired: Paired) -> dict[str, float]:
@@ -236,30 +308,77 @@ def _compositionality(paired: Paired) -> dict[str, float]:
         }
 
 
+def encoder_of(speech: Speech, kinds: Indices) -> Floats:
+    """[meanings, utterances] counts, for `some_meanings`."""
+    (rows,) = np.isin(speech.kinds, kinds).nonzero()
+    said = labels(speech.paired.said[rows])
+    counts = np.zeros((len(kinds), said.max() + 1))
+    np.add.at(counts, (np.searchsorted(kinds, speech.kinds[rows]), said), 1)
+    return counts
+
+
+def _efficiency(speech: Speech, rng: np.random.Generator) -> Figures | None:
+    """Where meanings have distances: the language and a shuffled one, beside the frontier."""
+    if not speech.distances.description or len(speech.usual.rows) < 3:
+        return None
+    kinds, distances = speech.some_meanings(MOST_MEANINGS, rng)
+    encoder, prior = encoder_of(speech, kinds), speech.prior[kinds]
+    if ((encoder > 0).sum(axis=0) == 1).all():  # Nothing is lost, and so it is the frontier's end.
+        return None
+    best = metrics.frontier(distances, prior, speech.distances.sigma)
+    own, shuffled = (
+        metrics.efficiency(rows, distances, prior, best.sigma)
+        for rows in (encoder, rng.permutation(encoder))
+    )
+    return own._asdict() | {
+        "gap": best.gap(own),
+        "shuffled": shuffled._asdict() | {"gap": best.gap(shuffled)},
+        "frontier": np.column_stack([best.complexity, best.informativeness]).tolist(),
+        "sigma": best.sigma,
+        "meanings": len(kinds),
+    }
+
+
+def _abbreviation(speech: Speech, seed: int) -> Figures | None:
+    """The length of each usual utterance against its frequency, if both vary."""
+    prior = speech.prior
+    kinds = np.flatnonzero(prior)[spread(np.count_nonzero(prior), MOST_ROWS)]
+    said = speech.paired.said[speech.usual.rows[kinds]]
+    if not np.ptp(prior[kinds]):
+        return None
+    with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
+        rows = [row[row > 0] for row in said]
+        found = metrics.length_frequency(
+            rows, prior[kinds], None, permutations=PERMUTATIONS, seed=seed
+        )
+    if math.isnan(found.r):
+        return None
+    types = labels(said)
+    frequencies = np.bincount(types, prior[kinds]) / prior.sum()
+    pairs = np.column_stack([frequencies[types], lengths(said)])
+    return found._asdict() | {
+        "utterances": len(frequencies),
+        "points": np.unique(pairs, axis=0).tolist(),
+    }
+
+
 def _names(speech: Speech) -> Figures:
     """Whole utterances as names of whole meanings, and the spellings that look like slips."""
-    paired = speech.paired
-    meant, said = labels(paired.meant), labels(paired.said)
-    _, firsts, counts = np.unique(
-        meant * (said.max() + 1) + said, return_index=True, return_counts=True
-    )
-    by_count = np.argsort(-counts, kind="stable")
-    commonest = by_count[np.unique(meant[firsts[by_count]], return_index=True)[1]]
-    totals = np.bincount(meant)
-    usual = firsts[commonest]
-    shown = np.lexsort((usual, -totals))[:MOST_NAMES]
+    rows, agreeing, counts = speech.usual
+    said = labels(speech.paired.said[rows])
+    shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_NAMES])
     return {
         "names": [
-            {
-                "meaning": speech.meant(usual[n]),
-                "utterance": speech.said(usual[n]),
-                "count": int(totals[n]),
-                "share": float(counts[commonest[n]] / totals[n]),
-            }
+            {"meaning": speech.meant(rows[n]), "utterance": speech.said(rows[n])}
+            | {"count": counts[n], "share": agreeing[n] / counts[n]}
             for n in shown
         ],
-        "consistency": float(counts[commonest].sum() / len(paired)),
-        "shared_names": float((np.bincount(said[usual])[said[usual]] > 1).mean()),
+        "examples": [
+            {"meaning": speech.meant(row), "symbols": speech.utterances[row]}
+            for row in rows[spread(len(rows), EXAMPLES)]
+        ],
+        "consistency": agreeing.sum() / counts.sum(),
+        "shared_names": (np.bincount(said)[said] > 1).mean(),
         "slips": _slips(speech),
     }
 
@@ -284,93 +403,3 @@ def _slips(speech: Speech) -> list[dict[str, str]]:
                 slips.append({"typed": word, "like": other})
                 break
     return slips
-
-
-# Several Speakers side by side: the generations of a lineage, or the members of a population.
-
-
-MOST_GENERATIONS = 12
-MOST_SPEAKERS = 64
-ALIKE = 0.7
-"""Speakers whose utterances are on average this similar form a group."""
-EXAMPLES = 3
-MOST_MEANINGS = 2000
-
-
-def _name_of_each(speech: Speech) -> dict[Any, tuple[str, ...]]:
-    """Each meaning's commonest utterance."""
-    said: dict[Any, Counter[tuple[str, ...]]] = defaultdict(Counter)
-    for meaning, utterance in zip(speech.meanings, speech.utterances, strict=True):
-        said[tuple(meaning.items())][tuple(utterance)] += 1
-    return {meaning: counts.most_common(1)[0][0] for meaning, counts in said.items()}
-
-
-def similarity(first: Speech, second: Speech) -> float | None:
-    """1 less the relative edit distance, over the meanings that both have spoken of."""
-    pairs = list(zip(first.utterances, second.utterances, strict=False))
-    if first.meanings is not second.meanings:  # Agents were all asked about the same.
-        ours, theirs = _name_of_each(first), _name_of_each(second)
-        pairs = [
-            (list(ours[meaning]), list(theirs[meaning])) for meaning in ours if meaning in theirs
-        ]
-    if not pairs:
-        return None
-    tokens = coded([pairs[n][side] for side in (0, 1) for n in spread(len(pairs), MOST_MEANINGS)])
-    return float(1 - relative_edit_distances(*np.split(tokens, 2)).mean())
-
-
-def shown_generations(count: int) -> list[int]:
-    """The places of those that are explained, at even steps."""
-    return list(spread(count, MOST_GENERATIONS).tolist())
-
-
-def lineage_figures(generations: Mapping[str, Speech], seed: int) -> list[Figures]:
-    """Each generation's figures in brief, and what it says about the same few meanings."""
-    first = next(iter(generations.values()))
-    asked = [tuple(first.meanings[row].items()) for row in spread(len(first.meanings), EXAMPLES)]
-    labels = [first.meant(row) for row in spread(len(first.meanings), EXAMPLES)]
-    rows = []
-    before = None
-    for name, speech in generations.items():
-        figures = language_figures(speech, seed)
-        names = _name_of_each(speech)
-        kept = ("vocabulary", "length", "held_out", "order", "structure", "synonyms", "homonyms")
-        rows.append(
-            {"generation": name, "entries": len(figures["dictionary"])}
-            | {key: figures[key] for key in kept}
-            | {
-                "like_the_one_before": before and similarity(before, speech),
-                "like_the_first": similarity(first, speech),
-                "examples": {
-                    label: speech.joiner.join(names[m]) if m in names else None
-                    for label, m in zip(labels, asked, strict=True)
-                },
-            }
-        )
-        before = speech
-    return rows
-
-
-def population_figures(speakers: Mapping[str, Speech]) -> Figures:
-    """Who speaks like whom. Groups are clusters by average linkage."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    names = list(speakers)[:MOST_SPEAKERS]
-    alike: list[list[float | None]] = [[1.0] * len(names) for _ in names]
-    pairs = list(zip(*np.triu_indices(len(names), 1), strict=True))
-    for a, b in pairs:
-        alike[a][b] = alike[b][a] = similarity(speakers[names[a]], speakers[names[b]])
-    known = [value for a, b in pairs if (value := alike[a][b]) is not None]
-    distances = np.array([1 - (alike[a][b] or 0) for a, b in pairs])
-    groups: dict[object, list[str]] = defaultdict(list)
-    for name, group in zip(
-        names, fcluster(linkage(distances, "average"), 1 - ALIKE, "distance"), strict=True
-    ):
-        groups[group].append(name)
-    return {
-        "speakers": names,
-        "left_out": len(speakers) - len(names),
-        "similarity": alike,
-        "mean_similarity": float(np.mean(known)) if known else None,
-        "groups": sorted(groups.values(), key=len, reverse=True),
-    }

@@ -2,29 +2,40 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...arrays import Floats, Indices, Mask, Tokens, closed_up, equal_rows, lengths
+from ...arrays import Indices, Mask, Tokens, closed_up, equal_rows, lengths
 from ...core.game import Game
 from ...core.players import Player, Script
 from ...core.record import Episodes
 from ...core.rollout import play
-from ...core.state import SPEAKER
+from ...core.state import LISTENER, SPEAKER
 from ...metrics.information import causal_influence
 from ...metrics.inputs import labels
 from ...worlds.maze.game import MazeGame
 from ...worlds.maze.tiles import FIRST_TILE
 from ...worlds.perceived import Situations
-from .speech import Meaning, Speech
+from .distances import Meaning
+from .speech import Speech
 
 MOST_WORDS = 24
-TRIED = 120
+TRIED = 60
 STATES = 20
 MESSAGES = 32
 REACH = 6
 """A maze's picture shows this many cells to each side of the start."""
+
+
+class Trial(NamedTuple):
+    """Some episodes, and the words that are heard in them. `place` is where a word was put."""
+
+    rows: Indices
+    words: Tokens
+    place: int = 0
 
 
 class Experiments:
@@ -63,13 +74,26 @@ class Experiments:
         return play(self._rules, maps, speaker, self._listener, rng, overheard={SPEAKER: heard})
 
     def figures(self) -> dict[str, Any]:
+        """The trials of all the words are played in one batch."""
         counts = Counter(word for row in self._said.tolist() for word in set(row) if word)
         words = sorted(word for word, _ in counts.most_common(MOST_WORDS))
-        return {
-            **self._influence(),
+        trials = {word: self._trials(word) for word in words}
+        every = [trial for own in trials.values() for trial in own.values()]
+        outcomes: list[Episodes] = []
+        if every:
+            played = self._play(
+                np.hstack([t.rows for t in every]), np.vstack([t.words for t in every])
+            )
+            edges = np.cumsum([0, *(len(trial.rows) for trial in every)])
+            outcomes = [played.take(np.arange(*span)) for span in pairwise(edges)]
+        abouts = [
+            self._about(word, {name: (trial, outcomes.pop(0)) for name, trial in own.items()})
+            for word, own in trials.items()
+        ]
+        return self._influence() | {
             "success": _won_at_once(self._usual),
             "rounds": self._rules.rounds,
-            "words": [self._about(word) for word in words],
+            "words": abouts,
         }
 
     def _influence(self) -> dict[str, float]:
@@ -77,12 +101,16 @@ class Experiments:
         states, messages = (self._rng.permutation(len(self._said))[:n] for n in (STATES, MESSAGES))
         forced = np.tile(self._said[messages], (len(states), 1))
         walks = self._play(states.repeat(len(messages)), forced).by_round.walked[:, 0]
-        return {
-            "causal_influence": causal_influence(labels(walks).reshape(len(states), -1)),
-            "most_influence": causal_influence(labels(self._said[messages])[None]),
-        }
+        influence = causal_influence(labels(walks).reshape(len(states), -1))
+        answers = self._rules.outputs[LISTENER]
+        in_answers = np.log2(
+            sum(len(answers.symbols) ** (n + 1.0) for n in range(min(answers.limit, 9)))
+        )
+        most = min(causal_influence(labels(self._said[messages])[None]), in_answers)
+        return {"causal_influence": influence, "most_influence": max(most, influence)}
 
-    def _about(self, word: int) -> dict[str, Any]:
+    def _trials(self, word: int) -> dict[str, Trial]:
+        """The word is dropped, it is changed, and in a maze it is put into other utterances."""
         has_word = self._said == word
         rows = self._rng.permutation(np.flatnonzero(has_word.any(axis=1)))[:TRIED]
         places = has_word[rows].argmax(axis=1)
@@ -95,21 +123,29 @@ class Experiments:
             if len(others):
                 changed[places == place, place] = self._rng.choice(others, (places == place).sum())
         is_changed = ~equal_rows(changed, self._said[rows])
-        about = {
-            "word": self._rules.language.vocabulary.names([word])[0],
-            "share": float(has_word.any(axis=1).mean()),
-            "success": _won_at_once(self._usual.take(rows)),
-            "dropped": self._effect(rows, closed_up(dropped)),
-            "changed": self._effect(rows[is_changed], changed[is_changed])
-            if is_changed.any()
-            else None,
-        }
+        trials = {"dropped": Trial(rows, closed_up(dropped))}
+        if is_changed.any():
+            trials["changed"] = Trial(rows[is_changed], changed[is_changed])
         if isinstance(self._rules, MazeGame):
-            about["sends"] = self._sends(self._rules, word)
-        return about
+            place = _most_telling_place(has_word, *_ends(self._rules, self._usual))
+            rows = self._rng.permutation(np.flatnonzero(lengths(self._said) > place))[:TRIED]
+            trials["sends"] = Trial(rows, self._said[rows], place)
+            trials["sends"].words[:, place] = word
+        return trials
 
-    def _effect(self, rows: Indices, words: Tokens) -> dict[str, Any]:
-        played = self._play(rows, words)
+    def _about(self, word: int, outcomes: Mapping[str, tuple[Trial, Episodes]]) -> dict[str, Any]:
+        return {
+            "word": self._rules.language.vocabulary.names([word])[0],
+            "share": float((self._said == word).any(axis=1).mean()),
+            "success": _won_at_once(self._usual.take(outcomes["dropped"][0].rows)),
+            "changed": None,
+        } | {
+            name: (self._sends if name == "sends" else self._effect)(*outcome)
+            for name, outcome in outcomes.items()
+        }
+
+    def _effect(self, trial: Trial, played: Episodes) -> dict[str, Any]:
+        rows, words, _ = trial
         before, after = self._usual.by_round.walked[rows, 0], played.by_round.walked[:, 0]
         differs = ~equal_rows(before, after)
         shown = differs.argmax()
@@ -123,15 +159,12 @@ class Experiments:
             "example": dict(zip(("said", "heard", "walk", "new_walk"), texts, strict=True)),
         }
 
-    def _sends(self, rules: MazeGame, word: int) -> dict[str, Any]:
-        """Where the first walk ends if the word is put in one place, whatever stood there."""
-        place = _most_telling_place(self._said == word, *_ends(rules, self._usual))
-        rows = self._rng.permutation(np.flatnonzero(lengths(self._said) > place))[: 2 * TRIED]
-        words = self._said[rows]
-        words[:, place] = word
-        (up, right, kinds), (usual_up, usual_right, _) = (
-            _ends(rules, played) for played in (self._play(rows, words), self._usual.take(rows))
-        )
+    def _sends(self, trial: Trial, played: Episodes) -> dict[str, Any]:
+        """Where the first walk ends if a word is put in one place, whatever stood there."""
+        rules, (rows, _, place) = self._rules, trial
+        assert isinstance(rules, MazeGame)
+        up, right, kinds = _ends(rules, played)
+        usual_up, usual_right, _ = _ends(rules, self._usual.take(rows))
         cells = Counter(
             zip(right.clip(-REACH, REACH).tolist(), up.clip(-REACH, REACH).tolist(), strict=True)
         )
@@ -175,7 +208,7 @@ def _ends(rules: MazeGame, played: Episodes) -> tuple[Indices, Indices, Indices]
 
 
 MOST_ROWS = 6000
-MOST_FLAGS = 600
+MOST_FLAGS = 400
 RIDGE = 1.0
 AS_GOOD = 0.03
 """A simpler candidate is preferred to one that predicts at most this much more of the words."""
@@ -194,7 +227,8 @@ def compared(
     found: list[dict[str, Any]] = []
     seen: list[bytes] = []
     for name, meanings in candidates.items():
-        paired = Speech(meanings, speech.utterances).take(rows).paired
+        own = Speech(meanings, speech.utterances).take(rows)
+        paired = own.coarse
         if (paired.meant == paired.meant[0]).all() or paired.meant.tobytes() in seen:
             continue
         seen.append(paired.meant.tobytes())
@@ -205,35 +239,35 @@ def compared(
         found.append(
             {
                 "name": name,
-                "values": len(np.unique(paired.meant, axis=0)),
+                "values": len(own.usual.rows),
                 "predicts_words": _r_squared(np.hstack([attributes, whole]), by_place, is_known),
                 "read_from_words": _r_squared(
-                    np.hstack([by_place, bag, utterance]), attributes, is_known
+                    np.hstack([by_place, bag, utterance], dtype=np.float32), attributes, is_known
                 ),
             }
         )
-    best = max((own["predicts_words"] for own in found), default=0)
-    found.sort(key=lambda own: -own["predicts_words"])
-    good = [own for own in found if own["predicts_words"] >= best - AS_GOOD]
-    return sorted(good, key=lambda own: own["values"]) + found[len(good) :]
+    best = max((row["predicts_words"] for row in found), default=0)
+    found.sort(key=lambda row: -row["predicts_words"])
+    good = [row for row in found if row["predicts_words"] >= best - AS_GOOD]
+    return sorted(good, key=lambda row: row["values"]) + found[len(good) :]
 
 
-def _flags(ids: Any) -> Floats:
+def _flags(ids: Any) -> NDArray[np.float32]:
     """One-hot columns for the commonest values of each column."""
     keys: Tokens = ids * ids.shape[1] + np.arange(ids.shape[1])
     kinds, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    flags = np.zeros((len(ids), MOST_FLAGS + 1))
+    flags = np.zeros((len(ids), MOST_FLAGS + 1), np.float32)
     np.put_along_axis(flags, np.minimum(ranks[inverse.reshape(ids.shape)], MOST_FLAGS), 1, axis=1)
     return flags[:, : min(len(kinds), MOST_FLAGS)]
 
 
-def _r_squared(inputs: Floats, outputs: Floats, is_known: Mask) -> float:
+def _r_squared(inputs: NDArray[Any], outputs: NDArray[Any], is_known: Mask) -> float:
     """The share of the outputs' variance that a ridge regression predicts on the other rows."""
     inputs = inputs - inputs[is_known].mean(axis=0)
     outputs = outputs - outputs[is_known].mean(axis=0)
     known = inputs[is_known]
-    gram = known.T @ known + RIDGE * np.eye(inputs.shape[1])
+    gram = known.T @ known + RIDGE * np.eye(inputs.shape[1], dtype=inputs.dtype)
     weights = np.linalg.solve(gram, known.T @ outputs[is_known])
     errors = outputs[~is_known] - inputs[~is_known] @ weights
     variance = np.square(outputs[~is_known]).sum()

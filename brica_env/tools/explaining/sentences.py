@@ -1,19 +1,29 @@
-"""What was found, in a few plain sentences. Each rests on a figure that it states."""
+"""What was found, in a few plain sentences. Each rests on a test or a count that it states.
 
-from collections import defaultdict
+`results/explain/` has how often each claim is wrong.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from statistics import fmean
 
-from .language import FEWEST_UNITS, Figures
+from ...metrics.association import LEVEL, NOISE
+from .chains import MEASURES
+from .language import Figures
 
-COMPOSITIONAL = 0.9
-SOME_GRAMMAR = 0.1
-"""Shares of the way from guessing the attributes to reading all of them."""
-TOLD = 0.6
-"""A place that tells this share of an attribute is that attribute's place."""
-SIGNIFICANT = 0.05
+FOLLOWS = 0.1
+"""The share of the words' variation that a candidate meaning has to predict."""
+RELIABLE = 0.8
+"""An entry that is right this often is quoted, and glosses a picture."""
+FIXED_ORDER = 0.9
 LISTED = 12
+QUOTED = 3
+VERDICTS = {
+    "compositional": "is compositional",
+    "partial": "is partly regular",
+    "none": "has no grammar",
+    "too small": "is too small to judge",
+}
 
 
 def percent(share: float) -> str:
@@ -24,34 +34,32 @@ def percent(share: float) -> str:
     return text
 
 
+def p_text(p: float) -> str:
+    """A permutation test cannot tell smaller values apart."""
+    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], last: str = "and") -> str:
     names = [*names[:LISTED], f"{len(names) - LISTED:,} more"] if len(names) > LISTED else names
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _gain(read: float, guessed: float) -> float:
-    return (read - guessed) / max(1 - guessed, 1e-9)
-
-
-def verdict(figures: Figures) -> str:
-    """How much grammar was found: "too small", "none", "partial" or "compositional"."""
-    held_out = figures["held_out"]
-    if held_out is None or not held_out["attributes"]:
-        return "too small"
-    gain = _gain(held_out["attributes_read"], held_out["attributes_guessed"])
-    if not figures["dictionary"] or gain < SOME_GRAMMAR:
-        return "none"
-    return "compositional" if gain >= COMPOSITIONAL else "partial"
+def meaning_text(meaning: Figures) -> str:
+    return listed([f"{name} is {value}" for name, value in meaning.items()])
 
 
 def summary(figures: Figures) -> list[str]:
-    of_the_words = _size, _following, _grammar, _blind_spots, _order, _structure
-    parts = *of_the_words, _listener, _lineage, _population, _transfer
-    return [text for part in parts if (text := " ".join(part(figures)))]
+    """The findings, and then the counts."""
+    of_a_language = _grammar, _order, _structure, _efficiency, _listener, _population, _transfer
+    parts = [_following, *of_a_language * ("grammar" in figures)]
+    if figures.get("population", {}).get("groups"):  # All the rest is about several languages.
+        parts.sort(key=lambda part: part is not _population)
+    paragraphs = [*_chains(figures), *(" ".join(part(figures)) for part in (*parts, _size))]
+    return list(filter(None, paragraphs))
 
 
 def _size(figures: Figures) -> Iterator[str]:
@@ -65,185 +73,222 @@ def _size(figures: Figures) -> Iterator[str]:
 
 
 def _following(figures: Figures) -> Iterator[str]:
-    candidates = figures.get("candidates", [])
-    if len(candidates) < 2:
-        return
-    first, *rest = candidates
-    others = [f"“{own['name']}” {percent(own['predicts_words'])}" for own in rest]
-    if max(own["predicts_words"] for own in candidates) < SOME_GRAMMAR:
-        yield "No candidate meaning predicts even a tenth of the variation in the words."
-    else:
-        yield (
-            f"Of the candidate meanings, the words follow “{first['name']}”, which predicts"
-            f" {percent(first['predicts_words'])} of their variation, against {listed(others)}."
-        )
-        if first["predicts_words"] < max(own["predicts_words"] for own in rest):
-            yield "Of candidates that are that close, the one with the fewest values is preferred."
-    yield f"The rest of this page takes “{figures['about']}” for the meaning."
+    if len(candidates := figures.get("candidates", [])) > 1:
+        first, *rest = candidates
+        others = [f"“{own['name']}” {percent(own['predicts_words'])}" for own in rest]
+        if first["predicts_words"] < FOLLOWS:
+            most = percent(max(own["predicts_words"] for own in candidates))
+            yield f"No candidate meaning predicts more than {most} of the variation in the words."
+        else:
+            yield (
+                f"Of the candidate meanings, the words follow “{first['name']}”, which predicts"
+                f" {percent(first['predicts_words'])} of their variation, against {listed(others)}."
+            )
+            if first["predicts_words"] < max(own["predicts_words"] for own in rest):
+                yield "Among close candidates, the one with the fewest values is preferred."
+        yield f"This page takes “{figures['about']}” for the meaning."
+    if figures.get("about") == "components" and "gallery" in figures:
+        yield "A meaning here is no item, but a bin of the items' first principal components."
 
 
 def _grammar(figures: Figures) -> Iterator[str]:
-    found = verdict(figures)
-    if found == "too small":
-        yield f"No grammar is claimed, since finding one takes {FEWEST_UNITS} different meanings."
-        return
-    held_out = figures["held_out"]
-    has_parts = len(held_out["attributes"]) > 1
-    if found == "none":
-        yield from _no_grammar(figures, has_parts)
-        return
-    if has_parts:
-        extent = "at least partly " if figures["too_varied"] else "partly "
-        yield f"The language is {extent * (found == 'partial')}compositional."
-    unit = figures["unit"]
-    forms = len({entry["form"] for entry in figures["dictionary"]})
-    yield (
-        f"A dictionary of {counted(forms, 'form')} was found. On {held_out['by']}s that it was not"
-        f" made from, such a dictionary reads {percent(held_out['attributes_read'])} of the"
-        f" {'attributes' if has_parts else 'meanings'}, where guessing gets"
-        f" {percent(held_out['attributes_guessed'])}, and it predicts"
-        f" {percent(held_out['predicted'])} of the utterances {unit} for {unit}."
-    )
-    well = [
-        own["name"]
-        for own in held_out["attributes"]
-        if _gain(own["read"], own["guessed"]) >= COMPOSITIONAL
-    ]
-    if well and found == "partial":
-        yield f"It reads {listed(well)} nearly always."
-
-
-def _no_grammar(figures: Figures, has_parts: bool) -> Iterator[str]:
-    held_out = figures["held_out"]
-    yield f"No {'grammar' if has_parts else 'dictionary'} was found."
-    if figures["dictionary"]:
-        yield (
-            f"The best dictionary reads {percent(held_out['attributes_read'])} of held-out"
-            f" attributes, and guessing gets {percent(held_out['attributes_guessed'])}."
-        )
+    reading = figures["reading"]
+    told = [own for own in reading["attributes"] if own["is_told"]]
+    if not told:
+        yield from _no_grammar(figures)
     else:
-        unit = figures["unit"]
-        what = "a part of the meaning" if has_parts else "one meaning"
-        yield f"No {unit} or run of {unit}s goes with {what} clearly enough to rule out chance."
-    is_repeated = figures["utterances"] >= 2 * figures["meanings"]
-    if is_repeated and min(figures["consistency"], 1 - figures["shared_names"]) >= 0.9:
+        if reading["attributes"][1:] and figures["grammar"] == "compositional":
+            yield "The language is compositional."
+        evidence = p_text(max(own["p"] for own in told))
         yield (
-            f"As in a holistic language, {percent(1 - figures['shared_names'])} of the meanings"
-            f" have an utterance of their own, and get it {percent(figures['consistency'])} of the"
-            " time."
+            f"What is said goes with {listed([own['name'] for own in told])}, beyond chance"
+            f" ({'each ' * (len(told) > 1)}{evidence.replace('=', '≤' if told[1:] else '=')})."
         )
-
-
-def _blind_spots(figures: Figures) -> Iterator[str]:
-    if figures["too_varied"] and verdict(figures) in ("none", "partial"):
+        if others := [own["name"] for own in reading["attributes"] if own not in told and own["p"]]:
+            yield f"The test does not show that for {listed(others, 'or')}."
+        yield from _dictionary(figures, [own["name"] for own in told])
+    if figures["too_varied"] and figures["grammar"] != "compositional":
         counts = [f"{name} has {count:,}" for name, count in figures["too_varied"].items()]
         yield (
-            f"A dictionary cannot be found for values that hardly repeat, and {listed(counts)}"
-            " values. To test such an attribute, put its values into a few classes."
+            f"Values that hardly repeat can show no grammar, and {listed(counts)} values. Give such"
+            " an attribute an order, or put its values into a few classes."
         )
 
 
-def in_order(order: Figures) -> list[dict[str, Any]]:
-    """The attributes that have a place, from the first place to the last."""
-    placed = [own for own in order["attributes"] if own["share"] >= TOLD]
-    longest = sum(place["kind"] == "start" for place in order["places"])
-    return sorted(placed, key=lambda own: own["position"] + (longest + 1) * (own["position"] < 0))
+def quoted(figures: Figures) -> list[Figures]:
+    """The most informative entries that are mostly right and mostly used, of several attributes."""
+    entries = [e for e in figures["dictionary"] if min(e["precision"], e["recall"]) >= RELIABLE]
+    firsts = [*{tuple(entry["meaning"]): entry for entry in entries[::-1]}.values()][::-1]
+    return [*firsts, *(entry for entry in entries[: 2 * QUOTED] if entry not in firsts)][:QUOTED]
 
 
-def order_text(order: Figures) -> str:
-    """The attributes in their order. Those that share a place have a plus between them."""
-    groups = groupby(in_order(order), lambda own: own["place"])
-    return ", ".join(" + ".join(own["name"] for own in group) for _, group in groups)
+def _use(entry: Figures) -> str:
+    where = f" in {entry['place']}" * (entry["place"] != "anywhere")
+    return f"“{entry['form']}”{where} means that {meaning_text(entry['meaning'])}"
+
+
+def _dictionary(figures: Figures, told: list[str]) -> Iterator[str]:
+    reading, held_out = figures["reading"], figures["held_out"]
+    if not (forms := len({entry["form"] for entry in figures["dictionary"]})):
+        yield "No single form is reliable enough for a dictionary."
+        return
+    if entries := quoted(figures):
+        yield f"For example, {'; '.join(map(_use, entries))}."
+    tried = fmean(held_out["attributes"][name] for name in told)
+    yield (
+        f"A dictionary of {counted(forms, 'form')} reads"
+        f" {'these attributes' if told[1:] else told[0]} right {percent(reading['read'])} of the"
+        f" time, and {percent(tried)} on {held_out['by']}s that it was not made from. Guessing gets"
+        f" {percent(reading['guessed'])}."
+    )
+    if reading["usually_read"] > reading["read"] + 0.05:
+        share = percent(reading["usually_read"])
+        yield f"The majority of a meaning's utterances is read right {share} of the time."
+
+
+def _no_grammar(figures: Figures) -> Iterator[str]:
+    what = "grammar" if len(figures["reading"]["attributes"]) > 1 else "dictionary"
+    noisy = f"one with {NOISE:.0%} of noise or of exceptions"
+    if figures["grammar"] == "none":
+        yield f"No {what} was found, though even {noisy} would have been."
+    else:
+        yield f"The data is too small to tell whether there is a {what}."
+        if figures["would_find"]["perfect"]:
+            yield f"A perfect one would have been found, but {noisy} could have been missed."
+    is_repeated = figures["utterances"] >= 2 * figures["meanings"] > 2
+    unique, usual = 1 - figures["shared_names"], figures["consistency"]
+    if is_repeated and min(unique, usual) > 0.5:
+        yield (
+            f"Of the meanings, {percent(unique)} have a usual utterance that no other has. A"
+            f" meaning gets its usual one {percent(usual)} of the time."
+        )
 
 
 def _order(figures: Figures) -> Iterator[str]:
-    attributes = figures["order"]["attributes"]
-    if verdict(figures) not in ("partial", "compositional") or len(attributes) < 2:
-        return
-    placed = in_order(figures["order"])
-    if len(placed) == len(attributes):
-        least = percent(min(own["share"] for own in placed))
-        share = "all" if least == "100%" else f"at least {least}"
-        yield f"Each attribute has its place, which tells {share} of it."
-        yield f"In order, they are: {order_text(figures['order'])}."
-    elif placed:
-        told = [f"{own['place']} tells {percent(own['share'])} of {own['name']}" for own in placed]
-        yield f"A place was found for only some of the attributes: {listed(told)}."
-    else:
-        most = percent(max(own["share"] for own in attributes))
-        yield f"No attribute has a fixed place: the most that one place tells of one is {most}."
-    marked: dict[str, list[str]] = defaultdict(list)
-    for own in attributes:
-        if own["marker"] is not None:
-            marked[own["marker"]].append(own["name"])
-    if uses := [f"“{word}” marks {listed(names)}" for word, names in marked.items()]:
+    if sequence := figures["sequence"]:
+        names = sequence["attributes"]
+        order = ", ".join(names[:LISTED] + ["…"] * (len(names) > LISTED))
+        share = f"{percent(sequence['share'])} of the utterances"
+        share += " that are read in parts" * (sequence["of"] < 1)
+        if sequence["share"] >= FIXED_ORDER:
+            yield f"In {share}, the forms come in this order: {order}."
+        else:
+            yield f"The order of the forms varies: the likeliest is {order}, in {share}."
+    if uses := [f"“{word}” marks {listed(names)}" for word, names in markers(figures).items()]:
         yield f"A marker shows where an attribute is told: {'; '.join(uses[:LISTED])}."
+
+
+def markers(figures: Figures) -> dict[str, list[str]]:
+    """The attributes of each marker that tells more of them than any fixed place does."""
+    marked: dict[str, list[str]] = defaultdict(list)
+    told = {name for entry in figures["dictionary"] for name in entry["meaning"]}
+    for own in figures["order"]["attributes"]:
+        if own["name"] in told and (own["marker_share"] or 0) > own["share"] + 0.05:
+            marked[own["marker"]].append(own["name"])
+    return marked
 
 
 def _structure(figures: Figures) -> Iterator[str]:
     topsim = figures["structure"]["topsim"]
-    if topsim["value"] is None:
-        return
-    finding = "Similar meanings get similar utterances"
-    if topsim["p"] > SIGNIFICANT:
-        finding = "Similar meanings get utterances that are no more similar than chance allows"
-    yield (
-        f"{finding}: topographic similarity is {topsim['value']:z.2f}, against"
-        f" {topsim['shuffled']:z.2f} when shuffled (Mantel p = {topsim['p']:.3f})."
-    )
-    if (by_features := figures.get("gallery", {}).get("topsim")) is not None:
-        yield f"By the distance between the items' own features, it is {by_features:z.2f}."
+    if topsim["value"] is not None:
+        yield (
+            f"Topographic similarity is {topsim['value']:z.2f}, against {topsim['shuffled']:z.2f}"
+            f" when shuffled (Mantel {p_text(topsim['p'])})."
+        )
+        if topsim["p"] <= LEVEL:
+            yield (
+                f"So the distances between meanings explain {percent(topsim['value'] ** 2)} of the"
+                " variance in the ranks of those between utterances."
+            )
+    by_features = figures.get("gallery", {}).get("topsim")
+    if by_features is not None and figures["about"] != "features":
+        yield f"By the items' own features, topographic similarity is {by_features:z.2f}."
+
+
+def _efficiency(figures: Figures) -> Iterator[str]:
+    if own := figures["efficiency"]:
+        yield (
+            f"Its complexity is {own['complexity']:.2f} bits, and its informativeness"
+            f" {own['informativeness']:.2f}. That is {own['gap']:.2f} bits below the frontier of"
+            f" the information bottleneck, against {own['shuffled']['gap']:.2f} when shuffled."
+        )
+    if (own := figures["abbreviation"]) and own["p"] <= LEVEL:
+        yield (
+            f"More frequent utterances are {'shorter' if own['r'] < 0 else 'longer'} (Spearman's"
+            f" r = {own['r']:.2f}, {p_text(own['p'])})."
+        )
 
 
 def _listener(figures: Figures) -> Iterator[str]:
     if not (listener := figures.get("listener")):
         return
+    wins = {"training": "train_success", figures["split"].replace("train", "training"): "success"}
+    shares = [
+        f"{percent(figures[key])} of {split} episodes"
+        f" ({percent(figures[key + '_shuffled'])} with shuffled words)"
+        for split, key in wins.items()
+    ]
+    yield f"The pair wins {listed(shares)}."
     if listener["causal_influence"]:
         yield (
-            "What the Listener does depends on the words: their causal influence is"
-            f" {listener['causal_influence']:.2f} bits, of the {listener['most_influence']:.2f}"
-            " that this test could show."
+            f"The words' causal influence on the Listener is {listener['causal_influence']:.2f}"
+            f" bits, of the {listener['most_influence']:.2f} that this test could show."
         )
     else:
         yield "The Listener did the same whichever utterance it heard: the causal influence is 0."
-    yield (
-        f"The pair wins {percent(figures['success'])} of {figures['split']} episodes, and"
-        f" {percent(figures['success_shuffled'])} with shuffled words."
+
+
+def _chains(figures: Figures) -> Iterator[str]:
+    """A paragraph for each condition."""
+    for own in figures.get("chains", [])[:LISTED]:
+        count, numbers = len(own["chains"]), [row["number"] for row in own["mean"]]
+        parts = [f"In {own['condition']}:"] if own["condition"] else []
+        span = f"From generation {numbers[0]:g} to {numbers[-1]:g}" + f" of {count} chains" * (
+            count > 1
+        )
+        if changes := [_change(MEASURES[k], trend) for k, trend in own["trends"].items() if trend]:
+            parts.append(f"{span}, {'; '.join(changes)}.")
+            parts += ["One chain cannot show whether a change is more than drift."] * (count == 1)
+        if "grammar" not in figures:
+            verdicts = Counter(chain["grammar"] for chain in own["chains"])
+            ends = [
+                f"{text} in {counted(verdicts[k], 'chain')}"
+                for k, text in VERDICTS.items()
+                if verdicts[k]
+            ]
+            parts.append(f"The last language {listed(ends)}.")
+        yield " ".join(parts)
+
+
+def _change(measure: str, trend: Figures) -> str:
+    first, last = (f"{trend[end]:z.2f}".removesuffix(".00") for end in ("first", "last"))
+    if first == last and not trend["slope"]:
+        return f"{measure} stays at {first}"
+    if trend["p"] is None:
+        return f"{measure} goes from {first} to {last}"
+    verb = (
+        "has no clear trend" if trend["p"] > LEVEL else "rises" if trend["slope"] > 0 else "falls"
     )
-
-
-def _lineage(figures: Figures) -> Iterator[str]:
-    if len(rows := figures.get("lineage", [])) < 2:
-        return
-    first, last = ends = rows[0], rows[-1]
-    changes = []
-    if first["held_out"] and last["held_out"]:
-        before, after = (percent(row["held_out"]["attributes_read"]) for row in ends)
-        changes.append(f"a dictionary reads {before} and then {after} of the attributes")
-    for key, name in ("topsim", "topographic similarity"), ("freedom", "freedom of order"):
-        old, new = (row["structure"][key]["value"] for row in ends)
-        if old is not None and new is not None:
-            changes.append(f"{name} goes from {old:z.2f} to {new:z.2f}")
-    changes.append(f"the mean length goes from {first['length']:.1f} to {last['length']:.1f}")
-    span = f"From generation {first['generation']} to generation {last['generation']}"
-    yield f"{span}, {listed(changes)}."
-    if last["like_the_first"] is not None:
-        yield f"The utterances of the two are {percent(last['like_the_first'])} alike."
+    return f"{measure} {verb} (from {first} to {last}, {p_text(trend['p'])})"
 
 
 def _population(figures: Figures) -> Iterator[str]:
     population = figures.get("population")
     if not population or population["mean_similarity"] is None:
         return
-    yield (
-        f"On average, two of the {len(population['speakers'])} speakers say things that are"
-        f" {percent(population['mean_similarity'])} alike."
-    )
-    groups = [listed(group) for group in population["groups"] if len(group) > 1]
-    if len(population["groups"]) == 1:
-        yield "They form one group."
-    elif groups:
-        yield f"These speak alike: {'; '.join(groups)}."
+    count, groups = len(population["speakers"]), population["groups"]
+    if not groups:
+        alike = percent(population["mean_similarity"])
+        yield f"On average, two of the {count} speakers say things that are {alike} alike."
+        yield "No group of them stands out beyond chance."
+        return
+    counts = [str(len(group)) for group in groups]
+    sizes = f"{counts[0]} each" if len(set(counts)) == 1 else listed(counts)
+    within, between = percent(population["within"]), percent(population["between"])
+    yield f"The {count} speakers fall into {len(groups)} dialects, of {sizes}."
+    yield f"Utterances are {within} alike within a dialect, and {between} between two."
+    if strays := count - sum(map(len, groups)):
+        yield f"That leaves out {counted(strays, 'speaker')}."
 
 
 def _transfer(figures: Figures) -> Iterator[str]:

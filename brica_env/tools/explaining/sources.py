@@ -1,42 +1,36 @@
 """Where the speech to be explained comes from: agents in a game, or a table."""
 
-import base64
-import io
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from ...arrays import Floats, Indices, distinct_rows
+from ...arrays import Floats, distinct_rows
 from ...core.agents import Pair, in_role
 from ...core.game import Game
-from ...core.players import player_for
+from ...core.make import make_game
+from ...core.players import Player, player_for
 from ...core.rollout import first_words, play, play_shuffled, routes_of
 from ...core.state import LISTENER, SPEAKER
 from ...errors import InputError, check_choice
-from ...evaluation.sets import topsims
 from ...io.usercode import Function, blaming, name_of
 from ...languages.base import Agent, Language
 from ...worlds.grounded.game import GroundedGame
 from ...worlds.items.game import ItemsGame
-from ...worlds.items.view import Pixels, pictures_of
-from ...worlds.perceived import Situations
 from ...worlds.reconstruction import ReconstructionGame
-from .language import (
-    Figures,
-    language_figures,
-    lineage_figures,
-    population_figures,
-    shown_generations,
-)
+from .chains import Chain, chain_figures, in_order, lineage_figures
+from .dialects import population_figures
+from .distances import EUCLIDEAN, DistanceOptions, Meaning
+from .gallery import gallery
+from .language import Figures, language_figures, sizes
 from .listening import Experiments, compared
-from .speech import Meaning, Speech
+from .speech import Speech
 from .tables import Trials
 
+MOST_FEATURES = 8
+"""Items with more numbers than this are described by their principal components."""
 FEWEST_SAMPLES = 1500
 """A Speaker that samples is asked about a small world's meanings again, up to this many times."""
 
@@ -47,21 +41,31 @@ class Topics(NamedTuple):
     Attributes:
         shown: Targets or, in a grounded world, situations.
         candidates: By name, each one's attributes.
+        frequencies: How often each comes up in training, if they do not all equally.
     """
 
     shown: Any
     candidates: dict[str, list[Meaning]]
+    frequencies: Floats | None
 
 
 def topics_of(
     rules: Game, most: int, is_sampled: bool, own: Function | None, rng: np.random.Generator
 ) -> Topics:
-    """Meanings or items of all the splits. Another grounded world gives new episodes."""
+    """Meanings or items of all the splits. Another grounded world gives new episodes of each."""
     candidates: dict[str, Any] = {}
+    frequencies = None
     if isinstance(rules, GroundedGame):
         shown = rules.topics(most, rng)
         candidates |= rules.meanings(shown, routes_of(rules, shown, rng))
         texts = rules.engine.write(shown) if own else []
+        if isinstance(rules, ItemsGame) and np.prod(rules.world.items.shape) <= MOST_FEATURES:
+            vectors = rules.engine.views.vectors(shown["item"]).tolist()
+            names = rules.world.items.columns or [
+                f"feature {n + 1}" for n in range(len(vectors[0]))
+            ]
+            del candidates["components"]
+            candidates["features"] = [dict(zip(names, row, strict=True)) for row in vectors]
     else:
         assert isinstance(rules, ReconstructionGame)
         every = rules.every_meaning()
@@ -70,9 +74,14 @@ def topics_of(
             shown = shown.repeat(max(1, min(most, FEWEST_SAMPLES) // len(shown)), axis=0)
         texts = rules.language.vocabulary.decode(shown)
         candidates["features"] = rules.world.named_features(texts)
+        if rules.spec.zipf:
+            train: Any = make_game(replace(rules.spec, split="train"))
+            known = rules.language.vocabulary.decode(train.corpus.meanings)
+            chances = dict(zip(known, train.frequencies.probs, strict=True))
+            frequencies = np.array([chances.get(text, 0) for text in texts])
     if own:
         candidates[name_of(own)] = own_meanings(own, texts)
-    return Topics(shown, candidates)
+    return Topics(shown, candidates, frequencies if np.any(frequencies) else None)
 
 
 def own_meanings(function: Function, shown: list[Any]) -> list[Meaning]:
@@ -113,44 +122,54 @@ def utterances_of(
 EPISODES = 1000
 
 
-def table_figures(trials: Trials, meanings: str | Function | None, seed: int) -> Figures:
-    """With generations, the page is about the last. Several speakers' utterances are pooled."""
-    speech, speakers, generations, notes = trials
+def table_figures(
+    trials: Trials, meanings: str | Function | None, distances: DistanceOptions, seed: int
+) -> Figures:
+    """The page of one chain is about its last generation. Several speakers are pooled."""
+    speech, groups, notes = trials
     if callable(meanings):
         speech = replace(speech, meanings=own_meanings(meanings, list(speech.meanings)))
     elif meanings is not None:
         raise InputError("a table's meanings are its `columns`; give `meanings` as a function")
+    speech = speech.measured(distances)
     figures: Figures = {"notes": notes}
-    if generations:
-        rows = _groups(generations)
-        rows = {name: rows[name] for name in sorted(rows, key=_number_of)}
-        names = [list(rows)[place] for place in shown_generations(len(rows))]
-        figures["lineage"] = lineage_figures(
-            {name: speech.take(rows[name]) for name in names}, seed
-        )
-        figures["notes"] = [*notes, f"The page is about the last generation, {names[-1]}."]
-        speech = speech.take(rows[names[-1]])
-        speakers = [speakers[row] for row in rows[names[-1]]] if speakers else []
-    if len(by_speaker := _groups(speakers)) > 1:
-        figures["population"] = population_figures(
-            {n: speech.take(own) for n, own in by_speaker.items()}
-        )
-    return figures | language_figures(speech, seed)
+    rows: Sequence[int] = range(len(speech.utterances))
+    if generations := groups.get("generations"):
+        conditions = {
+            condition: {
+                chain: {g: speech.take(own) for g, own in _split(in_chain, generations).items()}
+                for chain, in_chain in _split(in_condition, groups.get("chains")).items()
+            }
+            for condition, in_condition in _split(rows, groups.get("conditions")).items()
+        }
+        chain, *others = (chain for own in conditions.values() for chain in own.values())
+        if others:
+            return figures | sizes(speech) | {"chains": chain_figures(conditions, seed)}
+        last = [*in_order(chain)][-1]
+        figures |= one_chain(chain, seed)
+        figures["notes"] = [*notes, f"The dictionary is that of the last generation, {last}."]
+        rows = _split(rows, generations)[last]
+    if len(speakers := _split(rows, groups.get("speakers"))) > 1:
+        speeches = {name: speech.take(own) for name, own in speakers.items()}
+        figures["population"] = population_figures(speeches, seed)
+    return figures | language_figures(speech.take(rows), seed)
 
 
-def _number_of(generation: str) -> float:
-    """G10 comes after G9."""
-    numbers = re.findall(r"(?:^-)?\d+(?:\.\d+)?", generation)
-    if len(numbers) != 1:
-        raise InputError(f"cannot tell when the generation {generation!r} came; give it a number")
-    return float(numbers[0])
+def _split(rows: Sequence[int], column: Sequence[str] | None) -> dict[str, list[int]]:
+    """Some rows by their value in a column. Without one, they stay together."""
+    groups: dict[str, list[int]] = defaultdict(list)
+    for row in rows:
+        groups[column[row] if column else ""].append(row)
+    return groups
 
 
-def _groups(names: Sequence[str]) -> dict[str, list[int]]:
-    rows: dict[str, list[int]] = defaultdict(list)
-    for row, name in enumerate(names):
-        rows[name].append(row)
-    return rows
+def one_chain(chain: Chain, seed: int) -> Figures:
+    if len(chain) < 2:
+        return {}
+    return {
+        "chains": chain_figures({"": {"": chain}}, seed),
+        "lineage": lineage_figures(chain, seed),
+    }
 
 
 class Interview:
@@ -161,6 +180,7 @@ class Interview:
         speaker: The one that the page is about.
         listener: Its Listener, if it has one.
         meanings: A candidate's name, or a user's function.
+        distances: Between the meanings.
         sample: Whether Speakers sample. By default only a teacher does.
         size: The most meanings to ask about.
         seed: Of all that is drawn.
@@ -172,13 +192,14 @@ class Interview:
         speaker: Agent,
         listener: Agent | None,
         meanings: str | Function | None,
+        distances: DistanceOptions,
         sample: bool | None,
         size: int,
         seed: int,
     ) -> None:
         if in_role(speaker, SPEAKER) is None:
             raise InputError("this agent has only learned to listen; give one that speaks")
-        self._rules = rules
+        self.rules = rules
         self._agents = speaker, in_role(listener, LISTENER)
         self._is_sampled = isinstance(speaker, Language) if sample is None else sample
         self._seed = seed
@@ -189,19 +210,25 @@ class Interview:
         said = utterances_of(rules, self._topics, self._agents, self._is_sampled, seed)
         self._compared = compared(candidates, Speech([], said), rng) if len(candidates) > 1 else []
         best = self._compared[0]["name"] if self._compared else next(iter(candidates))
-        self._about = check_choice(
-            "meanings", name_of(own) if own else meanings or best, candidates
-        )
-        self.speech = Speech(candidates[self._about], said)
+        self.about = check_choice("meanings", name_of(own) if own else meanings or best, candidates)
+        if (
+            isinstance(rules, ItemsGame)
+            and self.about == "features"
+            and distances.distances is None
+        ):
+            distances = distances._replace(distances=EUCLIDEAN)
+        frequencies = self._topics.frequencies
+        speech = Speech(candidates[self.about], said, is_asked=True, frequencies=frequencies)
+        self.speech = speech.measured(distances)
 
     def speech_of(self, agent: Agent) -> Speech:
         """What another agent says."""
         agents = agent, in_role(agent, LISTENER)
-        said = utterances_of(self._rules, self._topics, agents, self._is_sampled, self._seed)
+        said = utterances_of(self.rules, self._topics, agents, self._is_sampled, self._seed)
         return replace(self.speech, utterances=said)
 
     def figures(self, lineage: Mapping[str, Agent], population: Mapping[str, Agent]) -> Figures:
-        rules = self._rules
+        rules = self.rules
         how = "sampled" if self._is_sampled else "likeliest"
         source = rules.topics_are.format(world=rules.world.name)
         note = f"These are the Speaker's {how} utterances {source}."
@@ -209,112 +236,42 @@ class Interview:
         if isinstance(rules, ItemsGame):
             pictures["gallery"] = gallery(rules, self._topics.shown, self.speech, self._seed)
             note += (
-                " The “components” are the quantiles of the items' first principal components. Even"
-                " an untrained Speaker says similar things of similar items, so only the Listener's"
-                " figures show what the pair has learned."
+                " Even an untrained Speaker says similar things of similar items, so only the"
+                " Listener's figures show what the pair has learned."
             )
-        figures: Figures = {"notes": [note], "about": self._about, "candidates": self._compared}
+        figures: Figures = {"notes": [note], "about": self.about, "candidates": self._compared}
         figures |= language_figures(self.speech, self._seed)
         figures |= pictures
         if self._agents[LISTENER] is not None:
             figures |= self._listening()
-        if len(lineage) > 1:
-            speeches = {name: self.speech_of(agent) for name, agent in lineage.items()}
-            figures["lineage"] = lineage_figures(speeches, self._seed)
+        figures |= one_chain({str(n): self.speech_of(a) for n, a in lineage.items()}, self._seed)
         if len(population) > 1:
             figures["population"] = population_figures(
-                {n: self.speech_of(a) for n, a in population.items()}
+                {n: self.speech_of(a) for n, a in population.items()}, self._seed
             )
         return figures
 
     def _listening(self) -> Figures:
-        rng = self._rng
+        """The pair's success on the game's split and in training, and the experiments."""
+        rules, rng = self.rules, self._rng
         count = min(EPISODES, max(len(self.speech.utterances), 100))
-        situations = self._rules.draw(count, rng)
-        players = [player_for(self._rules, role, agent) for role, agent in enumerate(self._agents)]
-        played = play(self._rules, situations, players[SPEAKER], players[LISTENER], rng)
-        control = play_shuffled(played, SPEAKER, players[SPEAKER], players[LISTENER], rng)
-        steady = self._rules.without_slip()
-        speaker = player_for(steady, SPEAKER, self._agents[SPEAKER], self._is_sampled)
-        listener = player_for(steady, LISTENER, self._agents[LISTENER])
-        said = first_words(steady, situations, speaker, listener, rng)
-        return {
-            "split": self._rules.spec.split,
-            "success": float(played.success.mean()),
-            "success_shuffled": float(control.success.mean()),
-            "listener": Experiments(steady, listener, situations, said, rng).figures(),
+        figures: Figures = {"split": rules.spec.split}
+        situations = {}
+        for prefix, game in ("train_", make_game(replace(rules.spec, split="train"))), ("", rules):
+            situations[prefix] = game.draw(count, rng)
+            players = self._players(game)
+            played = play(game, situations[prefix], *players, rng)
+            control = play_shuffled(played, SPEAKER, *players, rng)
+            figures[f"{prefix}success"] = played.success.mean()
+            figures[f"{prefix}success_shuffled"] = control.success.mean()
+        speaker, listener = self._players(steady := rules.without_slip())
+        said = first_words(steady, situations[""], speaker, listener, rng)
+        return figures | {
+            "listener": Experiments(steady, listener, situations[""], said, rng).figures()
         }
 
-
-# The items that each word, and each common utterance, is said of.
-
-
-MOST_WORDS = 24
-MOST_UTTERANCES = 12
-FEWEST_ITEMS = 3
-SHOWN = 10
-AVERAGED = 200
-SIDE = 48
-GAP = 4
-
-
-def gallery(rules: ItemsGame, situations: Situations, speech: Speech, seed: int) -> Figures:
-    """A word is shown in the place where it tells most about the items' features."""
-    rng = np.random.default_rng(seed)
-    items = situations["item"]
-    vectors = rules.engine.views.vectors(items)
-    vectors -= vectors.mean(axis=0)
-    by_word: dict[tuple[str, int], list[int]] = defaultdict(list)
-    by_utterance: dict[str, list[int]] = defaultdict(list)
-    for row, words in enumerate(speech.utterances):
-        by_utterance[speech.said(row)].append(row)
-        for place, word in enumerate(words):
-            by_word[word, place].append(row)
-    places: dict[str, int] = {}
-    for word, place in sorted(by_word, key=lambda key: -_told(vectors, by_word[key])):
-        if len(by_word[word, place]) >= FEWEST_ITEMS and len(places) < MOST_WORDS:
-            places.setdefault(word, place)
-    common = sorted(by_utterance.items(), key=lambda pair: -len(pair[1]))[:MOST_UTTERANCES]
-    return topsims(rules, situations, speech.paired.said) | {
-        "words": [
-            {"form": word, "place": place + 1} | _about(rules, items[by_word[word, place]], rng)
-            for word, place in places.items()
-        ],
-        "utterances": [
-            {"form": said} | _about(rules, items[rows], rng)
-            for said, rows in common
-            if len(rows) >= FEWEST_ITEMS
-        ],
-    }
-
-
-def _told(centred: Floats, rows: list[int]) -> float:
-    """The variance between some rows' mean and that of all, weighed by their number."""
-    return float(np.square(centred[rows].sum(axis=0)).sum() / len(rows))
-
-
-def _about(rules: ItemsGame, rows: Indices, rng: np.random.Generator) -> Figures:
-    """The examples are drawn at random, since the most typical ones would flatter a word."""
-    items = rules.world.items
-    some = rng.permutation(rows)[: min(AVERAGED, max(items.at_once, SHOWN))]
-    features = rules.engine.views.plain(some)
-    labels = Counter(items.labels[row] for row in rows) if items.labels else Counter()
-    return {
-        "count": len(rows),
-        "labels": [{"label": k, "share": n / len(rows)} for k, n in labels.most_common(3)],
-        "names": [items.caption(row) for row in some[:SHOWN]],
-        "mean": _strip(pictures_of(items, features.mean(axis=0)[None])),
-        "examples": _strip(pictures_of(items, features[:SHOWN])),
-    }
-
-
-def _strip(pictures: Pixels) -> str:
-    """Pictures side by side, as a PNG in a data URL."""
-    strip = Image.new("RGB", (len(pictures) * (SIDE + GAP) - GAP, SIDE), "white")
-    for nth, pixels in enumerate(pictures):
-        how = Image.Resampling.NEAREST if len(pixels) <= SIDE else Image.Resampling.LANCZOS
-        fitted = ImageOps.pad(Image.fromarray(pixels), (SIDE, SIDE), how, "white")
-        strip.paste(fitted, (nth * (SIDE + GAP), 0))
-    file = io.BytesIO()
-    strip.save(file, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    def _players(self, rules: Game) -> tuple[Player, Player]:
+        speaker, listener = self._agents
+        return player_for(rules, SPEAKER, speaker, self._is_sampled), player_for(
+            rules, LISTENER, listener
+        )

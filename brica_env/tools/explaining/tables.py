@@ -22,10 +22,12 @@ from ...languages.base import MAX_LENGTH
 from ...languages.corpus import HEADINGS, SILENCE, layout_of, lists_in, meaning_and_utterances
 from ...metrics.inputs import as_messages, without_one_hot
 from ...worlds.paths import MOVES, Paths
-from .speech import MOST_ATTRIBUTES, Meaning, Speech
+from .distances import Meaning
+from .speech import MOST_ATTRIBUTES, Speech
 
 UNITS = ("words", "letters")
-NO_EOS = "none"
+NO_EOS = ONE_CHAIN = "none"
+GROUPS = ("speakers", "generations", "chains", "conditions")
 _IDS = re.compile(r"-?\d+([.,] ?-?\d+)*")
 
 
@@ -34,26 +36,32 @@ class TrialOptions(NamedTuple):
 
     speakers: Column | None = None
     generations: Column | None = None
+    chains: Column | None = None
+    conditions: Column | None = None
     unit: str | None = None
     eos: object = None
     unordered: bool | None = None
 
 
 class Trials(NamedTuple):
-    """A table's speech, and for each row who spoke and in which generation, if it says so."""
+    """A table's speech, and the columns that the options in `GROUPS` name."""
 
     speech: Speech
-    speakers: list[str]
-    generations: list[str]
+    groups: dict[str, list[str]]
     notes: list[str]
 
 
 def read_trials(source: Any, reading: TableOptions, options: TrialOptions) -> Trials:
     """Of a file or a DataFrame."""
-    groups = options.speakers, options.generations
-    table = read_table(source, reading, HEADINGS, filter(None, groups))
-    whose = [column and table.heading(column) for column in groups]
-    taken = [str(heading) for heading in whose if heading]
+    named = {key: column for key in GROUPS if (column := getattr(options, key))}
+    if named.keys() & {"chains", "conditions"} and "generations" not in named:
+        raise InputError("chains have generations; give their column as `generations`")
+    is_one_chain = str(options.chains).lower() == ONE_CHAIN and named.pop("chains", None)
+    table = read_table(source, reading, HEADINGS, named.values())
+    headings = {key: table.heading(column) for key, column in named.items()}
+    taken = list(headings.values())
+    if "generations" in named and not (is_one_chain or "chains" in named):
+        _refuse_hidden_chains(table, headings)
     meaning, said = meaning_and_utterances(table, taken)
     columns = [table.texts(heading, may_be_blank=True) for heading in said]
     rows = [row for row, own in enumerate(zip(*columns, strict=True)) for text in own if text]
@@ -71,9 +79,24 @@ def read_trials(source: Any, reading: TableOptions, options: TrialOptions) -> Tr
             raise InputError(f"{table.at(row)}: {MAX_LENGTH} symbols or more; shorten it")
     meanings = _meanings(table, meaning, _are_ids(texts), options.unordered)
     speech = Speech([meanings[row] for row in rows], _cut(table, symbols, options.eos), joiner)
-    by_row = (table.texts(str(heading)) if heading else [] for heading in whose)
-    speakers, generations = (own and [own[row] for row in rows] for own in by_row)
-    return Trials(speech, speakers, generations, notes)
+    groups = {key: table.texts(heading) for key, heading in headings.items()}
+    return Trials(speech, {key: [own[row] for row in rows] for key, own in groups.items()}, notes)
+
+
+def _refuse_hidden_chains(table: Table, headings: dict[str, str]) -> None:
+    """Ask about an unused column that tells apart one generation's utterances for one meaning."""
+    meaning, said = meaning_and_utterances(table, headings.values())
+    trials = list(zip(*(table.columns[h] for h in (*headings.values(), *meaning)), strict=True))
+    generations = table.columns[headings["generations"]]
+    unused = table.columns.keys() - {*headings.values(), *meaning, *said}
+    for heading in sorted(unused, key=lambda heading: (len({*table.columns[heading]}), heading)):
+        cells = table.columns[heading]
+        lasts = len({*zip(cells, generations, strict=True)}) >= 1.5 * len({*cells})
+        if lasts and len({*zip(cells, trials, strict=True)}) > len({*trials}):
+            raise InputError(
+                f"{table.source}: a generation has a meaning again with another {heading}; if that"
+                f" is another chain give `chains={heading!r}`, and otherwise `chains={ONE_CHAIN!r}`"
+            )
 
 
 def _are_ids(texts: Sequence[str]) -> bool:

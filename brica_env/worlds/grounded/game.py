@@ -13,7 +13,7 @@ from ...core.spec import GameSpec
 from ...core.state import END, FIRST_ACTION, LISTENER, REPORT, GameState, Output
 from ...errors import InputError
 from ...languages.base import world_of
-from ..perceived import Engine, Meanings, Perceived, Situations, joined
+from ..perceived import SHARES, Engine, Meanings, Perceived, Situations, joined
 from . import GroundedWorld
 from .engine import WorldEngine
 
@@ -78,8 +78,11 @@ class GroundedGame(Game):
         return self.engine.write(situations)
 
     def topics(self, most: int, rng: np.random.Generator) -> Situations:
-        """What to ask a Speaker about, in order to explain its language."""
-        return self.sample(most, self.spec.split, rng)
+        """Episodes of every split, in which to ask a Speaker in order to explain its language."""
+        counts = {split: round(most * (end - start)) for split, (start, end) in SHARES.items()}
+        counts["train"] = most - counts["valid"] - counts["test"]
+        splits = (split for split in counts if counts[split] and self.can_play(split))
+        return joined([self.sample(counts[split], split, rng) for split in splits])
 
     def distinct(self, situations: Situations) -> Indices:
         """Those of some episodes on which a language is measured."""

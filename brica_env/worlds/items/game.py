@@ -135,11 +135,11 @@ class ItemsGame(GroundedGame):
         return {"trajectory": nothing, **shown}
 
     def form(self, role: int, any_candidates: bool = False) -> list[Any]:
-        outputs, parts = super().form(role)
+        outputs, parts, *rest = super().form(role)
         if any_candidates and self.spec.candidates:
             del outputs[LISTENER]
             parts["candidates"] = self.world.items.shape, ""
-        return [outputs, parts]
+        return [outputs, parts, *rest]
 
     def observe(self, state: GameState, role: int) -> View:
         return super().observe(state, role) | {"trajectory": np.zeros_like(state.walk)}

@@ -5,15 +5,22 @@ import zipfile
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUIET
+from matplotlib.figure import Figure
 
 import brica_env
-from brica_agents import Config, explain, train
+from brica_agents import Config, explain, load, new_agent, train, utterance_probabilities
 from brica_agents.papers import people as study
 from brica_agents.papers.people import read_languages
+from brica_agents.studies import Study, run_studies
 from brica_env import InputError
+from brica_env.core.make import make_game
+from brica_env.core.players import player_for
+from brica_env.core.rollout import first_words
+from brica_env.metrics.topography import relative_edit_distances
 
 pytestmark = [
     pytest.mark.slow,
@@ -52,6 +59,84 @@ def test_a_compositional_language_is_easier_to_transfer_than_a_holistic_one(monk
         > 0.2
         > hard["transfer"]["curve"][-1]["success"]
     )
+
+
+def test_a_study_shows_each_run_as_a_chain(tmp_path, brica, trained):
+    settings = {"max_segments": 2, "epochs": 8, "lr": 0.02, "batch_size": 8, "generations": 2}
+    study = Study(
+        "drift",
+        "Drift",
+        lambda plan: plan.trials(["forward", "free"], 2, **settings),
+        lambda _: Figure(),
+    )
+    run_studies([study], "out")
+    figures = json.loads(brica("explain", "out", "--json", "--out", "a.html")[0])
+    assert [own["condition"] for own in figures["chains"]] == ["forward", "free"]
+    for own in figures["chains"]:
+        assert [len(chain["generations"]) for chain in own["chains"]] == [3, 3]
+        assert own["trends"]["transmission_error"]["chains"] == 2
+    runs = sorted(Path("out/drift/runs").glob("forward*"))
+    again = json.loads(brica("explain", *runs, "--json")[0])
+    assert again["chains"][0]["mean"] == figures["chains"][0]["mean"]
+    parent, child = (load(runs[0], n) for n in (0, 1))
+    meanings = parent.vocabulary.encode(
+        parent.language.trajectories(), parent.language.listener.symbols
+    )
+    error = relative_edit_distances(parent.speak(meanings), child.speak(meanings)).mean()
+    assert again["chains"][0]["chains"][0]["generations"][1]["transmission_error"] == pytest.approx(
+        error
+    )
+
+
+CHIPS = np.random.default_rng(0).random((60, 3)).round(2)
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        {"world": "attributes", "arch": "lstm"},
+        {"world": "attributes"},
+        {"world": "items", "world_options": {"file": CHIPS}, "candidates": 2},
+        {"world": "maze-dialogue"},
+    ],
+)
+def test_a_speakers_probabilities_are_those_of_its_samples(game):
+    agent = new_agent(Config(**game, vocab_size=3, max_words=2, communication_epochs=1))
+    rules = make_game(agent.game)
+    situation = rules.draw(1, np.random.default_rng(0))
+    meanings = [own["row"] if isinstance(own, dict) else own for own in rules.write(situation)]
+    chances = utterance_probabilities(agent, meanings).iloc[0]
+    assert (len(chances), chances.sum()) == (13, pytest.approx(1))
+    players = player_for(rules, 0, agent, samples=True), player_for(rules, 1, agent)
+    said = first_words(rules, situation.repeat(4000), *players, np.random.default_rng(0))
+    counts = pd.Series(agent.vocabulary.decode(said)).value_counts(normalize=True)
+    assert counts.reindex(chances.index, fill_value=0).tolist() == pytest.approx(
+        chances.tolist(), abs=0.025
+    )
+    some = utterance_probabilities(agent, meanings, ["w2 w1"])
+    assert some.iloc[0, 0] == pytest.approx(chances["w2 w1"], rel=1e-4)
+
+
+def test_items_with_few_features_are_explained_by_those():
+    game = {"world": "items", "world_options": {"file": CHIPS}, "candidates": 2}
+    agent = new_agent(Config(**game, vocab_size=4, max_words=1, communication_epochs=1))
+    figures = explain(agent).figures
+    assert (figures["about"], figures["meanings"]) == ("features", 60)
+    assert figures["distance"] == "the Euclidean distance of the attributes"
+    assert utterance_probabilities(agent).shape == (60, 5)
+    with pytest.raises(InputError, match="give fewer `utterances`"):
+        utterance_probabilities(load("pretrained:paths"))
+
+
+def test_a_picture_has_the_reliable_glosses(brica):
+    teacher = brica_env.language("backward", min_segments=2, max_segments=2)
+    gloss = explain(teacher).gloss
+    (scene,) = brica_env.render_episodes(speaker=teacher, trajectory="UP LEFT LEFT", gloss=gloss)
+    assert scene.glosses == ("LEFT\ndirection 2", "2\nsteps 2", "UP\ndirection 1", "1\nsteps 1")
+    assert gloss(["1", "up"]) == ["", ""]
+    for name, flags in ("a.png", []), ("b.png", ["--gloss"]):
+        brica("render", "--language", "attributes", *flags, "--out", name)
+    assert Path("a.png").read_bytes() != Path("b.png").read_bytes()
 
 
 SCENES = list(product((1, 2), (30, 120, 210, 300)))

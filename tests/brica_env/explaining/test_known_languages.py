@@ -9,7 +9,7 @@ import pytest
 
 import brica_env
 from brica_env import InputError, explain
-from brica_env.tools.explaining.sentences import in_order
+from brica_env.core.make import make_game
 
 LEXICON = {word: word.upper() for word in ("left", "right", "up", "down", "1", "2", "3")}
 MARKERS = ["first", "second", "third"]
@@ -32,9 +32,8 @@ def test_it_finds_the_lexicon_and_the_order_of_a_fixed_language(name):
     words = language.utterances("LEFT UP UP RIGHT RIGHT RIGHT")[0].split()
     about = {"left": "direction 1", "up": "direction 2", "right": "direction 3"}
     about |= {n: f"steps {n}" for n in "123"}
-    assert [own["name"] for own in in_order(figures["order"])] == [
-        about[w] for w in words if w in about
-    ]
+    order = [about[word] for word in words if word in about]
+    assert figures["sequence"] == {"attributes": order, "share": 1, "of": 1}
     assert (figures["grammar"], figures["held_out"]["predicted"]) == ("compositional", 1)
     assert figures["synonyms"] == figures["homonyms"] == []
 
@@ -52,7 +51,8 @@ def test_it_finds_the_markers_of_a_free_language():
     found = [(own["marker"], own["marker_offset"]) for own in figures["order"]["attributes"]]
     assert found == list(product(MARKERS, (1, 2)))
     assert {e["form"]: str(*e["meaning"].values()) for e in figures["dictionary"]} == LEXICON
-    assert "No attribute has a fixed place" in figures["summary"][2]
+    assert "The order of the forms varies" in figures["summary"][1]
+    assert "“first” marks direction 1 and steps 1" in figures["summary"][1]
     assert figures["held_out"]["meanings_read"] == 1
 
 
@@ -64,9 +64,9 @@ def test_it_reports_no_grammar_for_a_holistic_teacher_or_for_random_messages():
         figures = found.figures
         assert (figures["grammar"], figures["dictionary"]) == ("none", [])
         assert figures["held_out"]["predicted"] == 0
-        assert "No grammar was found" in found.summary[1]
-    assert "holistic" in holistic.summary[1]
-    assert "holistic" not in random.summary[1]
+        assert "No grammar was found" in found.summary[0]
+    assert "100% have a usual utterance that no other has" in holistic.summary[0]
+    assert "usual utterance" not in random.summary[0]
 
 
 def test_a_half_scrambled_language_is_predicted_about_half_of_the_time():
@@ -76,16 +76,16 @@ def test_a_half_scrambled_language_is_predicted_about_half_of_the_time():
 
 
 def test_it_says_which_attribute_it_could_not_test():
-    meanings = [{"shape": n % 3, "angle": 15 * (n // 3 * 2 + n % 3 // 2)} for n in range(24)]
+    meanings = [{"shape": n % 3, "angle": f"a{n // 3 * 2 + n % 3 // 2}"} for n in range(24)]
     found = explain((meanings, [[f"s{m['shape']}", f"a{m['angle']}"] for m in meanings]))
     assert found.figures["too_varied"] == {"angle": 16}
-    assert "at least partly compositional" in found.summary[1]
-    assert "angle has 16 values" in found.summary[2]
+    assert found.figures["grammar"] == "partial"
+    assert "angle has 16 values" in found.summary[0]
 
 
 def test_too_few_meanings_get_no_verdict():
     found = explain(([[0, 0], [0, 1], [1, 0], [1, 1]], ["a x", "a y", "b x", "b y"]))
-    assert (found.figures["grammar"], found.figures["held_out"]) == ("too small", None)
+    assert found.summary[0] == "The data is too small to tell whether there is a grammar."
     assert explain(([[0]], [[]])).figures["vocabulary"] == 0
 
 
@@ -131,6 +131,55 @@ def test_a_deaf_listener_has_no_influence_and_a_users_meanings_are_compared():
     assert {own["changed"]["walks_changed"] for own in figures["listener"]["words"]} == {0}
     assert [own["name"] for own in figures["candidates"]] == ["features", "length"]
     assert (figures["about"], figures["attributes"]) == ("length", ["moves"])
+
+
+@pytest.mark.slow
+def test_a_teacher_of_free_order_has_one_success_on_its_page():
+    figures = explain(brica_env.language("free", max_segments=3)).figures
+    for success in figures["success"], figures["train_success"], figures["listener"]["success"]:
+        assert success == pytest.approx(0.39, abs=0.04)
+    assert figures["sequence"] is None
+
+
+def test_the_influence_on_a_pick_between_two_is_of_one_bit():
+    found = explain(brica_env.language("attributes"), candidates=2)
+    assert found.figures["listener"]["most_influence"] == 1
+
+
+def test_a_pair_that_only_knows_its_training_meanings_gets_both_figures():
+    teacher = brica_env.language("attributes")
+    known = {row.tobytes() for row in teacher.task(0).train.meanings[:, :2]}
+
+    class Forgetful:
+        speak = None
+
+        def listen(self, utterances, rng=None):
+            walks = teacher.listen(utterances)
+            return walks * np.array([[row[:2].tobytes() in known] for row in walks])
+
+    assert "100% of training episodes" in (text := repr(explain(teacher, Forgetful())))
+    assert "and 0% of test episodes" in text
+
+
+@pytest.mark.slow
+def test_a_grounded_world_is_explained_from_all_its_splits():
+    held_out = "red key, blue ball"
+    teacher = brica_env.GameSpec(world="maze-keys").built_language
+    rules = make_game(
+        brica_env.GameSpec(teacher, world="maze-keys", holdout=held_out, split="test")
+    )
+    wanted = np.array(rules.engine.tiles.names)[
+        rules.topics(300, np.random.default_rng(0))["wanted"]
+    ]
+    assert np.isin(wanted, ["red key", "blue ball"]).any(axis=1).mean() == pytest.approx(0.1)
+
+
+def test_a_small_correlation_is_given_with_its_size():
+    rng = np.random.default_rng(0)
+    meanings = rng.integers(5, size=(2000, 4))
+    said = np.where(rng.random((2000, 4)) < 0.3, meanings, rng.integers(5, size=(2000, 4))) + 3
+    text = repr(explain((meanings, said)))
+    assert "(Mantel p < 0.01). So the distances between meanings explain 1% of the variance" in text
 
 
 class Page(HTMLParser):

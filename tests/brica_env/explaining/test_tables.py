@@ -69,7 +69,8 @@ def test_peoples_trials_with_slips_blanks_and_several_speakers(tmp_path):
     found = explain(path, where={"Task": "TEST"}, speakers="participant", case_sensitive=False)
     assert lexicon(found) == LEXICON
     assert found.figures["slips"] == [{"typed": "wfeak", "like": "wefak"}]
-    assert found.figures["population"]["groups"] == [["ann", "bo", "cy"], ["di"]]
+    assert found.figures["population"]["speakers"] == ["di", "cy", "ann", "bo"]
+    assert found.figures["population"]["groups"] == []  # One odd speaker is no dialect.
     assert "1 rows with a blank or missing utterance" in " ".join(found.figures["notes"])
 
 

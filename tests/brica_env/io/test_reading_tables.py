@@ -239,8 +239,8 @@ def test_ordinary_headings_are_read_with_no_flags(file):
 def test_a_column_can_be_given_by_its_number_in_every_flag(file):
     path = file([(who, f"C{n}", "PM"[n > who]) for who in (1, 2, 3) for n in range(4)], mark="\t")
     told = {"header": False, "columns": [2, 3]}
-    assert trials(path, speakers=1, **told).speakers == [*"111122223333"]
-    assert trials(path, generations="1", **told).generations == [*"111122223333"]
+    assert trials(path, speakers=1, **told).groups["speakers"] == [*"111122223333"]
+    assert trials(path, generations="1", **told).groups["generations"] == [*"111122223333"]
     assert trials(path, where={1: 2}, **told).speech.utterances == [["P"], ["P"], ["P"], ["M"]]
     assert len(brica_env.language(path, header=False, drop=[1]).pairs["all"]) == 12
 

@@ -12,7 +12,6 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from brica_env import InputError, metrics
-from brica_env.metrics.induction import _log_p
 
 GRID = list(product(range(4), range(5)))
 SPELT = [[f"a{a}", f"b{b}"] for a, b in GRID]
@@ -85,13 +84,43 @@ def test_each_kind_of_variation_shows_in_its_own_figure():
     assert metrics.variation(GRID, [[f"w{a}{b}"] * 2 for a, b in GRID[::-1]])["homonymy"] == 0
 
 
-@given(st.integers(2, 30), st.integers(0, 30), st.integers(0, 30), st.integers(0, 200))
-def test_the_bound_on_fishers_p_is_close_and_safe(both, form, concept, neither):
-    counts = [np.array([n], float) for n in (both, both + form, both + concept)]
-    bound = np.exp(_log_p(*counts, both + form + concept + neither))[0]
-    exact = stats.fisher_exact([[both, form], [concept, neither]], "greater")[1]
-    assert exact <= bound * (1 + 1e-9)
-    assert exact > 0.01 or bound < 1.3 * exact
+def test_length_against_frequency_is_spearmans_over_the_different_messages():
+    messages = ["a", "a", "b b", "c c c", "d d", "e e e e"]
+    found = metrics.length_frequency(messages, [5, 4, 7, 3, 2, 1])
+    assert found.r == pytest.approx(stats.spearmanr([9, 7, 3, 2, 1], [1, 2, 3, 2, 4])[0])
+    assert metrics.length_frequency([[1] * n for n in range(1, 11)], range(1, 11)) == (1, 0.001)
+    with pytest.warns(metrics.UndefinedMetricWarning):
+        assert math.isnan(metrics.length_frequency(["a", "b", "c"], [1, 2, 3]).r)
+
+
+LINE = pdist(np.arange(12)[:, None])
+FRONTIER = metrics.frontier(LINE, sigma=2)
+
+
+def test_efficiency_is_the_mutual_information_of_its_definition():
+    encoder, prior = np.eye(3)[np.arange(12) // 4], np.arange(1, 13) / 78
+    beliefs = np.exp(-(squareform(LINE) ** 2) / 8)
+    beliefs /= beliefs.sum(axis=1, keepdims=True)
+    heard = (prior * encoder.T) @ beliefs / (prior @ encoder)[:, None]
+    found = metrics.efficiency(encoder, LINE, prior, sigma=2)
+    assert found.complexity == pytest.approx(stats.entropy(prior @ encoder, base=2))
+    assert found.cost == pytest.approx(prior @ stats.entropy(beliefs, encoder @ heard, 2, axis=1))
+    with pytest.raises(InputError, match="distances of 12"):
+        metrics.efficiency(encoder[1:], LINE)
+
+
+@given(st.lists(st.integers(0, 5), min_size=12, max_size=12))
+def test_no_language_is_above_the_frontier(words):
+    own = metrics.efficiency(np.eye(6)[words], LINE, sigma=2)
+    tangents = FRONTIER.informativeness + (own.complexity - FRONTIER.complexity) / FRONTIER.betas
+    assert own.informativeness <= tangents.min() + 0.01
+
+
+def test_bands_are_near_the_frontier_and_stripes_are_not():
+    bands, stripes = (np.eye(2)[words] for words in (np.arange(12) // 6, np.arange(12) % 2))
+    gaps = [FRONTIER.gap(metrics.efficiency(own, LINE, sigma=2)) for own in (bands, stripes)]
+    assert gaps[0] < 0.08 < 0.5 < gaps[1]
+    assert (np.diff(FRONTIER.informativeness) > -1e-3).all()
 
 
 def test_a_dictionary_has_each_word_once():
