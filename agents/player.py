@@ -107,7 +107,7 @@ class PolicyBackend:
             step.step(self.rules, state, {SPEAKER: player.act(state, rng)}, rng)
         with evaluating(self.network):
             output = unroll(self.network, player.buffer().batch(np.arange(len(said))))
-        return np.bincount(output.batch.episodes, as_array(output.action_log_probs))
+        return np.bincount(output.batch.episodes, as_array(output.action_log_probs)).astype(float)
 
     def log_prob(
         self, role: Role, sources: Any, targets: Any, dtype: torch.dtype = torch.float32

@@ -182,12 +182,19 @@ def test_a_frozen_policy_gets_its_gradient_without_cudnn(tmp_path):
 
 @pytest.mark.slow
 def test_marl_eval_gets_the_same_seeds_of_every_task_and_a_name_stays_text(tmp_path):
-    def still(task):
-        options = TASKS[task].options
+    def still(task, seed=0):
+        options = TASKS[task].options | {"relabel": seed}
         return PolicyAgent(listener=lambda seen: np.ones(len(seen), int), **options)
 
-    agents = {"follow-paths": [still("follow-paths")] * 2, "follow-maze": still("follow-maze")}
-    assert brica_agents.score_benchmark(agents, tmp_path, name="007")["method"] == "007"
+    agents = {
+        "follow-paths": [still("follow-paths", n) for n in (0, 1)],
+        "follow-maze": still("follow-maze"),
+    }
+    scores = brica_agents.score_benchmark(agents, tmp_path, name="007")
+    assert (scores["method"], scores["reasons"][0]) == (
+        "007",
+        "its tasks do not all have the same seeds",
+    )
     (tasks,) = json.loads((tmp_path / "benchmark-open/marl-eval.json").read_text()).values()
     assert [list(task["007"]) for task in tasks.values()] == [["seed_0"], ["seed_0"]]
 

@@ -99,9 +99,11 @@ def score_benchmark(
         raise InputError(f"give the agents by task, as in {{{next(iter(TASKS))!r}: agent}}")
     track = check_choice("track", track, TRACKS)
     runs = [
-        (task, seed, _checkpoints(task, run))
+        (task, seed, checkpoints)
         for task, given in ((TASKS[check_choice("task", t, TASKS)], agents[t]) for t in agents)
-        for seed, run in enumerate(given if isinstance(given, Sequence) else [given])
+        for seed, checkpoints in _by_seed(
+            task, given if isinstance(given, Sequence) else [given]
+        ).items()
     ]
     root = user_path(out)
     with locked(root):
@@ -127,6 +129,20 @@ def score_benchmark(
         table.save()
         write_report([study], root)
     return dict(read_json(root / study.name / SCORES))
+
+
+def _by_seed(task: Task, runs: Sequence[Agent | Checkpoints]) -> dict[int, dict[int, Entrant]]:
+    """A run's seed is its `relabel`."""
+    found = {}
+    for checkpoints in (_checkpoints(task, run) for run in runs):
+        seed, *others = {agent.game.relabel or 0 for agent in checkpoints.values()}
+        if others or seed in found:
+            raise InputError(
+                f"each run of {task.name} needs a `relabel` of its own, in all its checkpoints;"
+                " train it with its seed as that"
+            )
+        found[seed] = checkpoints
+    return found
 
 
 def _checkpoints(task: Task, run: Agent | Checkpoints) -> dict[int, Entrant]:
@@ -220,6 +236,8 @@ def on_the_test(agent: Agent, task: str, seed: int) -> dict[str, float]:
 def _trials(track: str, plan: Plan) -> list[Trial]:
     for key in (key for key in plan.settings if key not in METHOD_KEYS):
         raise InputError(f"the benchmark sets `{key}` itself; leave it out")
+    if track == "reward" and is_code(plan.settings.get("reward")):
+        raise InputError("this track has the game's rewards alone; give sparse, graded or dense")
     if plan.languages or plan.preset == "paper":
         raise InputError("the benchmark has its own languages, and the presets quick and standard")
     is_quick = plan.preset == "quick"

@@ -127,6 +127,8 @@ def scores_of(results: pd.DataFrame) -> dict[str, Any]:
     reasons = [f"these are results of version {version}"] * (version != VERSION)
     reasons += ["the quick preset has a part of each budget"] * is_quick
     shown = [] if reasons else baselines(track)
+    seeds = {frozenset(own) for _, own in probes.groupby("task")["seed"]}
+    reasons += ["its tasks do not all have the same seeds"] * (len(seeds) > 1)
     broken = probes.reindex(columns=["task", REASONS]).dropna().to_numpy()
     reasons += _by_reason(
         [*map(tuple, broken), *(found for r in runs for found in _won_controls(r))]

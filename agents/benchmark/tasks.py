@@ -92,12 +92,7 @@ class Task:
                 shows, even if the other had to learn it.
         """
         ages = [self.require_fit(own) for own in (agent, untrained) if own is not None]
-        relabels = {own.game.relabel for own in ages}
-        if len(relabels) > 1:
-            raise InputError(
-                f"the checkpoints of a run of {self.name} differ in `relabel`; give one"
-            )
-        rules = make_game(replace(self.rules.spec, relabel=relabels.pop()))
+        rules = make_game(replace(self.rules.spec, relabel=ages[0].game.relabel))
         trained, *others = [self._players(rules, own, seed, isolated=True) for own in ages]
         rng = np.random.default_rng(EPISODE_SEED)
         played = play(rules, self.episodes, *trained, rng)

@@ -106,7 +106,7 @@ def _several_runs(source: Any) -> dict[Path, str | None]:
     runs: dict[Path, str | None] = {}
     for path in map(run_folder, sources):
         studies = [about.parent for about in (*path.glob("study.json"), *path.glob("*/study.json"))]
-        found = {
+        found: dict[Path, str | None] = {
             run: "/".join([study.name] * (len(studies) > 1) + [run.name.rpartition("_seed-")[0]])
             for study in sorted(studies)
             for run in sorted(study.glob("runs/*"))
@@ -140,8 +140,8 @@ def _about_chains(
         agents = [load(path, n, name, **code) for n in range(Run(path).number_of(generation) + 1)]
         game = agents[-1].game
         condition = condition or f"{game.built_language.name}, {game.built_world.name}"
-        meanings = options.get("meanings") or about.get(condition)
-        interview = interview_of(agents[-1], **options | {"meanings": meanings})
+        meanings: dict[str, Any] = {"meanings": options.get("meanings") or about.get(condition)}
+        interview = interview_of(agents[-1], **options | meanings)
         about[condition] = interview.about
         chain = {str(n): interview.speech_of(agent) for n, agent in enumerate(agents)}
         is_unique = sum(other.name == path.name for other in runs) == 1

@@ -6,6 +6,7 @@ have swapped all their messages, which are holistic. So no single entry has to b
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +118,7 @@ class AssociationTest:
                 rng.choice(paired.units, len(paired)),
                 paired.units,
             )
-            swapped = (
+            swapped: Any = (
                 stems[attributes[nth % len(attributes)]][:, meant] * paired.weights
             ) @ self._by_unit
             is_regular = rng.permutation(len(self._firsts)) >= noise * len(self._firsts)

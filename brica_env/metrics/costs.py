@@ -144,7 +144,7 @@ class Frontier(NamedTuple):
     sigma: float
 
     def gap(self, language: Efficiency) -> float:
-        """The bits of informativeness that a language lacks for its complexity: the paper's ε."""
+        """The bits of informativeness that a language lacks for its complexity."""
         tangents = self.informativeness + (language.complexity - self.complexity) / self.betas
         most = min(tangents.min(), language.complexity, language.informativeness + language.cost)
         return max(0.0, float(most - language.informativeness))

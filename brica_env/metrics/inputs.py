@@ -239,6 +239,7 @@ class Paired:
         said: [rows, places].
         ordered: The attributes whose ids have an order, so that a word can mean a range.
         circular: Those of them whose last value is next to the first.
+        is_of_parts: Whether these rows were taken from a language whose meanings have parts.
     """
 
     names: list[Any]
@@ -248,6 +249,7 @@ class Paired:
     said: Tokens
     ordered: frozenset[int] = frozenset()
     circular: frozenset[int] = frozenset()
+    is_of_parts: bool = False
 
     @classmethod
     def of(cls, meanings: Sequences, messages: Sequences, eos: object = AUTO) -> Self:
@@ -292,7 +294,15 @@ class Paired:
         return len(self.said)
 
     def take(self, rows: Indices | Mask) -> Self:
-        return replace(self, meant=self.meant[rows], said=self.said[rows])
+        return replace(
+            self, meant=self.meant[rows], said=self.said[rows], is_of_parts=self.has_parts
+        )
+
+    @cached_property
+    def has_parts(self) -> bool:
+        return self.is_of_parts or bool(
+            len(self) and np.count_nonzero(np.ptp(self.meant, axis=0)) > 1
+        )
 
     @cached_property
     def units(self) -> Indices:
@@ -301,8 +311,7 @@ class Paired:
         Hearing one meaning named many times says no more about its parts than hearing it once. So
         where meanings have parts, the rows of one meaning are one unit.
         """
-        has_parts = np.count_nonzero(np.ptp(self.meant, axis=0)) > 1 if len(self) else False
-        return labels(self.meant) if has_parts else np.arange(len(self))
+        return labels(self.meant) if self.has_parts else np.arange(len(self))
 
     @cached_property
     def weights(self) -> Floats:

@@ -229,8 +229,8 @@ def random_case(seed, **given):
 def chain_claims(seed, has_trend, chains):
     """Chains of 27 meanings in which a fifth of the names are replaced in each generation.
 
-    They drift, unless they have a trend: then the new names are compositional, which changes the
-    structure, or are another meaning's, which changes the rest.
+    They drift, unless they have a trend. Then ever fewer are replaced, and the new names are either
+    compositional, which changes the structure, or another meaning's, which changes the rest.
     """
     rng = np.random.default_rng(seed)
     rows = []
@@ -238,7 +238,8 @@ def chain_claims(seed, has_trend, chains):
         language = Language(Case("compositional", (3, 3, 3), "letters"), rng)
         names = ["".join(language.name(0)[: rng.integers(1, 4)]) for _ in range(27)]
         for generation in range(8):
-            for number in np.flatnonzero(rng.random(27) < 0.2):
+            rate = 0.4 - 0.05 * generation if has_trend else 0.2
+            for number in np.flatnonzero(rng.random(27) < rate):
                 names[number] = "".join(language.name(0)[: rng.integers(1, 4)])
                 if has_trend == "structure":
                     names[number] = "".join(language.say(number, 0))
@@ -257,5 +258,6 @@ def chain_claims(seed, has_trend, chains):
     }
     keys = changed[has_trend] if has_trend else trends
     return {
-        f"a trend in {key}": (bool(has_trend), (trends[key]["p"] or 1) <= LEVEL) for key in keys
+        f"a trend in {key.replace('_', ' ')}": (bool(has_trend), (trends[key]["p"] or 1) <= LEVEL)
+        for key in keys
     }

@@ -168,6 +168,8 @@ def _trials(source: Any, table: TableOptions, options: TrialOptions) -> Trials:
     if not rows:
         raise InputError("there are no messages; give some")
     names = [f"attribute {name + 1}" if isinstance(name, int) else str(name) for name in names]
-    meant = [{n: v for n, v in zip(names, row, strict=False) if v is not None} for row in rows]
+    meant = [
+        {n: v for n, v in zip(names, row, strict=False) if v is not None and v == v} for row in rows
+    ]
     are_letters = all(len(symbol) == 1 and not symbol.isdigit() for row in said for symbol in row)
     return Trials(Speech(meant, said, "" if are_letters else " "), {}, [])

@@ -51,10 +51,11 @@ def in_order(chain: Chain) -> Chain:
 
 def chain_figures(conditions: Mapping[str, Mapping[str, Chain]], seed: int) -> list[Figures]:
     """For each condition: its chains at every step, their mean, and the trend of each measure."""
-    numbers = {number_of(g) for chains in conditions.values() for c in chains.values() for g in c}
-    step = min(np.diff(sorted(numbers)), default=1)
     found = []
     for condition, chains in conditions.items():
+        step = min(
+            np.diff(sorted({number_of(g) for own in chains.values() for g in own})), default=1
+        )
         lines = {name: _line(in_order(chain), step, seed) for name, chain in chains.items()}
         by_number = defaultdict(list)
         for row in (row for line in lines.values() for row in line):
@@ -88,8 +89,6 @@ def _line(chain: Chain, step: float, seed: int) -> list[Figures]:
         kinds, distances = speech.some_meanings(MOST_MEANINGS, rng)
         said = speech.paired.said[speech.usual.rows]
         is_next = rows and math.isclose(number_of(name) - rows[-1]["number"], step)
-        near = distances if speech.distances.description and len(kinds) > 1 else None
-        is_holistic = near is None  # Then a sample would hide most homonyms.
         rows.append(
             {
                 "generation": name,
@@ -100,11 +99,7 @@ def _line(chain: Chain, step: float, seed: int) -> list[Figures]:
                 else math.nan,
                 "expressivity": labels(said).max() + 1,
                 "structure": mantel_of(speech, kinds, distances, "relative", "pearson", rng).z,
-                "cost": _lost_bits(speech)
-                if is_holistic
-                else metrics.efficiency(
-                    encoder_of(speech, kinds), near, sigma=speech.distances.sigma
-                ).cost,
+                "cost": _cost(speech, rng),
                 "length": lengths(speech.paired.said).mean(),
             }
         )
@@ -112,8 +107,12 @@ def _line(chain: Chain, step: float, seed: int) -> list[Figures]:
     return rows
 
 
-def _lost_bits(speech: Speech) -> float:
-    """H(M | W), with all meanings equally likely."""
+def _cost(speech: Speech, rng: np.random.Generator) -> float:
+    """With all meanings equally likely. Without distances it is H(M | W), of any number of them."""
+    if speech.distances.description and len(speech.usual.rows) > 1:
+        kinds, distances = speech.some_meanings(metrics.costs.MOST_MEANINGS, rng)
+        sigma = speech.distances.sigma
+        return metrics.efficiency(encoder_of(speech, kinds), distances, sigma=sigma).cost
     said = labels(speech.paired.said)
     weights = 1 / speech.usual.counts[speech.kinds] / len(speech.usual.rows)
     pairs = np.unique(speech.kinds * (said.max() + 1) + said, return_inverse=True)[1]
@@ -142,13 +141,11 @@ def _trend(lines: Sequence[Sequence[Figures]], key: str) -> Figures | None:
     if not lines:
         return None
     points = (np.transpose([(row["number"], row[key]) for row in line]) for line in lines)
-    slopes = np.array([np.polyfit(*own, 1)[0] for own in points]).round(9)
+    slopes = np.array([np.polyfit(x, y, 1)[0] for x, y in points]).round(9)
     p = math.nan
-    if np.ptp(slopes):
+    if np.ptp(slopes):  # Slopes that are all equal have no t.
         t = slopes.mean() / slopes.std(ddof=1) * math.sqrt(len(slopes))
         p = 2 * stdtr(len(slopes) - 1, -abs(t))
-    elif len(slopes) > 1:  # With equal slopes, all that can be tested is their sign.
-        p = 2.0 ** (1 - len(slopes)) if slopes[0] else 1.0
     first, last = (_mean([line[end] for line in lines], key) for end in (0, -1))
     return {"first": first, "last": last, "slope": slopes.mean(), "p": p, "chains": len(lines)}
 

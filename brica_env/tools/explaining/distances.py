@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import InputError, check_choice, check_float, suggest
+from ...io.files import user_path
 from ...io.tables import TableOptions, as_cell, read_table
 from ...io.usercode import blaming, find_function
 from ...metrics.inputs import as_numbers
@@ -29,7 +30,7 @@ class DistanceOptions(NamedTuple):
 
 
 def value_text(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 class Distances:
@@ -72,7 +73,10 @@ class Distances:
         elif is_code(self._own) and not (isinstance(self._own, str) and os.path.isfile(self._own)):  # noqa: PTH113
             self._own, self.description = find_function("distances", self._own), "your function's"
         elif self._own is not None:
-            self._own, self.description = _Ratings(self._own), "that of your ratings"
+            self._own = _Ratings(self._own)
+            self.description = (
+                f"from your ratings, which their diagonal shows to be {self._own.kind}"
+            )
             self._own.rows_of(meanings)
         if self.sigma and not self.description:
             raise InputError("`sigma` is for meanings with distances; add `ordered` or `distances`")
@@ -144,7 +148,8 @@ class _Ratings:
             )
         if hasattr(source, "notna") and {*map(as_cell, source.index)} == {*map(as_cell, source)}:
             source = source.reset_index()
-        table = read_table(source, TableOptions(header=True))
+        given = source if hasattr(source, "notna") else user_path(source)
+        table = read_table(given, TableOptions(header=True))
         self._source = table.source
         names = list(table.columns)
         order = names
@@ -167,10 +172,15 @@ class _Ratings:
                 if cell and not number:
                     raise InputError(f"{table.at(row)}: {cell!r} is no rating; give a number")
                 ratings[row, self._rows[_key(name)]] = next(iter(number.values()), np.nan)
-        ratings = np.where(np.isnan(ratings), ratings.T, ratings)  # One triangle will do.
+        ratings = ratings[np.ix_(*[[self._rows[_key(name)] for name in names]] * 2)]
+        self._rows = {_key(name): row for row, name in enumerate(names)}
+        for half in np.triu_indices(len(names), 1), np.tril_indices(len(names), -1):
+            if not ratings[half].any():  # A triangle of zeros is as good as blank.
+                ratings[half] = np.nan
+        ratings = np.where(np.isnan(ratings), ratings.T, ratings)
         for row, column in np.argwhere(np.isnan(ratings))[:1]:
             raise InputError(
-                f"{table.source} has no rating of {order[row]} with {order[column]}; fill it in"
+                f"{table.source} has no rating of {names[row]} with {names[column]}; fill it in"
             )
         ratings, own = (ratings + ratings.T) / 2, ratings.diagonal()
         if (own > ratings.min(axis=1)).any() and (own < ratings.max(axis=1)).any():
@@ -178,6 +188,7 @@ class _Ratings:
                 f"{table.source}: the diagonal is neither lowest, as with distances, nor highest,"
                 " as with similarities; rate each meaning as the nearest to itself"
             )
+        self.kind = "distances" if (own < ratings.max(axis=1)).any() else "similarities"
         self.distances = abs(ratings - (own[:, None] + own) / 2)
 
     def rows_of(self, meanings: Sequence[Meaning]) -> Any:

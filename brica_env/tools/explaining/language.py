@@ -66,6 +66,7 @@ def grammar_figures(speech: Speech, seed: int) -> tuple[Lexicon, Figures]:
             1 - overall["usually_read"] <= (1 - COMPOSITIONAL) * (1 - overall["guessed"]) + 1e-9
         )
         verdict = "compositional" if is_whole and is_regular else "partial"
+        verdict = verdict if attributes[1:] else "names"
     else:
         would_find = {"perfect": test.would_find(0, rng), "noisy": test.would_find(NOISE, rng)}
         verdict = "none" if all(would_find.values()) else "too small"
@@ -74,6 +75,7 @@ def grammar_figures(speech: Speech, seed: int) -> tuple[Lexicon, Figures]:
         "grammar": verdict,
         "reading": told | {"attributes": attributes},
         "would_find": would_find,
+        "has_ranges": any(s.first != s.last for own in lexicon.morphemes for s in own.concept),
         "sequence": _sequence(some, reading, test.told),
         "dictionary": [_entry(entry, speech) for entry in entries],
         "synonyms": _synonyms(entries, speech),
@@ -342,10 +344,14 @@ def _efficiency(speech: Speech, rng: np.random.Generator) -> Figures | None:
 def _abbreviation(speech: Speech, seed: int) -> Figures | None:
     """The length of each usual utterance against its frequency, if both vary."""
     prior = speech.prior
-    kinds = np.flatnonzero(prior)[spread(np.count_nonzero(prior), MOST_ROWS)]
+    kinds = np.flatnonzero(prior)[spread(int(np.count_nonzero(prior)), MOST_ROWS)]
     said = speech.paired.said[speech.usual.rows[kinds]]
     if not np.ptp(prior[kinds]):
         return None
+    if speech.frequencies is None:  # An utterance is as frequent as it is said, of any meaning.
+        every = labels(speech.paired.said)
+        usual = every[speech.usual.rows]
+        prior = np.bincount(every)[usual] / np.bincount(usual)[usual]
     with warnings.catch_warnings(action="ignore", category=metrics.UndefinedMetricWarning):
         rows = [row[row > 0] for row in said]
         found = metrics.length_frequency(

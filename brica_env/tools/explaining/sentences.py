@@ -21,6 +21,7 @@ QUOTED = 3
 VERDICTS = {
     "compositional": "is compositional",
     "partial": "is partly regular",
+    "names": "has names for its meanings",
     "none": "has no grammar",
     "too small": "is too small to judge",
 }
@@ -98,7 +99,8 @@ def _grammar(figures: Figures) -> Iterator[str]:
         yield from _no_grammar(figures)
     else:
         if reading["attributes"][1:] and figures["grammar"] == "compositional":
-            yield "The language is compositional."
+            ranges = ", with forms for ranges" * figures["has_ranges"]
+            yield f"The language is compositional{ranges}."
         evidence = p_text(max(own["p"] for own in told))
         yield (
             f"What is said goes with {listed([own['name'] for own in told])}, beyond chance"
@@ -141,6 +143,8 @@ def _dictionary(figures: Figures, told: list[str]) -> Iterator[str]:
         f" time, and {percent(tried)} on {held_out['by']}s that it was not made from. Guessing gets"
         f" {percent(reading['guessed'])}."
     )
+    if figures["has_ranges"]:
+        yield "A range counts as right if it holds the value."
     if reading["usually_read"] > reading["read"] + 0.05:
         share = percent(reading["usually_read"])
         yield f"The majority of a meaning's utterances is read right {share} of the time."
@@ -207,8 +211,10 @@ def _structure(figures: Figures) -> Iterator[str]:
 
 def _efficiency(figures: Figures) -> Iterator[str]:
     if own := figures["efficiency"]:
+        sample = f"On a sample of {own['meanings']} meanings, its"
         yield (
-            f"Its complexity is {own['complexity']:.2f} bits, and its informativeness"
+            f"{sample if own['meanings'] < figures['meanings'] else 'Its'} complexity is"
+            f" {own['complexity']:.2f} bits, and its informativeness"
             f" {own['informativeness']:.2f}. That is {own['gap']:.2f} bits below the frontier of"
             f" the information bottleneck, against {own['shuffled']['gap']:.2f} when shuffled."
         )
@@ -246,6 +252,8 @@ def _chains(figures: Figures) -> Iterator[str]:
         span = f"From generation {numbers[0]:g} to {numbers[-1]:g}" + f" of {count} chains" * (
             count > 1
         )
+        if any(row["chains"] < count for row in own["mean"]):
+            span = f"From the first to the last generation of each of {count} chains"
         if changes := [_change(MEASURES[k], trend) for k, trend in own["trends"].items() if trend]:
             parts.append(f"{span}, {'; '.join(changes)}.")
             parts += ["One chain cannot show whether a change is more than drift."] * (count == 1)
@@ -265,7 +273,8 @@ def _change(measure: str, trend: Figures) -> str:
     if first == last and not trend["slope"]:
         return f"{measure} stays at {first}"
     if trend["p"] is None:
-        return f"{measure} goes from {first} to {last}"
+        alike = ", at the same rate in each chain" * (trend["chains"] > 1)
+        return f"{measure} goes from {first} to {last}{alike}"
     verb = (
         "has no clear trend" if trend["p"] > LEVEL else "rises" if trend["slope"] > 0 else "falls"
     )
@@ -280,7 +289,8 @@ def _population(figures: Figures) -> Iterator[str]:
     if not groups:
         alike = percent(population["mean_similarity"])
         yield f"On average, two of the {count} speakers say things that are {alike} alike."
-        yield "No group of them stands out beyond chance."
+        if count > 3:
+            yield "No division into two or more dialects goes beyond chance."
         return
     counts = [str(len(group)) for group in groups]
     sizes = f"{counts[0]} each" if len(set(counts)) == 1 else listed(counts)

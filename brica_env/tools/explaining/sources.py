@@ -60,7 +60,8 @@ def topics_of(
         candidates |= rules.meanings(shown, routes_of(rules, shown, rng))
         texts = rules.engine.write(shown) if own else []
         if isinstance(rules, ItemsGame) and np.prod(rules.world.items.shape) <= MOST_FEATURES:
-            vectors = rules.engine.views.vectors(shown["item"]).tolist()
+            as_stored = rules.engine.views.vectors(shown["item"]).astype(np.float32)
+            vectors = as_stored.astype(str).astype(float).tolist()  # So 0.47 is not 0.469999998.
             names = rules.world.items.columns or [
                 f"feature {n + 1}" for n in range(len(vectors[0]))
             ]
@@ -144,6 +145,7 @@ def table_figures(
         }
         chain, *others = (chain for own in conditions.values() for chain in own.values())
         if others:
+            figures["notes"] = notes + ["A chain's speakers are pooled."] * ("speakers" in groups)
             return figures | sizes(speech) | {"chains": chain_figures(conditions, seed)}
         last = [*in_order(chain)][-1]
         figures |= one_chain(chain, seed)

@@ -119,6 +119,10 @@ def _meanings(
     texts = list(dict.fromkeys(columns[0]))
     are_ids = _are_ids(texts) or (has_ids and all(map(_IDS.fullmatch, texts)))
     parts = lists_in(texts) or {t: re.split("[.,] ?" if are_ids else " ", t) for t in texts}
+    symbols = [symbol for text in texts for symbol in parts[text] if isinstance(symbol, str)]
+    are_names = " ".join(symbols) == " ".join(texts) and len(set(symbols)) == len(symbols)
+    if are_names and not unordered:  # No part of one is in another, as with "ice cream".
+        parts = {text: [text] for text in texts}
     found = _attributes([parts[text] for text in texts], headings[0], table.source, unordered)
     return list(map(dict(zip(texts, found, strict=True)).__getitem__, columns[0]))
 

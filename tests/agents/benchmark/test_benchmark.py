@@ -88,6 +88,7 @@ def test_every_run_uses_its_budget_and_no_more(track, settings):
     ("flags", "message"),
     [
         ("--track reward --estimator gumbel", "by reward alone"),
+        ("--track reward --reward math:sqrt", "the game's rewards alone"),
         ("--arch lstm", "give a Policy"),
         ("--batch-size 60000", "budget"),
     ],
@@ -141,9 +142,9 @@ def test_a_users_policy_on_the_quick_preset(brica, tmp_path):
         assert "not comparable" in text
 
 
-def follower(share):
+def follower(share, seed=0):
     """It knows the labels of the teacher's words, and follows in a share of the episodes."""
-    options = TASKS["follow-maze"].options | {"observation": "tokens"}
+    options = TASKS["follow-maze"].options | {"observation": "tokens", "relabel": seed}
     env = brica_env.vector_env(1, **options)
     meant, places = env.rules.labels[SPEAKER].argsort(), env.encoder.places[LISTENER]
 
@@ -159,7 +160,7 @@ def follower(share):
 def report(tmp_path_factory):
     out = tmp_path_factory.mktemp("elsewhere")
     fast = {0: follower(0), 15_360: follower(0.85), 153_600: follower(1)}
-    slow = {0: follower(0), 40_000: follower(0.5), 100_000: follower(0.75)}
+    slow = {0: follower(0, 1), 40_000: follower(0.5, 1), 100_000: follower(0.75, 1)}
     scores = brica_agents.score_benchmark({"follow-maze": [fast, slow]}, out, name="a_b & <i>")
     return scores, out
 
@@ -180,6 +181,9 @@ def test_checkpoints_from_elsewhere_get_the_same_report(report):
     assert [step["success"] for step in run.values()] == [[0]] * 3 + [[0.5]] * 4 + [[0.75]] * 4
     with pytest.raises(InputError, match="already holds results"):
         brica_agents.score_benchmark({"follow-maze": follower(0)}, out)
+    for runs in [follower(0)] * 2, {0: follower(0), 9: follower(0, 1)}:
+        with pytest.raises(InputError, match="a `relabel` of its own"):
+            brica_agents.score_benchmark({"follow-maze": runs}, out / "other")
 
 
 @pytest.mark.slow

@@ -59,6 +59,24 @@ def test_stems_are_found_in_nine_words():
     assert "The test does not show that for size" in found.summary[0]
 
 
+def test_names_for_whole_meanings_are_no_grammar():
+    things = ["ice cream", *"bcdefghijk"]
+    table = pd.DataFrame(
+        [(t, f"w{n}") for n, t in enumerate(things)] * 20, columns=["meaning", "word"]
+    )
+    figures = explain(table, unit="words").figures
+    assert (figures["grammar"], len(figures["dictionary"])) == ("names", 11)
+
+
+def test_a_frequent_exception_counts_as_one_meaning():
+    rows = [(f"a{a}", f"b{b}", f"x{a} y{b}") for a, b in product(range(4), range(3))][1:] * 2
+    tables = (
+        pd.DataFrame(rows + [("a0", "b0", "z")] * n, columns=["a", "b", "word"]) for n in (2, 200)
+    )
+    rare, frequent = (explain(table).figures["held_out"]["attributes_read"] for table in tables)
+    assert rare == pytest.approx(frequent) == pytest.approx(11 / 12)
+
+
 @pytest.mark.parametrize(("shape", "verdict"), [((3, 3), "too small"), ((8, 8), "none")])
 def test_none_is_said_only_where_a_grammar_would_have_been_found(shape, verdict):
     figures = explained(Case("holistic", shape, "letters", seed=2)).figures
@@ -122,10 +140,14 @@ NAMES = ["ant", "bee", "cod", "dab", "elk", "fox"]
 APART = abs(np.subtract.outer(range(6), range(6)))
 
 
-@pytest.mark.parametrize("form", ["distances", "similarities", "triangle", "frame", "function"])
+@pytest.mark.parametrize(
+    "form", ["distances", "similarities", "triangle", "zeros", "frame", "function"]
+)
 def test_ratings_give_the_distances(form, tmp_path):
-    ratings = pd.DataFrame(9 - APART if form == "similarities" else APART, NAMES, NAMES)
-    given = tmp_path / "ratings.csv"
+    ratings = pd.DataFrame(
+        {"similarities": 9 - APART, "zeros": np.tril(9 - APART)}.get(form, APART), NAMES, NAMES
+    )
+    given = str(tmp_path / "ratings.csv")
     ratings.where(np.tri(6, dtype=bool) | (form != "triangle"))[::-1].to_csv(given, sep=";")
     given = {"frame": ratings, "function": lambda a, b: ratings[a["animal"]][b["animal"]]}.get(
         form, given
@@ -187,7 +209,7 @@ def test_several_chains_are_kept_apart_or_asked_about():
         explain(table, **COLUMNS)
     assert len(explain(table, **COLUMNS, chains="none").figures["chains"][0]["chains"]) == 1
     found = explain(table, **COLUMNS, chains="line")
-    assert "the number of different utterances falls (from 16 to 13, p = 0.02)" in found.summary[0]
+    assert "utterances goes from 16 to 13, at the same rate in each chain" in found.summary[0]
     assert found.html.count("<polyline") == 5 * (7 + 1)
     table["half"] = table["line"] < "c3"
     conditions = explain(table, **COLUMNS, chains="line", conditions="half").figures["chains"]
