@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-SIZES = 25_000, 50_000, 100_000, 200_000
+SIZES = 25_000, 100_000
 ATTRIBUTES, VALUES, WORDS, LENGTH = 6, 10, 30, 10
 
 
