@@ -73,7 +73,9 @@ def test_a_frequent_exception_counts_as_one_meaning():
     tables = (
         pd.DataFrame(rows + [("a0", "b0", "z")] * n, columns=["a", "b", "word"]) for n in (2, 200)
     )
-    rare, frequent = (explain(table).figures["held_out"]["attributes_read"] for table in tables)
+    rare, frequent = (
+        explain(table, unit="words").figures["held_out"]["attributes_read"] for table in tables
+    )
     assert rare == pytest.approx(frequent) == pytest.approx(11 / 12)
 
 
