@@ -19,7 +19,7 @@ from .slots import Slot
 LEVEL = 0.03
 """Of every test behind a sentence. It leaves room below 5% for tests that are only approximate."""
 FEW_UNITS = 12
-"""Beyond so many, there is power to spare, and the level falls with their root (Good 1982)."""
+"""Beyond so many, there is power to spare, and the level falls with their square root."""
 MOST_UNITS = 400
 MOST_WORDS = 40_000
 MOST_FORMS = 1000
@@ -79,7 +79,7 @@ class AssociationTest:
         return np.concatenate(best)
 
     def _p_values(self, best: NDArray[np.float32]) -> Floats:
-        """By the step-down maximum of Westfall and Young (1993).
+        """Adjusted by the step-down maximum of the attributes' z-scores (max-T).
 
         A meaning counts with the best of the concepts that it has, since ranges overlap.
         """

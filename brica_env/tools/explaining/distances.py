@@ -37,7 +37,7 @@ class Distances:
     """Those between any of some meanings.
 
     By default each attribute adds 1 if its values differ or, if it is ordered, their difference as
-    a share of the largest (Gower 1971). Numbers with fractions are ordered.
+    a share of the largest. Numbers with fractions are ordered.
 
     Attributes:
         scales: For each ordered attribute, a number for each value.
@@ -151,19 +151,19 @@ class _Ratings:
         given = source if hasattr(source, "notna") else user_path(source)
         table = read_table(given, TableOptions(header=True))
         self._source = table.source
-        names = list(table.columns)
-        order = names
-        if len(names) == len(table.lines) + 1:
-            order = table.columns[names.pop(0)]
-        if (
-            len(names) != len(table.lines)
-            or len(names) < 2
-            or {*map(_key, order)} != {*map(_key, names)}
-        ):
-            raise InputError(
-                f"{table.source} has {len(table.lines):,} rows of ratings that do not match"
-                f" its {len(names):,} columns; give each meaning a row and a column, by its name"
-            )
+        headings = {_key(heading): heading for heading in table.columns}
+        order = max(
+            table.columns.values(), key=lambda cells: len({*map(_key, cells)} & {*headings})
+        )
+        if as_numbers(filter(None, order)) and len(order) == len(
+            headings
+        ):  # Its rows have no names.
+            order = list(table.columns)
+        for name in (name for name in order if _key(name) not in headings):
+            raise InputError(f"{table.source} has a row for {name!r} and no such column; add it")
+        names = [heading for key, heading in headings.items() if key in {*map(_key, order)}]
+        if len(names) != len(order):
+            raise InputError(f"{table.source} has two rows for one meaning; keep one of them")
         self._rows = {_key(name): row for row, name in enumerate(order)}
         ratings = np.full((len(names), len(names)), np.nan)
         for name in names:
