@@ -76,9 +76,9 @@ methods = [m | {"method": f"{m['method']}, {track}"} for track in tracks for m i
 save_figure(report.curves(methods, {}), [HERE / "benchmark.png"])
 commands = [
     {"method": f"{own.method}, {own.track}", "command": f"`{own.command}`"}
-    | {"minutes a seed": f"{minutes[name]:.0f}"}
+    | {"minutes a seed": f"{minutes[name]:.0f}" if name in minutes else ""}
     for name, own in BASELINES.items()
-    if name in minutes
+    if any(method["method"] == f"{own.method}, {own.track}" for method in methods)
 ]
 tables = report.skills_table(methods), report.tasks_table(methods), pd.DataFrame(commands)
 texts = (
