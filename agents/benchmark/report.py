@@ -144,7 +144,7 @@ def curves(methods: list[Method], budgets: dict[str, int]) -> Figure:
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         ax.locator_params(axis="x", nbins=4)
         percent(ax, "test success" if ax in axes[:: len(TASKS) // 2] else "")
-    legend_below(picture, 8)
+    legend_below(picture)
     return picture
 
 
