@@ -6,7 +6,8 @@ The reward adds a small PPO term. The Listener's moves learn as `listener_loss` 
 
 A map holds far more than a few words can. So a Speaker that has `plans` recovers their routes in
 the place of its grids. Its planners get no label: a prior puts a route's ends on rare cells, and
-REINFORCE opens the gates along a route that earns more than was expected.
+REINFORCE opens the gates along a route that earns more than was expected. A bonus for certain steps
+makes a planner settle which end is the start.
 """
 
 from dataclasses import replace
@@ -100,7 +101,8 @@ def reconstruction_loss(
         for nth, plan in enumerate(plans):
             ends = rarity_of_ends(plan)
             rewarded = batch.advantages[batch.tensor(firsts)] * log_gates(plan)
-            loss = loss - ((ends + 1e-6).log() + rewarded).mean()
+            decided = ends.detach() * plan.route.amax(dim=2).mean(dim=1)
+            loss = loss - ((ends + 1e-6).log() + rewarded + decided).mean()
             parts[f"route {nth}"] = (plan.route > 0.4).float()  # The steps that it takes.
             weights[f"route {nth}"] = ends.detach().mean()  # With no clear ends it is no route.
     sizes = [part[0].numel() for part in parts.values()]
