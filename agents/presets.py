@@ -47,7 +47,15 @@ ALGORITHMS = {
 """The values of those keys that each name of an `algorithm` stands for."""
 WAYS = ("imitation", "gumbel", "reward", "autoencoder")
 """A game has a preset for each of these, and so may a network."""
-GAME_KEYS = [key for key in options_of(GameOptions) if key not in ("split_seed", "relabel")]
+_FOR_THE_RUN = (
+    "split_seed",
+    "split_sizes",
+    "relabel",
+    "exchanges",
+    "report_vocab_size",
+    "max_report_words",
+)
+GAME_KEYS = [key for key in options_of(GameOptions) if key not in _FOR_THE_RUN]
 _COMMON_KEYS = (
     *("epochs", "epoch_size", "batch_size", "samples", "teacher_forcing", "optimiser", "schedule"),
     *("algorithm", "loss", "auxiliary_loss", "lr", "weight_decay", "anneal"),

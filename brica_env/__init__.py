@@ -20,7 +20,7 @@ from .tools.text_agent import TextAgent
 from .tools.world_checks import check_world
 from .vocabulary import Vocabulary
 from .worlds import GroundedWorld, World
-from .worlds.maze import Maps, Maze, Tile
+from .worlds.maze import Maps, MapsInPlay, Maze, Tile
 
 __all__ = [
     "Agent",
@@ -32,6 +32,7 @@ __all__ = [
     "InputError",
     "Language",
     "Maps",
+    "MapsInPlay",
     "Maze",
     "PolicyAgent",
     "Role",

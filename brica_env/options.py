@@ -57,11 +57,11 @@ def checked_value(option: Field[Any], value: Any) -> Any:
     name = option.name
     kind = option.metadata["kind"]
     allowed = option.metadata["in"]
+    if CODE in allowed and is_code(value):
+        return value
     if option.metadata["check"]:
         return option.metadata["check"](value)
     if not allowed or (value is None and option.default is None):
-        return value
-    if CODE in allowed and is_code(value):
         return value
     if allowed == (CODE,):
         raise InputError(f"`{name}` must be a function or file.py:function, not {value!r:.80}")

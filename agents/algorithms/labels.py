@@ -53,7 +53,8 @@ def labelled(rollout: Rollout, learner: Learner, settings: Settings) -> RolloutB
     is_paid = as_array(buffer.rewards) + charged > 1e-4
     follows_paid = buffer.by_time(is_paid, False)[buffer.times - 1, buffer.episodes]
     has_gained = buffer.by_time(as_array(buffer.rewards)).cumsum(axis=0) > 1e-4
-    starts_anew = (buffer.rounds == 0) | has_gained[buffer.times, buffer.episodes]
+    is_first_walk = buffer.rounds == settings.exchanges - 1
+    starts_anew = is_first_walk | has_gained[buffer.times, buffer.episodes]
     says_nothing = ~is_paid & ~np.where(buffer.positions == 0, starts_anew, follows_paid)
 
     taken = functional.one_hot(buffer.actions, buffer.masks.shape[1]).bool()

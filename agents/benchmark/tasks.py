@@ -187,7 +187,18 @@ def _conditions(game: GameSpec) -> dict[str, object]:
     return (
         {"world": world.name, "language": language["name"]}
         | {key: getattr(world, key) for key in option_names(world)}
-        | {key: getattr(game, key) for key in ("split", "split_seed", "candidates")}
+        | {
+            key: getattr(game, key)
+            for key in (
+                "split",
+                "split_seed",
+                "split_sizes",
+                "candidates",
+                "exchanges",
+                "report_vocab_size",
+                "max_report_words",
+            )
+        }
         | {key: language[key] for key in language if key not in ("world", "name")}
         | {"holdout": game.world_settings.get("holdout", language.get("holdout"))}
         | {"max_words": rules.words.limit}

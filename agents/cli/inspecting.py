@@ -15,12 +15,12 @@ from brica_env.core.state import ROLE_NAMES
 from brica_env.errors import InputError, check_int
 from brica_env.io.files import user_path
 from brica_env.io.tables import TABLE_KEYS, TableOptions
-from brica_env.languages.base import SPLITS
 from brica_env.languages.registry import LANGUAGE_KEYS, SHAPING_KEYS
 from brica_env.options import options_of
 from brica_env.tools.explaining.tables import UNITS, TrialOptions
 from brica_env.tools.world_checks import Finding
 from brica_env.worlds.items import Items
+from brica_env.worlds.splits import SPLITS
 
 from .. import explaining
 from ..trained import catalogue, run_folder
@@ -168,7 +168,7 @@ def evaluate(args: Args) -> None:
     if args.attention:
         from ..reporting.plots import plot_attention
 
-        meanings = speaker.language.task(speaker.game.split_seed).corpus(args.split).meanings
+        meanings = speaker.game.task_of().corpus(args.split).meanings
         (middle,) = speaker.vocabulary.decode(meanings[None, len(meanings) // 2])
         plot_attention(speaker, args.trajectory or middle, args.attention)
     listener = _listener(args, speaker)

@@ -1,6 +1,7 @@
 """brica languages, corpus and demonstrations."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -122,8 +123,10 @@ def corpus(args: Args) -> None:
         if "speaker" not in agent.roles:
             raise InputError("this agent has only learned to listen; give a run with a Speaker")
         language = agent.language
-        split_seed = agent.game.split_seed if args.split_seed is None else args.split_seed
-        task = spoken_by(agent, language.task(split_seed), samples=args.samples is not None)
+        game = agent.game
+        if args.split_seed is not None:
+            game = replace(game, split_seed=args.split_seed)
+        task = spoken_by(agent, game.task_of(), samples=args.samples is not None)
     sampled = partial(sampled_pairs, language, samples=args.samples or language.samples, rng=rng)
     pairs_of = partial(all_pairs, language) if args.all else sampled
     counts = write_corpus(task, args.out, pairs_of, args.format)

@@ -143,7 +143,9 @@ def add_settings(parser: Any, names: Iterable[str], of: type = Config, /, **defa
         kind = about["kind"]
         text = about["help"]
         options = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
-        if kind is str and about["in"]:
+        if name in ("split_sizes", "frequencies"):
+            options["metavar"] = "|".join(["X,X,...", *about["in"]])
+        elif kind is str and about["in"]:
             options["metavar"] = "|".join(about["in"])
         elif name.endswith("_options"):
             flag = flag[:-1]
@@ -304,7 +306,11 @@ def load_agent(
         options = {"answers": args.answers, "max_calls": args.max_calls, "name": args.model_name}
         options |= {} if args.examples is None else {"examples": args.examples}
         return brica_env.TextAgent(
-            complete, game.built_language, split_seed=game.split_seed, **options
+            complete,
+            game.built_language,
+            split_seed=game.split_seed,
+            split_sizes=game.split_sizes,
+            **options,
         )
     machine: dict[str, Any] = {"backend": args.backend or "auto", "device": args.device or "cpu"}
     code = {"arch": args.arch, "trust": args.trust}

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..reporting.progress import NOTHING_HELD_OUT
+
 _RATES = {
     "Speaker accuracy": "speaker_accuracy",
     "Listener accuracy": "listener_accuracy",
@@ -43,6 +45,9 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
         if report.get(key) is not None:
             interval = "95% interval {:.1%} to {:.1%}".format(*report["intervals"][key])
             lines.append(f"{name:<24}{report[key]:>10.2%}   {interval}")
+    if "chance" in report:
+        lines.append(f"{'  with no words, at best':<24}{report['chance']:>10.2%}")
+    lines += _caveat(report)
     if "calls" in report:
         lines += [
             "",
@@ -71,6 +76,10 @@ def evaluation_text(report: Mapping[str, Any]) -> str:
     return "\n".join(lines) + matrices_text(report)
 
 
+def _caveat(report: Mapping[str, Any]) -> list[str]:
+    return [] if report.get("held_out", True) else ["", NOTHING_HELD_OUT]
+
+
 def _table(rows: list[dict[str, Any]], widths: Mapping[str, int]) -> str:
     """Some whole numbers of each row, and its rates."""
     heads = "".join(f"{key:>{width}}" for key, width in widths.items())
@@ -86,7 +95,8 @@ def matrices_text(summary: Mapping[str, Any]) -> str:
     """A population's matrices, each after a blank line. Nothing for any other run."""
     names = summary.get("speakers") or summary.get("members", [])
     shown = ((title, summary[key]) for key, title in _MATRICES.items() if key in summary)
-    return "".join(f"\n\n{title}\n{_matrix(names, rows)}" for title, rows in shown)
+    text = "".join(f"\n\n{title}\n{_matrix(names, rows)}" for title, rows in shown)
+    return text if summary.get("held_out", True) else text.replace("Held-out", "Training", 1)
 
 
 def cross_play_text(report: Mapping[str, Any]) -> str:
@@ -102,7 +112,7 @@ def cross_play_text(report: Mapping[str, Any]) -> str:
     ]
     means = {"within a run": report["own_success"], "across runs": report["cross_success"]}
     lines += [f"Mean {where}: {mean:.2%}" for where, mean in means.items() if mean is not None]
-    return "\n".join(lines)
+    return "\n".join(lines + _caveat(report))
 
 
 def catalogue_text(agents: Mapping[str, Mapping[str, Any]]) -> str:

@@ -88,7 +88,7 @@ class Config(GameOptions, BlankOptions, CorpusOptions, LanguageOptions):
     """
 
     split_seed: int | None = unset(GameOptions, "split_seed")  # type: ignore[assignment]
-    distractors: str | None = unset(GameOptions, "distractors")  # type: ignore[assignment]
+    distractors: Code | None = unset(GameOptions, "distractors")  # type: ignore[assignment]
     data: str | os.PathLike[str] | None = task(None, "a file or folder of pairs, instead")
 
     arch: str | type | None = network(

@@ -17,13 +17,25 @@ EPOCHS = 10
 EPISODES_AN_EPOCH = 1280
 BATCH = 64
 LEARNING_RATE = 0.006
-KEPT = ("candidates", "distractors", "augment", "split_seed", "relabel")
+KEPT = (
+    "candidates",
+    "distractors",
+    "augment",
+    "split_seed",
+    "split_sizes",
+    "relabel",
+    "exchanges",
+    "report_vocab_size",
+    "max_report_words",
+)
 CURVES = ("train_success", "success", "success_shuffled")
 
 
 def ease_of_transfer(speaker: Agent, seed: int = 0, **changes: Any) -> dict[str, Any]:
     """The learning curve of a new Listener, and its mean."""
     _, rows = new_listener(speaker, game_of([speaker], None, changes), seed)
+    if not rows[0].get("held_out", True):
+        rows = [row | {"success": None} for row in rows]
     curve = [
         {"episodes": row["epoch"] * EPISODES_AN_EPOCH} | {key: row[key] for key in CURVES}
         for row in rows

@@ -14,6 +14,7 @@ from torch.nn import functional
 from brica_env import GameSpec
 from brica_env.core.game import Game
 from brica_env.core.state import END, FIRST_ACTION
+from brica_env.errors import InputError
 from brica_env.worlds.grounded.states import RESERVED
 from brica_env.worlds.items.game import ItemsGame
 from brica_env.worlds.maze.game import MazeGame
@@ -87,7 +88,12 @@ class GivenRoutePolicy(Policy):
                 return
             if isinstance(rules, MazeGame):
                 is_plain_maze = rules.world.is_plain
-                self.side = rules.world.size if is_speaker else rules.world.view
+                rows, columns = rules.world.shape
+                if rows != columns or rules.world.has_mechanics:
+                    raise InputError(
+                        "`given_routes` needs square maps without `after_move`; leave it out"
+                    )
+                self.side = rows if is_speaker else rules.world.view
                 features = shapes["cells"][2] if "cells" in shapes else PIXEL_FEATURES
             if "image" in shapes:
                 tile = shapes["image"][0] // self.side

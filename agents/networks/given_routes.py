@@ -220,7 +220,7 @@ class RouteFinder(nn.Module):
     def forward(self, turns: Observation) -> Tensor:
         board = self._board
         tiles = board.tiles
-        codes = _walled(turns, board.maze.size)
+        codes = _walled(turns, board.maze.shape[0])
         starts = (codes >= tiles.listener).argmax(axis=1)
         kinds = codes % tiles.kinds
         is_marked = codes % tiles.listener >= tiles.goal

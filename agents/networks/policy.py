@@ -109,10 +109,8 @@ class Policy(torch.nn.Module):
 
 def plain_rules(game: GameSpec) -> Game:
     """The rules of a game for a turn on its own, which has no channel and is not paid."""
-    quiet: dict[str, Any] = {"channel": None, "report_channel": None, "substitution": 0}
-    return make_game(
-        replace(game, deletion=0, split="train", reward="sparse", length_weights=None, **quiet)
-    )
+    quiet: dict[str, Any] = {"deletion": 0, "substitution": 0, "length_weights": None}
+    return make_game(replace(game.without_code(), split="train", reward="sparse", **quiet))
 
 
 def training_sample(rules: ItemsGame) -> Tensor:
@@ -141,8 +139,8 @@ class ObservationEncoder:
         self._tiles = None
         if isinstance(pixels := encoder_for(rules), Pixels):
             self._tiles = pixels.tiles[role].astype(np.float32) / 255
-            side = self.shapes.pop("cells")[0] * self._tiles.shape[1]
-            self.shapes["image"] = side, side, 3
+            height, width, _ = self.shapes.pop("cells")
+            self.shapes["image"] = height * self._tiles.shape[1], width * self._tiles.shape[1], 3
         self._tables: dict[tuple[str, torch.device], Tensor] = {}
 
     def ids(self, view: View, rows: Indices) -> Tensor:

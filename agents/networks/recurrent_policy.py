@@ -1,7 +1,7 @@
 """The built-in `Policy`. It gets the shapes of what it sees, and knows nothing of any world."""
 
 from collections.abc import Mapping, Sequence
-from math import prod, sqrt
+from math import gcd, prod, sqrt
 from typing import Any, ClassVar
 
 import torch
@@ -64,7 +64,7 @@ class RecurrentPolicy(Policy):
         eye = None
         if sample is not None and shapes.keys() & {"item", "candidates"}:
             eye = ItemEncoder(self.new_encoder(sample), sample, is_picture=sample.ndim == 4)
-        if "candidates" in shapes:
+        if "candidates" in shapes and "report" not in shapes:
             size = eye.size if eye else prod(shapes["candidates"][1:])
             self.pointer = Pointer(eye, size, prod(shapes["utterance"]), 2 * hidden, 2 * width)
             return
@@ -80,10 +80,11 @@ class RecurrentPolicy(Policy):
         self.given = [name for name in shapes if name not in {*unread, *grids}]
         given = sum(prod(shapes[name]) for name in self.given)
         if "image" in grids:
-            side = grids["image"][0]
+            height, across, _ = grids["image"]
+            side = gcd(height, across)
             patch = next(size for size in range(PATCH, side + 1) if side % size == 0)
             self.patches = nn.Conv2d(3, PATCH_FEATURES, patch, stride=patch, bias=False)
-            grids["image"] = side // patch, side // patch, PATCH_FEATURES
+            grids["image"] = height // patch, across // patch, PATCH_FEATURES
 
         longest, moves = shapes["trajectory"]
         window = 5 if "report" in shapes else 1

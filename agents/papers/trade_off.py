@@ -1,115 +1,73 @@
-"""Does communication trade case marking against word order, as in NeLLCom?"""
+"""Word order against case marking, at the protocol of NeLLCom (Lian, Bisazza and Verhoef 2023)."""
+
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from brica_env.drawing import PALETTE
-
-from ..reporting.plots import band, panels, percent
-from ..studies.claims import Check, Claim, Statistic, minus, pooled_correlation, select
-from ..studies.study import Plan, Study, Trial
+from brica_agents import NeuralAgent
+from brica_agents.studies import Check, Claim, Plan, Study, Trial, after, band, minus, panels
+from brica_env import Episodes
 
 FIXED = {"name": "fixed", "world": "scenes", "orders": "SOV"}
 FLEXIBLE = {"name": "flexible", "world": "scenes", "orders": "SOV OSV"}
 """Both mark the object in two utterances of three."""
-CURVES = {"sampled_marked": "utterances with a marker", "sampled_success": "success of samples"}
+CURVES = {
+    "sampled_marked": "share with a marker",
+    "sampled_order_entropy": "entropy of the order (bits)",
+    "sampled_success": "success",
+}
+AGENTS: dict[str, Any] = {"speaker_arch": "gru", "listener_arch": "gru"}
+AGENTS |= {f"{role}_arch_options": {"attention": "none"} for role in ("speaker", "listener")}
+LEARNING: dict[str, Any] = {"split_sizes": (2 / 3, 0, 1 / 3), "epoch_size": 480, "batch_size": 32}
+LEARNING |= {"samples": 1, "patience": 0, "optimiser": "adam", "lr": 0.01, "entropy_bonus": 0}
+
+
+def understanding(played: Episodes, speaker: NeuralAgent, listener: NeuralAgent) -> Any:
+    """The Speaker's reward is the log-probability that the Listener gives to the meaning."""
+    return listener.log_prob("listener", played.heard, played.targets)
 
 
 def trials(plan: Plan) -> list[Trial]:
-    return plan.trials(
-        [FIXED, FLEXIBLE],
-        plan.pick(2, 12, 20),
-        speaker_arch="gru",
-        listener_arch="gru",
-        hidden=plan.pick(16, 32, 128),
-        epochs=plan.pick(3, 30, 60),
-        patience=0,
-        lr=0.01,
-        communication_epochs=plan.pick(1, 10, 30),
-        communication_lr=0.003,
-        samples=4,
-        entropy_bonus=0,
-    )
+    epochs = plan.pick(3, 60, 60)
+    sizes = {"hidden": plan.pick(16, 128, 128), "epochs": epochs, "communication_epochs": epochs}
+    settings = AGENTS | LEARNING | sizes | {"communication_lr": 0.01, "reward": understanding}
+    return plan.trials([FIXED, FLEXIBLE], plan.pick(2, 5, 20), **settings)
 
 
 def figure(results: pd.DataFrame) -> Figure:
-    drawn, (*curves, plane) = panels(1, 3)
-    for (language, rows), colour in zip(results.groupby("language"), PALETTE, strict=False):
-        for ax, column in zip(curves, CURVES, strict=True):
-            band(ax, rows, "epoch", column, str(language), color=colour)
-        for phase, face in ("learning", "white"), ("communication", colour):
-            ends = _ends(rows, phase)
-            points = ends["sampled_marked"], ends["sampled_order_entropy"]
-            plane.plot(*points, "o", mec=colour, mfc=face, label=f"{language}, after {phase}")
-    for ax, label in zip(curves, CURVES.values(), strict=True):
-        ax.axvline(select(results, phase="learning")["epoch"].max() + 0.5, color="#cccccc")
-        ax.set_xlabel("epoch: learning, and then communication")
-        percent(ax, label)
-    plane.set(xlabel="share with a marker", ylabel="word-order entropy (bits)", xlim=(-0.03, 1.03))
-    curves[0].legend(frameon=False, fontsize="small", loc="lower center")
-    plane.legend(fontsize="x-small", loc="center left")
-    plane.set_xticks([0, 0.25, 0.5, 0.75, 1])
+    drawn, axes = panels(1, len(CURVES))
+    for ax, (column, label) in zip(axes, CURVES.items(), strict=True):
+        for language, rows in results.groupby("language"):
+            band(ax, rows, "epoch", column, str(language))
+        ax.axvline(results["epoch"][results["phase"] == "learning"].max() + 0.5, color="#cccccc")
+        ax.set(xlabel="epoch: learning, and then communication", ylabel=label, ylim=(-0.03, 1.1))
+    axes[-1].legend(loc="lower right")
     return drawn
 
 
-def _ends(results: pd.DataFrame, phase: str) -> pd.DataFrame:
-    """Each run's last epoch of a phase."""
-    return select(results, phase=phase).sort_values("epoch").groupby("run").tail(1)
+def more_marking(phase: str) -> Any:
+    return minus(*(after(phase, "sampled_marked", language=name) for name in ("flexible", "fixed")))
 
 
-def after(phase: str, column: str, language: str) -> Statistic:
-    return lambda rows: _ends(select(rows, language), phase).groupby("seed")[column].mean()
+def by_talking(column: str, language: str) -> Any:
+    return minus(*(after(p, column, language=language) for p in ("communication", "learning")))
 
 
-def more_marking(phase: str) -> Statistic:
-    return minus(*(after(phase, "sampled_marked", name) for name in ("flexible", "fixed")))
-
-
-def by_talking(column: str, language: str) -> Statistic:
-    return minus(*(after(phase, column, language) for phase in ("communication", "learning")))
-
-
-def across_pairs(results: pd.DataFrame) -> "pd.Series[float]":
-    correlation = pooled_correlation("sampled_order_entropy", "sampled_marked", within="language")
-    return correlation(select(results, "flexible"))
-
-
-CLAIMS = [
-    Claim(
-        "learning",
-        "After learning alone, flexible and fixed order are marked equally often.",
-        [Check("marking: flexible - fixed", more_marking("learning"), above=-0.1, below=0.1)],
-    ),
-    Claim(
-        "trade-off",
-        "After communication, flexible order is marked more often than fixed order.",
-        [
-            Check("marking: flexible - fixed", more_marking("communication"), above=0),
-            Check("change of marking, fixed", by_talking("sampled_marked", "fixed")),
-            Check("change of marking, flexible", by_talking("sampled_marked", "flexible")),
-        ],
-    ),
-    Claim(
-        "regularity",
-        "Communication makes flexible order more regular, and better understood.",
-        [
-            Check(
-                "change of order entropy", by_talking("sampled_order_entropy", "flexible"), below=0
-            ),
-            Check("change of success", by_talking("sampled_success", "flexible"), above=0),
-        ],
-    ),
-    Claim(
-        "pairs",
-        "Among pairs that learned flexible order, those with freer order mark more.",
-        [Check("correlation of order entropy and marking", across_pairs, above=0)],
-    ),
+MATCHING = [Check("marking: flexible - fixed", more_marking("learning"), above=-0.1, below=0.1)]
+TRADE_OFF = [
+    Check("marking: flexible - fixed", more_marking("communication"), above=0),
+    Check("change of marking, fixed", by_talking("sampled_marked", "fixed")),
+    Check("change of marking, flexible", by_talking("sampled_marked", "flexible")),
 ]
-STUDY = Study(
-    "trade-off",
-    "Word order against case marking",
-    trials,
-    figure,
-    CLAIMS,
-    curves=[*CURVES, "sampled_order_entropy"],
-)
+REGULARITY = [
+    Check("change of order entropy", by_talking("sampled_order_entropy", "flexible"), below=0),
+    Check("change of success", by_talking("sampled_success", "flexible"), above=0),
+]
+CLAIMS = [
+    Claim("learning", "After learning alone, both orders are marked equally often.", MATCHING),
+    Claim("trade-off", "After communication, flexible order is marked more often.", TRADE_OFF),
+    Claim("regularity", "Communication makes flexible order more regular and clear.", REGULARITY),
+]
+TITLE = "Word order against case marking"
+STUDY = Study("trade-off", TITLE, trials, figure, CLAIMS, curves=list(CURVES))

@@ -21,7 +21,7 @@ from brica_env.languages.base import world_of
 
 from ..agent import NeuralAgent
 from ..networks import evaluating
-from .progress import MEASURED, Row
+from .progress import MEASURED, NOTHING_HELD_OUT, Row
 
 GREY = "#777777"
 ROLES = {"speaker_accuracy": "Speaker", "listener_accuracy": "Listener"}
@@ -146,21 +146,25 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
     taught = epochs[~epochs["phase"].str.startswith("communication")]
     is_passed_on = len(summaries) > 1 and not language.has_teacher
     sampled = {f"sampled_{name}": style for name, style in _SHARES.items()}
+    where = "training" if "held_out" in epochs else "held-out"
+    successes = {k: own for k, own in _SUCCESS.items() if k != "success" or where == "held-out"}
+    if not talks and where == "training":
+        successes["success"] = _SUCCESS["train_success"]
     candidates: list[tuple[str, pd.DataFrame, Curves]] = [
         (
             "success together",
             epochs if talks or is_passed_on or "valid_success" in epochs else epochs[:0],
-            _SUCCESS,
+            successes,
         ),
         ("reward an episode", epochs, {"reward": ("", "black")}),
-        ("held-out accuracy", epochs, _ACCURACY),
+        (f"{where} accuracy", epochs, _ACCURACY),
         (
             "agreement with the parent",
             taught[:0] if language.has_teacher else taught,
             _AGREEMENT,
         ),
         ("training loss", taught[taught["loss"] != 0], {"loss": ("", "black")}),
-        ("held-out perplexity", epochs, _PERPLEXITY),
+        (f"{where} perplexity", epochs, _PERPLEXITY),
         ("share of sampled utterances", epochs, sampled),
         ("words an utterance", epochs if talks else epochs[:0], {"greedy_length": ("", "black")}),
         ("topographic similarity", epochs, {"topsim": ("", "black")}),
@@ -191,10 +195,10 @@ def plot_run(rows: list[Row], summaries: list[Row], language: Language, path: Pa
             partial(_drift, "share of utterances", kept, _SHARES),
         ]
     if "understanding" in summaries[-1]:
-        painters.append(partial(_understanding, summaries[-1]))
+        painters.append(partial(_understanding, where, summaries[-1]))
     columns = 2 if len(painters) == 4 else min(3, len(painters))
     figure, axes = panels(math.ceil(len(painters) / columns), columns)
-    figure.suptitle(plain(language.name))
+    figure.suptitle(plain(language.name) + f"\n{NOTHING_HELD_OUT}" * (where == "training"))
     for paint, ax in zip(painters, axes, strict=False):
         paint(ax)
         if entries := len(ax.get_legend_handles_labels()[0]):
@@ -218,9 +222,9 @@ def _by_epoch(label: str, epochs: pd.DataFrame, curves: Curves, last: int, ax: A
         ax.axvline(start - 0.5, color="#cccccc", linewidth=0.8)
     several = epochs["generation"].max() > 0
     ax.set(ylabel=label, xlabel="epoch, one generation after another" if several else "epoch")
-    if label in ("training loss", "held-out perplexity"):
+    if label == "training loss" or curves.keys() <= _PERPLEXITY.keys():
         ax.set_yscale("log")
-    elif len(curves) > 1 or label in ("held-out accuracy", "convergence"):
+    elif len(curves) > 1 or label == "convergence" or curves.keys() <= _ACCURACY.keys():
         percent(ax, label)
 
 
@@ -236,14 +240,14 @@ def _drift(label: str, kept: pd.DataFrame, curves: Curves, ax: Axes) -> None:
         percent(ax, label)
 
 
-def _understanding(summary: Row, ax: Axes) -> None:
+def _understanding(where: str, summary: Row, ax: Axes) -> None:
     """Who understands whom, at the end."""
     matrix = np.array(summary["understanding"])
     ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
     down, across = (np.arange(0, size, math.ceil(size / 12)) for size in matrix.shape)
     ax.set(xticks=across, xticklabels=across + 1, yticks=down, yticklabels=down + 1)
     ax.set(xlabel="Listener", ylabel="Speaker")
-    ax.set_title("held-out success (%)", size="medium")
+    ax.set_title(f"{where} success (%)", size="medium")
     ax.grid(False)
     for (row, column), value in np.ndenumerate(matrix if max(matrix.shape) <= 8 else matrix[:0]):
         ink = "white" if value > 0.55 else "black"

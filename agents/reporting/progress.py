@@ -18,6 +18,7 @@ MEASURED = "measured"
 IGNORES_WORDS = (
     "The Listener gains nothing from the words: success is {:.1%}, and {:.1%} with shuffled words."
 )
+NOTHING_HELD_OUT = "Nothing is held out, so every figure is on training meanings."
 SOUND = 0.1
 """The time left is not given before this share of the work is done."""
 LOG_EVERY = 10.0
@@ -32,16 +33,18 @@ def duration(seconds: float) -> str:
 def headline(row: Mapping[str, Any]) -> str:
     """The main figures of an epoch, for people."""
     whose = f"{' with '.join(row['agents'])}: " if "agents" in row else ""
+    holds_out = row.get("held_out", True)
+    where = "held-out" if holds_out else "on training meanings,"
     if row["phase"].startswith("communication"):
         text = f"{whose}success {row['train_success']:.2%} in training"
         text += _control(row, "train_success")
-        if row["success"] is not None:
+        if row["success"] is not None and holds_out:
             text += f", {row['success']:.2%} held out{_control(row, 'success')}"
         return text
     success = row.get("success")
     together = None if success is None else f"success {success:.2%}{_control(row, 'success')}"
     if together and "valid_success" in row:  # In a maze, the teacher is not the best partner.
-        return f"{whose}held-out {together}"
+        return f"{whose}{where} {together}"
     has_grammar = row["speaker_accuracy"] is not None or row["listener_accuracy"] is not None
     against = "" if has_grammar else "parent_"
     scores = {
@@ -51,7 +54,7 @@ def headline(row: Mapping[str, Any]) -> str:
     text = f"{'agreement' if against else 'accuracy'}: {shown or 'not measured'}"
     if together and against:
         text = f"{text}; {together}" if shown else together
-    return f"{whose}held-out {text}"
+    return f"{whose}{where} {text}"
 
 
 def success_and_control(row: Mapping[str, Any]) -> tuple[float | None, float | None]:

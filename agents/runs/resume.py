@@ -44,7 +44,7 @@ Digests = dict[str, str]
 """By the setting that names the code."""
 MACHINE = ("backend", "device", "threads", "max_calls")
 """Settings that change a result by rounding at most."""
-_INHERITED = (*NETWORK_KEYS, "given_routes", "split_seed", "observation")
+_INHERITED = (*NETWORK_KEYS, "given_routes", "split_seed", "split_sizes", "observation")
 
 
 def resolve(config: Config, out: Path | None = None) -> Settings:
@@ -112,7 +112,13 @@ def _from_start(config: Config, earlier: Run | None) -> tuple[Config, Row]:
     config = replace(config, **own)
     networks = Settings.layered(config, {"start": inherited})
     if has_policies(networks) and config.candidates is None:  # They are part of what it sees.
+        if config.distractors is None:
+            source.refuse_code("distractors", stored["distractors"])
         inherited |= {key: stored[key] for key in ("candidates", "distractors")}
+    if has_policies(networks):
+        inherited |= {
+            key: stored[key] for key in ("exchanges", "report_vocab_size", "max_report_words")
+        }
     return config, inherited
 
 
@@ -255,6 +261,7 @@ def _stored_value(key: str, value: Any) -> Any:
         return {n: {k: _stored_value(k, v) for k, v in c.items()} for n, c in value.items()}
     if key in ARCH_KEYS and value is not None:
         return name_of_architecture(find_architecture(value))
+    value = list(value) if key == "split_sizes" and value else value
     return stored_code(key, value) if key in FUNCTION_KEYS else value
 
 

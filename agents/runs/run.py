@@ -195,7 +195,7 @@ class Run(RunFolder):
         if not migrations.communicates(settings):  # A `Config` refuses what would have no effect.
             settings |= dict.fromkeys(migrations.FORMER_DEFAULTS)
         for key in () if trust else GAME_FUNCTION_KEYS:
-            if settings[key] is not None:
+            if is_code(settings[key]):
                 settings[key] = Withheld(self._refusal(settings[key], key))
         own: dict[str, Any] = dict.fromkeys(("language", "data", "world", "world_options"))
         if self.settings.get("holdout") and "holdout" in sources_of(settings):

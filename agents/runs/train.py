@@ -26,6 +26,7 @@ from ..presets import phase_of, with_changes
 from ..reporting.plots import plot_run
 from ..reporting.progress import (
     IGNORES_WORDS,
+    NOTHING_HELD_OUT,
     Meter,
     Row,
     headline,
@@ -107,7 +108,7 @@ def train(
         warnings.warn("`from_generation` goes beyond the last of `generations`", stacklevel=2)
     language = settings.founding
     rules = make_game(settings.spec)
-    task = language.task(settings.split_seed) if language.has_corpus else None
+    task = settings.spec.task_of(language) if language.has_corpus else None
     founders = _founders(settings, task) if task else [None]
     method = checked_method(settings, rules)  # Bad settings fail before anything is written.
     steps: Function = recipes.learn_and_communicate
@@ -125,6 +126,8 @@ def train(
             meter.note(language.summary)
         for line in rules.summary(method):
             meter.note(line)
+        if not rules.holds_out:
+            meter.note(NOTHING_HELD_OUT)
         if (
             config.start
             and not run.generations_started
@@ -268,5 +271,5 @@ def _founders(config: Settings, founding: Task) -> list[Task | None]:
             raise InputError(
                 f"the founder {own.name} does not fit into {common.name}; leave out `language`"
             )
-        tasks.append(own.task(config.split_seed))
+        tasks.append(config.spec.task_of(own))
     return tasks or [founding]

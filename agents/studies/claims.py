@@ -197,6 +197,25 @@ def at_generation(
     return statistic
 
 
+def after(phase: str, column: str, **labels: Label) -> Statistic:
+    """A figure at the end of a phase.
+
+    Args:
+        phase: "learning" or "communication", or "probe" for what the study's `probe` returned.
+        column: The figure. Each run counts with the last of its rows that has one.
+        **labels: Columns to select on, such as `attention="dot"`.
+
+    Returns:
+        A statistic: a function from the results table to one value a seed.
+    """
+
+    def statistic(results: pd.DataFrame) -> "pd.Series[float]":
+        rows = select(results, phase=phase, **labels).sort_values(["generation", "epoch"])
+        return rows.groupby(["seed", "run"])[column].last().groupby("seed").mean()
+
+    return statistic
+
+
 def minus(first: Statistic, second: Statistic) -> Statistic:
     """A difference, paired by seed.
 

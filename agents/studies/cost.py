@@ -94,7 +94,7 @@ def seconds(settings: Settings) -> float:
     network = new_network(blueprint(settings.network_in(0), role), rules.spec, 0)
     assert isinstance(network, Seq2Seq)
     if isinstance(network, InContext):  # Each test item is said, and heard twice.
-        calls = 3 * len(language.task(settings.split_seed).test.meanings) + len(network.meanings)
+        calls = 3 * len(settings.spec.task_of(language).test.meanings) + len(network.meanings)
         return _CALL * calls * (settings.generations + 1)
     backend = backend_name(network, settings)
     backend = "torch" if fused_obstacle(settings.learning(0)) else backend

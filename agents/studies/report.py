@@ -14,6 +14,7 @@ from brica_env.errors import InputError
 from brica_env.io.files import write_atomically
 
 from ..reporting.plots import save_figure
+from ..reporting.progress import NOTHING_HELD_OUT
 from ..reporting.tables import labelled, markdown, write_table
 from ..runs.storage import DamagedError, read_json, write_json
 from .claims import INCONCLUSIVE, NEGLIGIBLE, NOT_REPLICATED, REPLICATED
@@ -71,6 +72,8 @@ def _analyse(study: Study, folder: Path) -> dict[str, Any]:
     figure = study.figure(results)
     context = {"study": study.name, "preset": about["preset"], "evidence": evidence}
     context |= {key: about[key] for key in ("changes", "unfinished")}
+    if "held_out" in results and results["held_out"].notna().all():
+        figure.supxlabel(NOTHING_HELD_OUT, size="small")
     if not evidence:  # The checks are still shown, but they decide nothing.
         figure.suptitle(NO_EVIDENCE, color="#b3261e", size=10)
         context["verdict"] = INCONCLUSIVE

@@ -96,7 +96,7 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         "max_segments": None,
     }
     if language.has_corpus:
-        task = language.task(config.split_seed)
+        task = language.task(config.split_seed)  # Other `split_sizes` have the same meanings.
         corpora = [corpus for corpus in (task.train, task.valid, task.test) if corpus]
         about["trajectories"] = sum(len(corpus.meanings) for corpus in corpora)
         about["max_segments"] = int(segment_counts(task.test.meanings).max())

@@ -119,7 +119,7 @@ class Plan:
     def trials(
         self,
         languages: Sequence[LanguageLike],
-        seeds: int | Callable[[LanguageLike], int],
+        seeds: int | Callable[[Any], int],
         labels: Mapping[str, Any] | None = None,
         grid: Sequence[Mapping[str, Any]] = (),
         **settings: object,
@@ -127,7 +127,7 @@ class Plan:
         """A trial for each language and each of `seeds` seeds, with the user's changes applied.
 
         Args:
-            languages: The study's own.
+            languages: The study's own. With none, the settings name a `world`, which has one.
             seeds: How many, or a function that says so for a language.
             labels: Columns that set these trials apart from the study's others.
             grid: Settings to choose among, on validation.
@@ -143,7 +143,7 @@ class Plan:
         points = [point for i, point in enumerate(points) if point and point not in points[:i]]
         return [
             Trial(Config(**{**own, "language": language, "seed": seed}), labels or {}, points)
-            for language in self.languages or languages
+            for language in self.languages or languages or [None]
             for seed in self.seeds or range(seeds(language) if callable(seeds) else seeds)
         ]
 
@@ -195,7 +195,7 @@ class Study:
             language = trial.settings.founding
             if not (language.has_corpus or self.needs_segments):
                 continue
-            task = language.task(trial.settings.split_seed)
+            task = trial.settings.spec.task_of(language)
             some = task.test.meanings[:1]
             name = task.language.name
             if self.needs_segments and task.language.align(some, np.zeros_like(some)) is None:

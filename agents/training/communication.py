@@ -180,6 +180,7 @@ class CommunicationEvaluator:
         row = _means(
             [self._evaluator(agent) | self._evaluator.speech(agent) for agent in self.wholes]
         )
+        row |= {} if self._evaluator.rules.holds_out else {"held_out": False}
         row |= self._mean_scores("train", "train_", self._are_partners)
         row["valid_success"] = self._mean_scores("valid", "", self._are_partners, False)["success"]
         if self._are_partners.size > 1:

@@ -85,7 +85,7 @@ class Evaluator:
             trials |= shuffled(trials["success"], *test.players(agents), rng)
         row: Row = dict.fromkeys(("speaker_accuracy", "listener_accuracy"))
         row |= dict.fromkeys(("success", "success_shuffled") if "speaker" in agent.roles else ())
-        row |= _means(trials)
+        row |= _means(trials) | ({} if self.rules.holds_out else {"held_out": False})
         for prefix, eval_set in self.taught.items():
             together = has_both and prefix == "valid_" and not self.rules.lists_meanings
             row |= _means(eval_set.measure(agents, rng, together).trials, prefix)
@@ -136,10 +136,10 @@ class Evaluator:
         """In communication: topsim and, where meanings have frequencies, the lengths by rank."""
         train = self._always("train")
         row: Row = train.topsim(self.first_words(agent, "train"))
-        if isinstance(train, CorpusSet) and not train.rules.frequencies.uniform:
-            by_rank = np.argsort(train.rules.frequencies.ranks)[:EPOCH_UTTERANCES]
+        if isinstance(train, CorpusSet) and (probs := train.rules.frequencies.probs) is not None:
+            by_rank = np.argsort(-probs, kind="stable")[:EPOCH_UTTERANCES]
             words = lengths(agent.speak(train.corpus.meanings[by_rank]))
-            row["length_rank_correlation"] = correlation_of(np.arange(len(words)), words)
+            row["length_rank_correlation"] = correlation_of(-probs[by_rank], words)
             for rank in 2 ** np.arange(len(words).bit_length()):
                 row[f"length_from_rank_{rank}"] = float(words[rank - 1 : 2 * rank - 1].mean())
         return row
@@ -224,7 +224,7 @@ _RESERVED = {
     *("examples", "study", "run", "language", "seed", "child_seed", "arch", "hidden", "batch_size"),
     *("trajectories", "max_segments", "kept", "members", "understanding", "similarity", MEASURED),
     *("valid_speaker_accuracy", "valid_listener_accuracy", "ignores_words", "game", "agents"),
-    *("speakers", "listeners", "budget_used"),
+    *("speakers", "listeners", "budget_used", "held_out"),
 }
 """Columns that the log, a summary or a study's table adds to a row."""
 

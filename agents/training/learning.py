@@ -119,7 +119,7 @@ def make_lessons(
     rng = Stream.BOTTLENECK.rng(settings.seed_of(generation), generation)
     evaluator = Evaluator(rules, settings, generation, agent.has_policy)
     if isinstance(rules, ReconstructionGame):
-        taught = task or rules.language.task(settings.split_seed)
+        taught = task or rules.task
         if parents:
             taught = taught_by(parents, taught, settings)
         if all(agent.part(role).text_agents for role in agent.roles):

@@ -37,8 +37,9 @@ def bottleneck(rules: ReconstructionGame, share: float, rng: np.random.Generator
     if share == 1:
         return None
     rows = len(rules.corpus.meanings)
-    probs = None if rules.frequencies.uniform else rules.frequencies.probs
-    return rng.choice(rows, max(1, round(share * rows)), replace=False, p=probs)
+    probs = rules.frequencies.probs
+    drawable = rows if probs is None else np.count_nonzero(probs)
+    return rng.choice(rows, max(1, round(share * drawable)), replace=False, p=probs)
 
 
 class Budget:
@@ -91,7 +92,7 @@ class EpochSampler(Budget):
         self._channel = rules.channel
         self._settings = settings
         self._rows = np.arange(len(corpus.meanings))
-        self._probs = None if rules.frequencies.uniform else rules.frequencies.probs
+        self._probs = rules.frequencies.probs
         if told is not None:
             self._rows = told
             if self._probs is not None:
@@ -106,7 +107,8 @@ class EpochSampler(Budget):
 
     def examples(self, count: int, rng: np.random.Generator) -> tuple[Tokens, Tokens]:
         """For a prompt: some different trajectories, each with an utterance, perhaps misheard."""
-        rows = rng.choice(self._rows, min(count, len(self._rows)), replace=False, p=self._probs)
+        drawable = len(self._rows) if self._probs is None else np.count_nonzero(self._probs)
+        rows = rng.choice(self._rows, min(count, drawable), replace=False, p=self._probs)
         said = self._channel(self._corpus.sample(rows, 1, rng)[:, 0], rng)
         return self._corpus.meanings[rows], said
 

@@ -11,6 +11,7 @@ from ..arrays import Hashes, Indices, Mask, Tokens, widen
 from ..errors import InputError
 from ..languages.base import Role
 from ..worlds.perceived import Perceived, Situations
+from ..worlds.splits import SPLITS
 from .parts import Count, OwnRole, Part, Symbols
 from .pressures import Channel, CostSchedule, LengthWeights, relabelling
 from .spec import GameSpec
@@ -55,7 +56,8 @@ class Game(ABC):
         spec: The game.
         answers: What the Listener outputs in its turn. By default it is the language's moves.
         reports: What the Listener can say before each round. By default it says nothing.
-        rounds: The most rounds in an episode.
+        rounds: The most rounds in which the Listener acts. In any that `exchanges` puts before
+            those, its turn is one step in which it only listens.
         moves: What targets and walks are made of. By default it is the language's moves.
 
     Attributes:
@@ -81,6 +83,8 @@ class Game(ABC):
     can_fail = False
     """Whether a move can end an episode."""
     can_augment = False
+    can_ask = False
+    """Whether options can give the Listener words, and exchanges before it acts."""
     best_by_reward = "autoencoder"
     """The algorithm with which policies learn it best from nothing but its reward."""
     is_plain = True
@@ -102,7 +106,7 @@ class Game(ABC):
         self.spec = spec
         self.language = spec.built_language
         self.world = spec.built_world
-        self.rounds = rounds
+        self.rounds = rounds + spec.exchanges - 1
         speaker = self.language.speaker
         vocabulary = self.language.vocabulary
         self.words = Output(Role(speaker.symbols, spec.max_words or speaker.limit), vocabulary)
@@ -113,6 +117,13 @@ class Game(ABC):
         self.turns = (SPEAKER, LISTENER, REPORT) if self.is_two_way else (SPEAKER, LISTENER)
         if spec.report_channel is not None and not self.is_two_way:
             raise InputError("the Listener makes no reports here; leave out `report_channel`")
+        if not self.can_ask and (
+            spec.exchanges > 1 or spec.report_vocab_size or spec.max_report_words
+        ):
+            raise InputError(
+                f"in {self.world.name} the Listener asks no questions; for `exchanges`,"
+                " `report_vocab_size` and `max_report_words`, give items or a GroundedWorld"
+            )
         if spec.augment is not None and not self.can_augment:
             raise InputError("`augment` is for `world='items'`; leave it out")
         self.channel = Channel(self.words, spec.channel, spec.substitution, spec.deletion)
@@ -182,9 +193,24 @@ class Game(ABC):
         """What a run says as it begins. `method` tells how it will learn."""
         return [f"{self.world.name}, in {self.language.name}: {method}"]
 
+    @property
+    def holds_out(self) -> bool:
+        """Whether the test has other meanings than training has."""
+        return self.spec.holds_out
+
+    @property
+    def splits(self) -> list[str]:
+        """Those that have a share of their own."""
+        sizes = self.spec.split_named("train").sizes
+        return [split for split, size in zip(SPLITS, sizes, strict=True) if size]
+
     def can_play(self, split: str) -> bool:
         """Whether a split has enough to play with."""
-        return True
+        return split != "valid" or self.has_validation
+
+    def chance(self, situations: Situations, split: str) -> float | None:
+        """With a user's `distractors`, the success of the best Listener that hears nothing."""
+        return None
 
     def require_playable(self) -> None:
         """Refuse a training split that has too little."""
@@ -192,7 +218,7 @@ class Game(ABC):
 
     @property
     def has_validation(self) -> bool:
-        return True
+        return "valid" in self.splits
 
     def epoch_size(self, batch_size: int) -> int:
         """The episodes in an epoch with a teacher, unless a setting says otherwise."""
@@ -248,6 +274,10 @@ class Game(ABC):
     def act(self, state: GameState, rows: Indices, moves: Tokens, rng: np.random.Generator) -> None:
         """Let the Listener's latest [rows, length] outputs take effect, beyond being its `walk`."""
         return
+
+    def only_listens(self, rounds: Any) -> Any:
+        """Whether the Listener's turn in each of some rounds is one step that has no effect."""
+        return rounds < self.spec.exchanges - 1
 
     @abstractmethod
     def progress(self, state: GameState, rows: Indices) -> Indices:

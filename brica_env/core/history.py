@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Mask
 from ..errors import InputError
+from ..worlds.splits import USUAL_SIZES
 from .game import Game
 from .make import make_game
 from .spec import GameSpec
@@ -21,16 +22,19 @@ class TrainingSplit(NamedTuple):
         drawn_in: As `Game.drawn_in`. Such a world has too many episodes to list.
         split_seed: The seed that split those.
         keys: The sorted 64-bit hashes of the meanings, items, classes or objects that it had.
+        share: That of the episodes which it had.
     """
 
     drawn_in: str
     split_seed: int
     keys: bytes
+    share: float = USUAL_SIZES[0]
 
     @classmethod
     def of(cls, rules: Game) -> Self:
         keys = np.unique(rules.keys_of("train")).astype("<u8")
-        return cls(rules.drawn_in, int(rules.spec.split_seed), keys.tobytes())
+        share = rules.spec.split_named("train").sizes[0]
+        return cls(rules.drawn_in, int(rules.spec.split_seed), keys.tobytes(), share)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def splits_of(agent: object, rules: Game) -> frozenset[TrainingSplit]:
     history, game = (getattr(agent, name, None) for name in ("history", "game"))
     splits = history.other_splits if isinstance(history, History) else frozenset()
     if isinstance(game, GameSpec) and game != replace(rules.spec, split=game.split):
-        plain = replace(game, channel=None, report_channel=None, augment=None)  # It runs no code.
+        plain = replace(game.without_code(), augment=None)
         splits |= {TrainingSplit.of(make_game(plain))}
     return splits and splits - {TrainingSplit.of(rules)}
 
@@ -99,10 +103,20 @@ def trained_on(splits: Iterable[TrainingSplit], rules: Game, split: str) -> Mask
     """For each row of `rules.keys_of(split)`, whether one of some training splits had it."""
     keys = []
     for own in splits:
-        if own.drawn_in == rules.drawn_in != "" and own.split_seed != rules.spec.split_seed:
+        is_drawn_alike = own.drawn_in == rules.drawn_in != "" and rules.holds_out
+        if is_drawn_alike and own.split_seed != rules.spec.split_seed:
             raise InputError(
                 f"this agent was trained with split_seed={own.split_seed}, so the {split} split"
                 f" is not held out; give `split_seed={own.split_seed}`"
+            )
+        if (
+            is_drawn_alike
+            and split != "train"
+            and own.share > rules.spec.split_named(split).bounds[0]
+        ):
+            raise InputError(
+                f"this agent was trained on {own.share:.0%} of the episodes, so the {split} split"
+                " is not held out; keep the `split_sizes` that it learned with"
             )
         keys.append(np.frombuffer(own.keys, "<u8"))
     # A corpus such as SCAN's has some test trajectories in its own training split, by design.
@@ -115,6 +129,6 @@ def require_held_out(splits: Iterable[TrainingSplit], rules: Game, split: str = 
     if (seen := trained_on(splits, rules, split)).any():
         raise InputError(
             f"this agent was trained on {seen.sum():,} of the {len(seen):,} {rules.held_out} of"
-            f" the {split} split, so that is not held out; keep the `split_seed`, `split_by` and"
-            " `holdout` that it learned with"
+            f" the {split} split, so that is not held out; keep the `split_seed`, `split_sizes`,"
+            " `split_by` and `holdout` that it learned with"
         )

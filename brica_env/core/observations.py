@@ -254,24 +254,24 @@ class Pixels(Encoder):
         for cells in self._cells:
             usual = max(TILE, math.ceil(SMALLEST_IMAGE / cells.side))
             self.tiles.append(cells.tiles(image_size // cells.side if image_size else usual))
-            self._sizes.append(image_size or usual * cells.side)
-        self.size = max(self._sizes) ** 2
+            self._sizes.append([image_size or usual * count for count in cells.shape[:2]])
+        self.size = max(map(math.prod, self._sizes))
 
     def space(self, role: int) -> spaces.Dict:
-        image = spaces.Box(0, 255, (self._sizes[role], self._sizes[role], 3), np.uint8)
+        image = spaces.Box(0, 255, (*self._sizes[role], 3), np.uint8)
         return spaces.Dict(image=image, vector=self._rest.space(role))
 
     def encode(self, view: View, role: int) -> dict[str, Any]:
-        side = self._cells[role].side
+        height, width = self._cells[role].shape[:2]
         codes, pixels = self.tiles[role].shape[:2]
         # Taking each row of pixels in the order of the image saves a transposed copy.
-        cells = view["cells"].astype(np.intp).reshape(-1, side, 1, side)
+        cells = view["cells"].astype(np.intp).reshape(-1, height, 1, width)
         rows = cells * pixels + np.arange(pixels)[:, None]
         image = self.tiles[role].reshape(codes * pixels, -1).take(rows, axis=0)
-        image = image.reshape(-1, side * pixels, side * pixels, 3)
-        if spare := self._sizes[role] - side * pixels:
-            border = spare // 2, spare - spare // 2
-            image = np.pad(image, ((0, 0), border, border, (0, 0)))
+        image = image.reshape(-1, height * pixels, width * pixels, 3)
+        spare = [size - own for size, own in zip(self._sizes[role], image.shape[1:], strict=False)]
+        if any(spare):
+            image = np.pad(image, [(0, 0), *((n // 2, n - n // 2) for n in spare), (0, 0)])
         return {"image": image, "vector": self._rest.encode(view, role)}
 
     def fits(self, observation: Any) -> bool:

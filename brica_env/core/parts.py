@@ -123,18 +123,18 @@ class Symbols(Part):
 
 
 class Cells(Part):
-    """A square of a maze's cells, with `side` in a row, row by row from the top."""
+    """A maze's cells, row by row from the top. `side` is the longer of the rows and columns."""
 
-    def __init__(self, side: int, tiles: TileSet) -> None:
-        self.side = side
+    def __init__(self, grid: tuple[int, int], tiles: TileSet) -> None:
+        self.side = max(grid)
         self.features = tiles.features
         self.tiles = tiles.pictures
         self._letters = np.array(tiles.letters)
         self._width = max(map(len, tiles.letters))
         self.characters = "".join(tiles.letters)
-        self.count = side**2
+        self.count = prod(grid)
         self.highest = len(tiles.letters) - 1
-        self.shape = side, side, tiles.features.shape[1]
+        self.shape = *grid, tiles.features.shape[1]
         self.text_size = 10 + (self._width + 1) * self.count
 
     def write(self, block: Block, values: NDArray[Any]) -> None:
@@ -142,7 +142,7 @@ class Cells(Part):
 
     def texts(self, values: NDArray[Any]) -> list[str]:
         letters = np.char.ljust(self._letters, self._width)
-        maps = letters[values].reshape(-1, self.side, self.side)
+        maps = letters[values].reshape(-1, *self.shape[:2])
         return ["\n".join(["sees:", *map(" ".join, rows)]) for rows in maps.tolist()]
 
 

@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Mask, Tokens, as_array, closed_up, fixed_shuffle, widen
-from ..errors import InputError, check_float, check_int
+from ..arrays import Floats, Indices, Tokens, as_array, closed_up, fixed_shuffle, widen
+from ..errors import InputError, check_float, check_int, suggest
 from ..io.usercode import blaming, find_function
 from ..languages.base import MAX_LENGTH
+from ..options import is_code
+from ..worlds.splits import numbers_in
 from .state import Output
 
 ChannelFunction = Callable[[Tokens, np.random.Generator], Any]
@@ -181,69 +183,107 @@ class CostSchedule:
 
 MAX_ZIPF = 10.0
 LengthWeights = str | Sequence[float] | Mapping[int, float]
+FrequenciesLike = str | Sequence[float] | Mapping[str, float] | Callable[[Any], float]
 _RANKS = 2**40
 """Keeps the shuffle of frequency ranks apart from those that make the splits."""
 
 
 class Frequencies:
-    """How often each row of a corpus comes up: in proportion to 1 / rank ** zipf.
+    """How often each of some rows comes up: in proportion to its weight, or else all equally.
 
-    Ranks are a fixed shuffle, so that frequency says nothing about a trajectory's length.
+    Attributes:
+        probs: Each row's, or None.
     """
 
-    def __init__(self, rows: int, zipf: float = 0, split_seed: int = 0) -> None:
+    def __init__(self, rows: int, weights: Floats | None = None) -> None:
         self._rows = rows
-        self.uniform = not check_float("zipf", zipf, 0, MAX_ZIPF)
-        self.ranks: Indices = np.zeros(0, np.intp)
-        """Each row's rank, from 1. Like `probs`, empty if all are equally frequent."""
-        self.probs: Floats = np.zeros(0)
-        if not self.uniform:
-            self.ranks = fixed_shuffle(rows, split_seed, _RANKS) + 1
-            weights = self.ranks ** -float(zipf)
-            self.probs = weights / weights.sum()
-        self._edges = np.cumsum(self.probs)[:-1]
-
-    def reweigh(
-        self, lengths: Indices, weights: str | tuple[float, ...] | None, kept: Mask
-    ) -> None:
-        """Draw only the kept rows, and each length by its weight. Zipf holds within a length.
-
-        Args:
-            lengths: [rows], from 1.
-            weights: As `checked_length_weights` returns them.
-            kept: [rows].
-        """
-        if weights is None and kept.all():
-            return
-        probs = kept * (1.0 if self.uniform else self.probs)
+        self.probs: Floats | None = None
         if weights is not None:
-            totals = np.bincount(lengths, probs)
-            wanted = np.ones(len(totals))
-            if not isinstance(weights, str):
-                wanted = np.array([0, *weights, *[0] * len(totals)], float)
-            probs = probs * wanted[lengths] / np.where(totals, totals, 1)[lengths]
-        if not probs.any():
-            present = np.unique(lengths[kept]).tolist()
-            raise InputError(
-                f"no target is left to draw; give a weight to one of the lengths {present}"
-            )
-        if isinstance(weights, tuple):
-            absent = np.setdiff1d(np.flatnonzero(weights) + 1, lengths[kept]).tolist()
-            if absent:
-                warnings.warn(
-                    f"no target here has the lengths {absent}, so their weights are left out",
-                    stacklevel=2,
-                )
-        self.uniform = False
-        self.probs = probs / probs.sum()
-        # Ending at the last row that can come up keeps rounding from reaching one that cannot.
-        self._edges = np.cumsum(self.probs)[: np.flatnonzero(probs)[-1]]
+            if not weights.any():
+                raise InputError("`frequencies` is 0 for all of this split; give one a weight")
+            self.probs = weights / weights.sum()
+            # Ending at the last row that can come up keeps rounding from reaching one that cannot.
+            self._edges = np.cumsum(self.probs)[: np.flatnonzero(weights)[-1]]
 
     def draw(self, count: int, rng: np.random.Generator) -> Indices:
         """Rows, drawn independently."""
-        if self.uniform:
+        if self.probs is None:
             return rng.integers(self._rows, size=count)
         return np.searchsorted(self._edges, rng.random(count), "right")
+
+
+def zipf_weights(rows: int, exponent: float, seed: int) -> Floats | None:
+    """1 / rank ** exponent. Ranks are a fixed shuffle, so that they say nothing about length."""
+    if not exponent:
+        return None
+    return np.asarray((fixed_shuffle(rows, seed, _RANKS) + 1) ** -float(exponent))
+
+
+def given_weights(
+    given: FrequenciesLike,
+    names: Sequence[str],
+    rows: Indices,
+    described: Callable[[], Iterable[object]],
+) -> Floats:
+    """A user's `frequencies` for some rows.
+
+    Args:
+        given: A weight for each name, as a list or a dict, or a function.
+        names: Of all the meanings or items, in every split.
+        rows: Places among those.
+        described: Makes what a function is given of each row.
+    """
+    if is_code(given):
+        function = find_function("frequencies", given)
+        with blaming("frequencies", function):
+            return np.array(numbers_in("its results", [function(one) for one in described()]))
+    if isinstance(given, Mapping):
+        for stray in sorted(given.keys() - set(names)):
+            raise InputError(f"`frequencies` has {stray!r}; {suggest(stray, names[:2000])}")
+        for name in (name for name in names if name not in given):
+            raise InputError(f"`frequencies` lacks {name!r}; give it a weight, which may be 0")
+        given = [given[name] for name in names]
+    weights = np.array(given, float)
+    if len(weights) != len(names):
+        raise InputError(
+            f"`frequencies` has {len(weights):,} weights; give one for each of the {len(names):,}"
+            f" meanings or items of all the splits, from {names[0]!r} to {names[-1]!r}"
+        )
+    return weights[rows]
+
+
+def checked_frequencies(given: object) -> tuple[float, ...] | dict[str, float] | None:
+    """Weights as plain data. A pandas Series is a dict, unless it is only numbered."""
+    if given is None:
+        return None
+    if hasattr(given, "items") and all(isinstance(name, str) for name, _ in given.items()):
+        names, weights = zip(*given.items(), strict=True) if len(given) else ((), ())  # type: ignore[arg-type]
+        return dict(zip(names, numbers_in("frequencies", weights), strict=True))
+    return numbers_in("frequencies", given)
+
+
+def by_length(weights: Floats, lengths: Indices, wanted: str | tuple[float, ...] | None) -> Floats:
+    """Some rows' weights, scaled so that each length comes up as `length_weights` says."""
+    is_drawn = weights > 0
+    if wanted is not None:
+        totals = np.bincount(lengths, weights)
+        shares = np.ones(len(totals))
+        if not isinstance(wanted, str):
+            shares = np.array([0, *wanted, *[0] * len(totals)], float)
+        weights = weights * shares[lengths] / np.where(totals, totals, 1)[lengths]
+    if not weights.any():
+        present = np.unique(lengths[is_drawn]).tolist()
+        raise InputError(
+            f"no target is left to draw; give a weight to one of the lengths {present}"
+        )
+    if isinstance(wanted, tuple):
+        absent = np.setdiff1d(np.flatnonzero(wanted) + 1, lengths[is_drawn]).tolist()
+        if absent:
+            warnings.warn(
+                f"no target here has the lengths {absent}, so their weights are left out",
+                stacklevel=2,
+            )
+    return weights
 
 
 def checked_length_weights(given: object) -> str | tuple[float, ...] | None:
@@ -253,10 +293,12 @@ def checked_length_weights(given: object) -> str | tuple[float, ...] | None:
     if isinstance(given, str) and given.strip().lower() == "even":
         return "even"
     if isinstance(given, Mapping):
-        by_length = {check_int("a length", key, 1, MAX_LENGTH): given[key] for key in given}
-        given = [by_length.get(length + 1, 0) for length in range(max(by_length, default=0))]
+        given_for = {check_int("a length", key, 1, MAX_LENGTH): given[key] for key in given}
+        given = [given_for.get(length + 1, 0) for length in range(max(given_for, default=0))]
     if callable(given):
-        raise InputError("length_weights takes no function; pass that as `trajectories`")
+        raise InputError(
+            "length_weights takes no function; pass that as `frequencies`, or as `trajectories`"
+        )
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InputError(f'length_weights must be "even" or numbers such as [3, 1], not {given!r}')
     return tuple(check_float("a length's weight", weight, 0, 1e100) for weight in given)

@@ -1,15 +1,15 @@
 """The options of the game, as one record that environments, runs and agents carry."""
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, UnknownOptionError, check_option
 from ..io.usercode import Function, is_users
 from ..languages import LanguageLike, language, language_names
-from ..languages.base import SPLITS, Language, world_of
+from ..languages.base import Language, Task, world_of
 from ..languages.blank import BlankLanguage
 from ..languages.gridworld import GridLanguage
 from ..languages.holdout import imported_predicate, is_reference
@@ -21,8 +21,9 @@ from ..languages.registry import (
     game_keys,
     language_for,
 )
+from ..languages.resplit import resplit
 from ..languages.subclasses import definition_of
-from ..options import CODE, about, check_options, describe_options, options_of
+from ..options import CODE, about, check_options, describe_options, is_code, options_of
 from ..worlds import (
     OPTION_OWNERS,
     World,
@@ -37,7 +38,16 @@ from ..worlds.maze import Maze
 from ..worlds.maze.dealing import held_out_targets
 from ..worlds.paths import Space
 from ..worlds.perceived import Perceived
-from .pressures import MAX_ZIPF, ChannelLike, CostSchedule, LengthWeights, checked_length_weights
+from ..worlds.splits import SPLITS, USUAL_SIZES, Split, checked_sizes
+from .pressures import (
+    MAX_ZIPF,
+    ChannelLike,
+    CostSchedule,
+    FrequenciesLike,
+    LengthWeights,
+    checked_frequencies,
+    checked_length_weights,
+)
 from .state import ROLE_NAMES
 
 REWARDS = ("sparse", "graded", "dense")
@@ -63,17 +73,31 @@ class GameOptions:
     candidates: int | None = task(
         None, "the referential game: the Listener picks among this many", 2, 4096
     )
-    distractors: str = task(
+    distractors: Function | str = task(
         "random",
-        "the other candidates; near ones share most features, and batch takes the other targets",
+        "the other candidates: near ones share most features, batch takes the other targets, and"
+        " a function (targets, pool) weighs them",
         "random",
         "near",
         "batch",
+        CODE,
+    )
+    exchanges: int = task(
+        1, "how often the Listener asks and the Speaker answers, before the Listener acts", 1, 10
+    )
+    report_vocab_size: int | None = task(
+        None, "the words with which the Listener asks (as many as the Speaker's)", 1, 1000
+    )
+    max_report_words: int | None = task(
+        None, "the most words in its question (as many as in an utterance)", 1, 100
     )
     augment: Function | str | None = task(
         None, "with items, a function (items, rng) that changes each role's view of them", CODE
     )
     split_seed: int = task(0, "seed of the train/valid/test split", 0, MAX_SEED)
+    split_sizes: Sequence[float] | None = task(
+        None, "the shares of train, valid and test (0.8,0.1,0.1)", check=checked_sizes
+    )
     relabel: int | None = task(
         None,
         "seed of a permutation: a policy observes each word that it hears as another",
@@ -100,8 +124,15 @@ class GameOptions:
     report_channel: ChannelLike | None = pressure(
         None, "the same for the Listener's reports, where it gives any", CODE
     )
+    frequencies: FrequenciesLike | None = pressure(
+        None,
+        "how often each meaning or item comes up: a list, a dict, or a function of one",
+        CODE,
+        check=checked_frequencies,
+        is_scored=False,
+    )
     zipf: float = pressure(
-        0.0, "a trajectory's frequency is 1 / rank ** this", 0.0, MAX_ZIPF, is_scored=False
+        0.0, "a meaning's frequency is 1 / rank ** this", 0.0, MAX_ZIPF, is_scored=False
     )
 
 
@@ -148,6 +179,10 @@ class GameSpec(GameOptions, BlankOptions, LanguageOptions):
         self._take_world_options({key: given[key] for key in given if given[key] is not None})
         if self.image_size and self.observation != "pixels":
             raise InputError("image_size is the size of pictures; add `observation='pixels'`")
+        if self.frequencies is not None and self.zipf:
+            raise InputError("`frequencies` and `zipf` both say how often meanings come; give one")
+        if self.split == "test" and not self.holds_out:
+            vars(self)["split"] = "train"
         if self.is_grounded:
             self._settle_grounded()
         elif self.holdout is not None and not isinstance(self.holdout, str):
@@ -174,7 +209,7 @@ class GameSpec(GameOptions, BlankOptions, LanguageOptions):
         if isinstance(world, Items):
             vars(self).update(world=world.name, world_options=world.plain_options())
             if self.candidates is None and world.match != "label":
-                vars(self)["candidates"] = world.usual_candidates(self.split_seed)
+                vars(self)["candidates"] = world.usual_candidates(self.split_named("train"))
         elif not is_users(world):
             given = list(self.world_options or ())
             if self.world is world:
@@ -186,6 +221,8 @@ class GameSpec(GameOptions, BlankOptions, LanguageOptions):
         if self.holdout is not None:
             if not isinstance(world, Maze):
                 raise InputError(f"{world.name} has no objects to hold out; leave out `holdout`")
+            if not self.holds_out:
+                raise InputError("`holdout` needs a test split; give it a share in `split_sizes`")
             holdout = (
                 imported_predicate(str(self.holdout))
                 if is_reference(self.holdout)
@@ -204,6 +241,28 @@ class GameSpec(GameOptions, BlankOptions, LanguageOptions):
     def is_grounded(self) -> bool:
         """Whether the agents perceive the world, as in a maze."""
         return is_grounded(self.world)
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether the test has a share. If not, the training split stands for it."""
+        return bool(self.split_named("test").sizes[2])
+
+    def split_named(self, name: str) -> Split:
+        return Split(name, self.split_seed, tuple(self.split_sizes or USUAL_SIZES))
+
+    def task_of(self, spoken: Language | None = None) -> Task:
+        """The game's language, or another, in the game's splits."""
+        usual = (spoken or self.built_language).task(self.split_seed)
+        if self.split_sizes is None:
+            return usual
+        return resplit(usual, tuple(self.split_sizes), self.split_seed)
+
+    def without_code(self) -> "GameSpec":
+        """The same meanings, splits and observations, for which none of a user's functions runs."""
+        plain: dict[str, Any] = dict.fromkeys(("channel", "report_channel", "frequencies"))
+        return replace(
+            self, **plain, distractors="random" if is_code(self.distractors) else self.distractors
+        )
 
     @property
     def world_settings(self) -> dict[str, Any]:

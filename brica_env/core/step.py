@@ -86,6 +86,8 @@ def step(
             rewards[rows] = take_turn(rules, state, turn, rows, tokens, rng, steps)
             continue
         output = rules.outputs[turn]
+        if turn == LISTENER and rules.spec.exchanges > 1:
+            given = np.where(rules.only_listens(state.round), END, given)
         has_symbol, ended = _output(output, state, turn, turns == turn, given)
         if turn == LISTENER and rules.moves_have_effects:
             moved = np.flatnonzero(has_symbol)
@@ -122,6 +124,9 @@ def take_turn(
     """
     output = rules.outputs[turn]
     tokens = output.fitted(tokens)
+    if turn == LISTENER and rules.spec.exchanges > 1:
+        acts = ~rules.only_listens(state.round[rows])
+        tokens, steps = tokens * acts[:, None], None if steps is None else np.where(acts, steps, 1)
     counts = lengths(tokens)
     state.outputs[turn][rows] = widen(tokens, state.outputs[turn].shape[1])
     state.lengths[turn][rows] = counts

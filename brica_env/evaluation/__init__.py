@@ -77,7 +77,9 @@ def evaluate(
         for each length of target, which is a path's number of segments or a maze's distance to the
         goal. A maze adds `by_round`, the success within each number of rounds, and one with reports
         `success_shuffled_reports`. A language model adds its `calls`, and the number of
-        `unreadable` replies. Items add `success_noise` and `topsim_labels`. A figure that is
+        `unreadable` replies. With your own `distractors`, `chance` is the success of the best
+        Listener that hears nothing. Where nothing is held out, `held_out` is False.
+        Items add `success_noise` and `topsim_labels`. A figure that is
         undefined is None.
 
         Several agents give `cross_play` and `cross_play_shuffled` instead: matrices of success with
@@ -109,6 +111,7 @@ def evaluate(
     models = list({id(model): model for own in traits for model in own.text_agents}.values())
     before = [(model.calls, len(model.unreadable)) for model in models]
     report: dict[str, Any] = {"language": rules.language.name, "split": rules.spec.split}
+    report |= {} if rules.holds_out else {"held_out": False}
     agents = [in_role(agent, role) for role, agent in enumerate(given[:2])]
     if any(isinstance(side, list | tuple | Mapping) for side in both):
         report |= measure_cross_play(rules, sides, np.random.default_rng(seed or 0), sample_size)
@@ -123,6 +126,9 @@ def evaluate(
             rules, rng, samples or sampling.samples or rules.language.samples, sample_size
         )
         report |= eval_set.report((agents[0], agents[1]), rng, errors, meanings)
+        assert eval_set.situations is not None
+        if (chance := rules.chance(eval_set.situations, rules.spec.split)) is not None:
+            report["chance"] = chance
     if models:
         pairs = list(zip(models, before, strict=True))
         unread = dict.fromkeys(u for model, (_, old) in pairs for u in model.unreadable[old:])

@@ -134,7 +134,7 @@ def epoch_eval_set(
 ) -> EvalSet | None:
     """A split as every epoch measures it, with `most` of its meanings, or None if there is none."""
     if isinstance(rules, ReconstructionGame):
-        corpus = getattr(rules.language.task(rules.spec.split_seed), split)
+        corpus = getattr(rules.task, split)
         return corpus and CorpusSet.for_epochs(rules, corpus, split, samples, rng, most)
     assert isinstance(rules, GroundedGame)
     can_play = split == "train" or rules.can_play(split)

@@ -12,8 +12,8 @@ from ..errors import InputError, check_choice
 from ..io.usercode import RecordsArguments
 from ..vocabulary import Vocabulary
 from ..worlds import World, world_with
+from ..worlds.splits import SPLITS
 
-SPLITS = ("train", "valid", "test")
 MAX_LENGTH = 2048
 """The most symbols in an utterance or a trajectory."""
 MAX_SYMBOLS = 250_000
@@ -95,6 +95,8 @@ class Language(RecordsArguments, ABC):
     """False if it only has a meaning in a grounded world, and so has no `task`."""
     by_line: bool = False
     """Whether a corpus has a row for each pair, and not one for each trajectory."""
+    has_own_splits: bool = False
+    """Whether its splits are given, or follow from a hold-out. Their sizes then cannot change."""
     summary: str = ""
     """For a language that was read from files of pairs: what was understood, in one line."""
     world: World | None = None
@@ -179,7 +181,7 @@ class Task:
         return corpus
 
 
-def split_sizes(count: int) -> tuple[int, int]:
+def usual_ends(count: int) -> tuple[int, int]:
     """Where the training and the validation share of `count` items end: 80/10/10."""
     held_out = max(1, (count + 5) // 10)
     return count - 2 * held_out, count - held_out

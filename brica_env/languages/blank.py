@@ -44,6 +44,7 @@ class BlankLanguage(Language):
         self.listener = source.listener
         self.samples = source.samples
         self.has_corpus = source.has_corpus
+        self.has_own_splits = source.has_own_splits
         self.summary = source.summary
         words = [f"w{n + 1}" for n in range(check_int("vocab_size", vocab_size, 1, MAX_SYMBOLS))]
         kept = source.vocabulary.symbols[: max(source.listener.symbols) - FIRST_SYMBOL + 1]

@@ -19,8 +19,8 @@ from ..io.files import numbered_lines, user_path
 from ..io.tables import JOINER, NUMBER, Row, Table, TableOptions, as_cell, read_table, stem_of
 from ..worlds import World
 from ..worlds.paths import MOVES
-from ..worlds.perceived import SPLIT_NAMES
-from .base import MAX_LENGTH, SPLITS
+from ..worlds.splits import SPLIT_NAMES, SPLITS
+from .base import MAX_LENGTH
 from .holdout import HoldoutLike
 from .table import TableLanguage
 

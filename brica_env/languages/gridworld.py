@@ -13,7 +13,7 @@ from ..errors import InputError, check_int, check_rng
 from ..vocabulary import FIRST_SYMBOL, Vocabulary
 from ..worlds import WORLDS
 from ..worlds.paths import MOVES, Segments
-from .base import Alignment, Language, Role, Task, split_sizes
+from .base import Alignment, Language, Role, Task, usual_ends
 from .grammar import Grammar, Lexicon, layouts_of, read_phrases
 from .holdout import held_out
 from .spec import Spec
@@ -80,6 +80,7 @@ class GridLanguage(Language):
             self.samples = min(most, MAX_DISTANCE_SAMPLES)
             self.batch_size = 16  # Few trajectories and many utterances: 32 takes twice as long.
         self._tasks: dict[int, Task] = {}
+        self.has_own_splits = spec.holdout is not None
         if spec.holdout is not None:
             self.task()  # One that leaves a split empty is refused at once.
 
@@ -164,7 +165,7 @@ class GridLanguage(Language):
             for count in self.space.segment_counts:
                 size = self.space.count(count)
                 shuffled = start + fixed_shuffle(size, split_seed, count)
-                shares.append(np.split(shuffled, split_sizes(size)))
+                shares.append(np.split(shuffled, usual_ends(size)))
                 start += size
             rows = [np.sort(np.concatenate(parts)) for parts in zip(*shares, strict=True)]
             train, valid, test = (

@@ -146,6 +146,7 @@ class PerturbedLanguage(Language):
 
     def __init__(self, source: Language, perturb: object) -> None:
         self.source = source
+        self.has_own_splits = source.has_own_splits
         self.perturbation = Perturbation(perturb, source)
         self.name = f"{source.name}-{self.perturbation.text.replace(':', '')}"
         self.world = world_of(source)

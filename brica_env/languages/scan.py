@@ -107,6 +107,7 @@ class ScanLanguage(TableLanguage):
         vars(self).update(vars(_whole()))  # The splits share one table.
         self.base = base
         self.name = name or base
+        self.has_own_splits = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ScanLanguage, (self.base, self.name)

@@ -22,7 +22,8 @@ from ..errors import InputError, check_bool, check_choice, check_float, check_in
 from ..vocabulary import Vocabulary, check_symbols
 from ..worlds import World, stored_world, world_with
 from ..worlds.paths import MOVES, Paths, segment_counts
-from .base import MAX_LENGTH, MAX_SYMBOLS, SPLITS, Alignment, Language, Role, Task, split_sizes
+from ..worlds.splits import SPLITS
+from .base import MAX_LENGTH, MAX_SYMBOLS, Alignment, Language, Role, Task, usual_ends
 from .gridworld import PHRASE_SAMPLES, GridLanguage
 from .holdout import Holdout, HoldoutLike, held_out_lines
 from .spec import ORDINALS, parse_spec
@@ -146,6 +147,7 @@ class TableLanguage(Language):
             if "all" not in self.pairs or len(weights) != len(walks):
                 raise InputError('weights needs pairs under "all", and a number for each')
             self.weights = np.array([check_float("a weight", w, 1e-12, 1e6) for w in weights])
+        self.has_own_splits = "all" not in self.pairs or holdout is not None
         self.holdout: Holdout | None = None
         self._held_out: Mask | None = None
         if holdout is not None:
@@ -217,7 +219,7 @@ class TableLanguage(Language):
         split_seed = check_int("split_seed", split_seed, 0, 2**63 - 1)
         if "all" in self.pairs:
             count = int(self._ranks.max()) + 1
-            splits = np.searchsorted(split_sizes(count), fixed_shuffle(count, split_seed), "right")
+            splits = np.searchsorted(usual_ends(count), fixed_shuffle(count, split_seed), "right")
             splits = splits[self._ranks]
             if self._held_out is not None:  # Validation keeps its others, and the rest trains.
                 splits = np.where(self._held_out, 2, splits % 2)

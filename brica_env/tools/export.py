@@ -21,10 +21,11 @@ from ..core.state import LISTENER, OVER, ROLE_NAMES, SPEAKER
 from ..errors import InputError, check_choice, check_int
 from ..io.files import atomic_files
 from ..languages import LanguageLike
-from ..languages.base import SPLITS, Agent, Corpus, Language, Task
+from ..languages.base import Agent, Corpus, Language, Task
 from ..languages.corpus import SILENCE
 from ..languages.table import TableCorpus
 from ..worlds.reconstruction import ReconstructionGame
+from ..worlds.splits import SPLITS
 
 UTTERANCES_AT_ONCE = 50_000
 Pairs = Iterator[list[tuple[str, str]]]

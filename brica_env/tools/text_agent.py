@@ -79,7 +79,7 @@ class TextAgent:
         if isinstance(examples, Sequence):
             pairs = examples
         else:
-            corpus = self.language.task(self.game.split_seed).train
+            corpus = self.game.task_of().train
             rng = np.random.default_rng(check_int("seed", seed, 0))
             drawn = draw_examples(corpus, check_int("examples", examples, 0, MOST_EXAMPLES), rng)
             pairs = list(zip(*map(self.vocabulary.decode, drawn), strict=True))

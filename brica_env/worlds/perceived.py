@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Mask, Tokens, fixed_numbers
+from ..arrays import Indices, Mask, Tokens
 from ..errors import InputError
 from .base import World
+from .splits import Split
 
 ROLES = ("speaker", "listener")
 
@@ -57,10 +58,6 @@ Meanings = dict[str, list[dict[str, object]]]
 """By the name of each candidate, its attributes in each situation."""
 UNREACHABLE = 30_000
 """The distance of a goal that can no longer be reached."""
-SHARES = {"train": (0, 0.8), "valid": (0.8, 0.9), "test": (0.9, 1)}
-SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLIT_NAMES |= dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
-"""The split that a user's name for a file, a folder or a row stands for."""
 AT_ONCE = 1024
 HOPELESS = 500
 """A world is refused if fewer than one draw in this many can be played."""
@@ -82,8 +79,8 @@ class Engine(ABC):
     can_fail: bool
 
     @abstractmethod
-    def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
-        """New situations of a split. `seed` is that of the split."""
+    def sample(self, count: int, split: Split, rng: np.random.Generator) -> Situations:
+        """New situations of a split."""
 
     @abstractmethod
     def parse(self, written: Any, rng: np.random.Generator) -> Situations:
@@ -132,18 +129,11 @@ class Engine(ABC):
         """The fields of a `Scene` that show an episode after its first `moves` moves."""
 
 
-def in_split(identities: NDArray[Any], split: str, seed: int) -> Mask:
-    """Whether each row of whole numbers belongs to a split. A hash of the row decides that."""
-    number = fixed_numbers(identities, seed)
-    low, high = SHARES[split]
-    return (low <= number) & (number < high)
-
-
 def drawn_until(
-    count: int, split: str, draw: Callable[[int], Situations], complaint: Callable[[], str]
+    count: int, split: Split, draw: Callable[[int], Situations], complaint: Callable[[], str]
 ) -> Situations:
     """Enough records from a function that makes some number, and keeps those that can be played."""
-    low, high = SHARES[split]
+    low, high = split.bounds
     parts = []
     drawn = found = 0
     while found < count:

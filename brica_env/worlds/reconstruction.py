@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import (
+    Floats,
     Hashes,
     Indices,
     Mask,
@@ -18,11 +19,18 @@ from ..arrays import (
     widen,
 )
 from ..core.game import Game, Targets
-from ..core.pressures import Frequencies, LengthWeights, checked_length_weights
+from ..core.pressures import (
+    Frequencies,
+    LengthWeights,
+    by_length,
+    checked_length_weights,
+    given_weights,
+    zipf_weights,
+)
 from ..core.spec import GameSpec
 from ..core.state import GameState, Output
 from ..errors import InputError
-from ..languages.base import SPLITS, Corpus
+from ..languages.base import Corpus, Task
 from ..languages.holdout import selected
 from ..vocabulary import FIRST_SYMBOL
 from .perceived import Situations
@@ -76,8 +84,12 @@ class ReconstructionGame(Game):
         return super().preset(way) | PRESET[way] | ({"updates_an_epoch": 40} if is_short else {})
 
     @cached_property
+    def task(self) -> Task:
+        return self.spec.task_of()
+
+    @cached_property
     def corpus(self) -> Corpus:
-        return self.language.task(self.spec.split_seed).corpus(self.spec.split)
+        return self.task.corpus(self.spec.split)
 
     @cached_property
     def _index(self) -> RowIndex:
@@ -85,7 +97,7 @@ class ReconstructionGame(Game):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out what is as large as the corpus, and follows from the rest."""
-        large = "corpus", "frequencies", "_index", "_candidates"
+        large = "task", "corpus", "frequencies", "_index", "_candidates"
         return {key: value for key, value in vars(self).items() if key not in large}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -109,8 +121,7 @@ class ReconstructionGame(Game):
 
     def every_meaning(self) -> Tokens:
         """Those of all the splits."""
-        task = self.language.task(self.spec.split_seed)
-        corpora = filter(None, (getattr(task, split) for split in SPLITS))
+        corpora = filter(None, (getattr(self.task, split) for split in self.splits))
         return np.concatenate([widen(corpus.meanings, self.moves.limit) for corpus in corpora])
 
     def around(self, targets: Tokens, rng: np.random.Generator, split: str) -> Situations:
@@ -126,13 +137,13 @@ class ReconstructionGame(Game):
 
     @property
     def has_validation(self) -> bool:
-        return self.language.task(self.spec.split_seed).valid is not None
+        return self.task.valid is not None
 
     def summary(self, method: str) -> list[str]:
-        task = self.language.task(self.spec.split_seed)
+        task = self.task
         lines = [
             f"The {split} split has too few meanings to pick among; it is not measured."
-            for split in ("valid", "test")
+            for split in self.splits[1:]
             if getattr(task, split) and not self.can_play(split)
         ]
         rows = len(task.train.meanings)
@@ -150,7 +161,7 @@ class ReconstructionGame(Game):
 
     def keys_of(self, split: str) -> Hashes:
         """Its trajectories and, in a corpus such as SCAN's, its utterances."""
-        corpus = self.language.task(self.spec.split_seed).corpus(split)
+        corpus = self.task.corpus(split)
         symbols = self.language.vocabulary.symbols
         hashes = np.append(np.zeros(FIRST_SYMBOL, np.uint64), text_hashes(symbols))
         keys = [row_hashes(hashes[corpus.meanings])]  # type: ignore[arg-type]
@@ -164,16 +175,27 @@ class ReconstructionGame(Game):
         kept = None if targets is None else self._rows_of(targets)
         self._weigh(checked_length_weights(length_weights), kept)
 
-    def _weigh(self, weights: str | tuple[float, ...] | None, kept: Mask | None) -> None:
+    def _weigh(self, by_lengths: str | tuple[float, ...] | None, kept: Mask | None) -> None:
         meanings = self.corpus.meanings
-        frequencies = Frequencies(len(meanings), self.spec.zipf, self.spec.split_seed)
-        if weights is not None or kept is not None:
-            every = np.ones(len(meanings), bool)
-            frequencies.reweigh(
-                self.world.lengths(meanings), weights, every if kept is None else kept
-            )
-        self._use(frequencies)
-        self._curriculum = weights, kept
+        weights = self._own_weights()
+        if by_lengths is not None or (kept is not None and not kept.all()):
+            weights = np.ones(len(meanings)) if weights is None else weights / weights.sum()
+            weights = weights if kept is None else kept * weights
+            weights = by_length(weights, self.world.lengths(meanings), by_lengths)
+        self._use(Frequencies(len(meanings), weights))
+        self._curriculum = by_lengths, kept
+
+    def _own_weights(self) -> Floats | None:
+        """Those of `frequencies` or `zipf`. The rows of one meaning share its weight."""
+        spec = self.spec
+        if spec.frequencies is None:
+            return zipf_weights(len(self.corpus.meanings), spec.zipf, spec.split_seed)
+        names = self.language.trajectories()
+        places = {name: place for place, name in enumerate(names)}
+        texts = self.language.vocabulary.decode(self.corpus.meanings)
+        rows = np.array([places[text] for text in texts])
+        weights = given_weights(spec.frequencies, names, rows, lambda: texts)
+        return np.asarray(weights / np.bincount(rows)[rows])
 
     def _use(self, frequencies: Frequencies) -> None:
         self.frequencies = frequencies

@@ -75,7 +75,7 @@ def topics_of(
             shown = shown.repeat(max(1, min(most, FEWEST_SAMPLES) // len(shown)), axis=0)
         texts = rules.language.vocabulary.decode(shown)
         candidates["features"] = rules.world.named_features(texts)
-        if rules.spec.zipf:
+        if rules.spec.zipf or rules.spec.frequencies is not None:
             train: Any = make_game(replace(rules.spec, split="train"))
             known = rules.language.vocabulary.decode(train.corpus.meanings)
             chances = dict(zip(known, train.frequencies.probs, strict=True))
@@ -257,7 +257,7 @@ class Interview:
         """The pair's success on the game's split and in training, and the experiments."""
         rules, rng = self.rules, self._rng
         count = min(EPISODES, max(len(self.speech.utterances), 100))
-        figures: Figures = {"split": rules.spec.split}
+        figures: Figures = {"split": rules.spec.split if rules.holds_out else "train"}
         situations = {}
         for prefix, game in ("train_", make_game(replace(rules.spec, split="train"))), ("", rules):
             situations[prefix] = game.draw(count, rng)

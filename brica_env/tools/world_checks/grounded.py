@@ -19,7 +19,6 @@ from ...core.state import LISTENER, ROLE_NAMES, SPEAKER, GameState
 from ...core.step import started
 from ...envs.pair_vector import vector_env
 from ...io.usercode import require
-from ...languages.base import SPLITS
 from ...render.display import as_text
 from ...render.scenes import scene_at, seen_by
 from ...worlds import WorldLike
@@ -28,6 +27,7 @@ from ...worlds.maze.game import MazeGame
 from ...worlds.maze.snapshot import Snapshot
 from ...worlds.perceived import Situations, joined
 from ...worlds.scene import Scene
+from ...worlds.splits import SPLITS
 
 EPISODES = 300
 LEARNED = 3000

@@ -10,8 +10,9 @@ from ...arrays import Hashes, Indices, Mask, Tokens, as_array, fixed_hashes
 from ...errors import InputError, check_choice, check_int
 from ...io.usercode import blamed
 from ...vocabulary import FIRST_SYMBOL
-from ..perceived import ROLES, UNREACHABLE, Engine, Meanings, Situations, drawn_until, in_split
+from ..perceived import ROLES, UNREACHABLE, Engine, Meanings, Situations, drawn_until
 from ..scene import Replay
+from ..splits import Split
 from .states import States
 from .world import GroundedWorld, State
 
@@ -43,14 +44,14 @@ class WorldEngine(Engine):
         trail = ("trail", np.int32, (world.rounds * (world.max_moves + 1),))
         self.dtype = np.dtype([*fields, trail])
 
-    def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
+    def sample(self, count: int, split: Split, rng: np.random.Generator) -> Situations:
         has_any = False
 
         def playable(size: int) -> Situations:
             nonlocal has_any
             records = self.states.sample(size, rng)
             if self._split_by != []:
-                records = records[in_split(self.identities(records), split, seed)]
+                records = records[split.has(self.identities(records))]
             has_any |= bool(len(records))
             distances = (
                 self._ways(records, are_starts=True).distances if len(records) else np.zeros(0)
@@ -60,12 +61,13 @@ class WorldEngine(Engine):
         def complaint() -> str:
             if not has_any:
                 return (
-                    f"no start of {self.world.name} belongs to the {split} split, since too few of"
-                    " them differ; let `sample` vary more, or hold nothing out with `split_by = ()`"
+                    f"no start of {self.world.name} belongs to the {split.name} split, since too"
+                    " few of them differ; let `sample` vary more, or hold nothing out with"
+                    " `split_by = ()`"
                 )
             return (
-                f"hardly any {split} start of {self.world.name} is won by 1 to {self._ways.horizon}"
-                " moves; check `move` and `success`, or give more `max_moves`"
+                f"hardly any {split.name} start of {self.world.name} is won by 1 to"
+                f" {self._ways.horizon} moves; check `move` and `success`, or give more `max_moves`"
             )
 
         return self._begun(drawn_until(count, split, playable, complaint))

@@ -13,7 +13,8 @@ from ...core.spec import GameSpec
 from ...core.state import END, FIRST_ACTION, LISTENER, REPORT, GameState, Output
 from ...errors import InputError
 from ...languages.base import world_of
-from ..perceived import SHARES, Engine, Meanings, Perceived, Situations, joined
+from ..perceived import Engine, Meanings, Perceived, Situations, joined
+from ..splits import SPLITS
 from . import GroundedWorld
 from .engine import WorldEngine
 
@@ -46,16 +47,14 @@ class GroundedGame(Game):
     default_meanings = "route"
 
     def __init__(self, spec: GameSpec, engine: Engine, moves: Output | None = None) -> None:
-        unused = {"zipf": spec.zipf, "candidates": spec.candidates and moves is None}
-        unused["length_weights"] = spec.length_weights not in (None, "even")
         world = spec.built_world
         assert isinstance(world, Perceived)
+        unused: dict[str, object] = {"length_weights": spec.length_weights not in (None, "even")}
+        if moves is None:  # It has no items.
+            unused |= {key: getattr(spec, key) for key in ("zipf", "frequencies", "candidates")}
         for name in filter(unused.get, unused):
             raise InputError(f"{world.name} has no list of trajectories; leave out `{name}`")
-        words = tuple(world.report_words)
-        if not spec.built_language.has_teacher:  # Invented reports mean what the agents make them.
-            words = tuple(f"r{n + 1}" for n in range(len(words)))
-        reports = Output.of_names(words, world.report_limit)
+        reports = _reports_of(spec, world)
         super().__init__(spec, reports=reports, rounds=world.rounds, moves=moves)
         self.engine = engine
         self.dtype = engine.dtype
@@ -69,7 +68,17 @@ class GroundedGame(Game):
 
     def sample(self, count: int, split: str, rng: np.random.Generator) -> Situations:
         """New episodes of any split."""
-        return self.engine.sample(count, split, self.spec.split_seed, rng)
+        if split == "valid" and not self.has_validation:
+            raise InputError("`split_sizes` leaves no valid split; use train or test")
+        return self.engine.sample(count, self.spec.split_named(split), rng)
+
+    def sample_to_learn(self, count: int, rng: np.random.Generator) -> Situations:
+        """New episodes of the game's split, each as often as it comes up outside a test."""
+        return self.sample(count, self.spec.split, rng)
+
+    @property
+    def holds_out(self) -> bool:
+        return super().holds_out and (self.world.split_by is None or len(self.world.split_by) > 0)
 
     def test_episodes(self, most: int | None, rng: np.random.Generator) -> Situations:
         return self.sample(most or TEST_EPISODES, self.spec.split, rng)
@@ -79,7 +88,8 @@ class GroundedGame(Game):
 
     def topics(self, most: int, rng: np.random.Generator) -> Situations:
         """Episodes of every split, in which to ask a Speaker in order to explain its language."""
-        counts = {split: round(most * (end - start)) for split, (start, end) in SHARES.items()}
+        sizes = self.spec.split_named("train").sizes
+        counts = {split: round(most * size) for split, size in zip(SPLITS, sizes, strict=True)}
         counts["train"] = most - counts["valid"] - counts["test"]
         splits = (split for split in counts if counts[split] and self.can_play(split))
         return joined([self.sample(counts[split], split, rng) for split in splits])
@@ -114,7 +124,7 @@ class GroundedGame(Game):
         drawn, self._ahead = self._ahead[:count], self._ahead[count:]
         if missing := count - len(drawn):
             self._batch_size = max(count, min(4 * self._batch_size, MOST_AHEAD))
-            fresh = self.sample(self._batch_size, self.spec.split, rng)
+            fresh = self.sample_to_learn(self._batch_size, rng)
             drawn, self._ahead = joined([drawn, fresh[:missing]]), fresh[missing:]
         return drawn
 
@@ -186,6 +196,10 @@ class GroundedGame(Game):
         said[known] = self.words.fitted(super().teach(state, rows[known], rng))
         return said
 
+    def report(self, state: GameState, rows: Indices) -> Tokens:
+        """A teacher that knows the whole state has nothing to ask."""
+        return np.zeros((len(rows), 0), np.int32)
+
     def remainder(self, state: GameState, rows: Indices) -> Tokens:
         return self.engine.remainder(state.situation, rows, state.target[rows])
 
@@ -194,20 +208,35 @@ class GroundedGame(Game):
         right = np.zeros((len(rows), max(self.moves.actions, self.reports.actions)), bool)
         right[:, FIRST_ACTION : self.moves.actions] = self.engine.shortens(state.situation, rows)
         right[:, END] = ~right.any(axis=1)
+        right[self.only_listens(state.round[rows]), END : self.moves.actions] = True
         return right
 
 
+def _reports_of(spec: GameSpec, world: Perceived) -> Output:
+    """The world's reports or, with `exchanges`, questions that are as large as an utterance."""
+    words, limit = tuple(world.report_words), world.report_limit
+    count = len(words)
+    if not words and (spec.exchanges > 1 or spec.report_vocab_size or spec.max_report_words):
+        speaker = spec.built_language.speaker
+        count, limit = len(speaker.symbols), speaker.limit
+    count = spec.report_vocab_size or count
+    if count != len(words) or not spec.built_language.has_teacher:
+        words = tuple(f"r{n + 1}" for n in range(count))  # They mean what the agents make them.
+    return Output.of_names(words, spec.max_report_words or limit)
+
+
 class WorldGame(GroundedGame):
-    """The game of a `GroundedWorld`. Its teacher reports nothing."""
+    """The game of a `GroundedWorld`."""
 
     episode_name = "state"
+    can_ask = True
     engine: WorldEngine
 
     def __init__(self, spec: GameSpec) -> None:
         assert isinstance(spec.built_world, GroundedWorld)
         super().__init__(spec, WorldEngine(spec.built_world))
-        holds_out = spec.built_world.split_by is None or len(spec.built_world.split_by)
-        self.drawn_in = spec.built_world.name if holds_out else ""
+        is_split = spec.built_world.split_by is None or len(spec.built_world.split_by)
+        self.drawn_in = spec.built_world.name if is_split else ""
 
     def independent(self, situations: Situations) -> int:
         if not self.drawn_in:
@@ -216,6 +245,3 @@ class WorldGame(GroundedGame):
 
     def sight(self, role: int) -> dict[str, Part]:
         return {name: Numbers(name, form) for name, form in self.engine.states.forms[role].items()}
-
-    def report(self, state: GameState, rows: Indices) -> Tokens:
-        return np.zeros((len(rows), 0), np.int32)

@@ -1,15 +1,20 @@
 """The world of items as the game plays it: one round, and one move."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Indices, Mask, Tokens
+from ...arrays import Floats, Indices, Mask, Tokens
 from ...errors import InputError, suggest
+from ...io.usercode import Function
+from ...options import is_code
 from ...vocabulary import FIRST_SYMBOL
-from ..perceived import SHARES, Engine, Meanings, Situations
+from ..candidates import MOST_CANDIDATES, GroupSampler, OwnSampler, Sampler
+from ..perceived import Engine, Meanings, Situations
+from ..splits import Split
 from .item_set import Pool, different_numbers
 from .view import Shown
 from .views import Views, component_words
@@ -22,20 +27,27 @@ class ItemEngine(Engine):
     Its "answer" is the place of the right candidate or label, and its "pick" is the Listener's, or
     -1. Each role has one of the two "seeds", for any augmentation.
 
-    The candidates are drawn first, and the answer among them. So a Listener that hears nothing is
-    right once in `count` times.
+    Unless a user's function draws them, the candidates come first, and the answer among them. So a
+    Listener that hears nothing is right once in `count` times.
 
     Args:
         world: Has the items.
         views: How they look.
         count: Of the candidates, or 0 where the Listener names a label.
-        distractors: "random", "near" or "batch".
-        seed: Of the splits.
+        distractors: "random", "near", "batch", or a user's function.
+        splits: By name.
     """
 
     can_fail = False
 
-    def __init__(self, world: Items, views: Views, count: int, distractors: str, seed: int) -> None:
+    def __init__(
+        self,
+        world: Items,
+        views: Views,
+        count: int,
+        distractors: Function | str,
+        splits: Mapping[str, Split],
+    ) -> None:
         self.world = world
         self.items = world.items
         self.views = views
@@ -48,14 +60,16 @@ class ItemEngine(Engine):
                 " `match='item'`, or leave out `distractors`"
             )
         self._near = count * (distractors == "near")
-        self._seed = seed
+        self._splits = splits
+        self._own = distractors if is_code(distractors) else None
+        self._own_samplers: dict[str, OwnSampler] = {}
         self._pools: dict[str, Pool] = {}
         single = [(name, np.int32) for name in ("item", "answer", "pick")]
         self.dtype = np.dtype([*single, ("seeds", np.int32, 2), ("candidates", np.int32, (count,))])
 
     def pool(self, split: str) -> Pool:
         if split not in self._pools:
-            self._pools[split] = self.world.pool(split, self._seed, self._near)
+            self._pools[split] = self.world.pool(self._splits[split], self._near)
         return self._pools[split]
 
     def can_play(self, split: str) -> bool:
@@ -64,7 +78,7 @@ class ItemEngine(Engine):
     def require_enough(self, split: str) -> None:
         if self.can_play(split):
             return
-        most = self.world.most_candidates(self.world.pool(split, self._seed, bool(self._near)))
+        most = self.world.most_candidates(self.world.pool(self._splits[split], bool(self._near)))
         what = "classes with two items or more" if self.world.match == "class" else "items"
         fix = f"`candidates={most}` or fewer, or more items" if most > 1 else "more items"
         raise InputError(
@@ -73,26 +87,77 @@ class ItemEngine(Engine):
             f" all, where the game needs {max(self.count, 1):,}; give {fix}"
         )
 
-    def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
-        self.require_enough(split)
-        pool = self.pool(split)
-        if not self.count:
-            return self.about(pool.rows[rng.integers(len(pool.rows), size=count)], rng)
+    def sample(self, count: int, split: Split, rng: np.random.Generator) -> Situations:
+        self.require_enough(split.name)
+        pool = self.pool(split.name)
+        if not self.count or self._own:
+            places = rng.integers(len(pool.rows), size=count)
+            return self.starting_from(places, split.name, self.sampler(split.name), rng)
         if self._is_shared:  # Each candidate of a set is the target of one of these episodes.
             sets = -(-count // self.count)
             owners = np.arange(count) // self.count
-            answers = rng.permuted(np.tile(np.arange(self.count), (sets, 1)), axis=1).ravel()[
-                :count
-            ]
+            orders = rng.permuted(np.tile(np.arange(self.count), (sets, 1)), axis=1)
+            answers = orders.ravel()[:count]
         else:
             sets, owners, answers = count, np.arange(count), rng.integers(self.count, size=count)
         places = self._sets(pool, pool.group_at(rng.integers(len(pool.rows), size=sets)), rng)
-        targets = self._partners(pool, places[owners, answers], rng)
-        situations = self.about(pool.rows[targets], rng)
-        situations["candidates"] = pool.rows[places].astype(np.int32)[owners]
-        situations["answer"] = answers
+        situations = self._among(pool, places[owners], answers, rng)
         situations["seeds"][:, 1] = situations["seeds"][:sets, 1][owners]
         return situations
+
+    def starting_from(
+        self, places: Indices, split: str, sampler: Sampler | None, rng: np.random.Generator
+    ) -> Situations:
+        """An episode for each of some drawn places in a split's pool."""
+        pool = self.pool(split)
+        if sampler is None:
+            return self.about(pool.rows[places], rng)
+        return self._among(pool, *sampler.episodes(places, rng), rng)
+
+    def _among(
+        self, pool: Pool, places: Indices, answers: Indices, rng: np.random.Generator
+    ) -> Situations:
+        targets = self._partners(pool, places[np.arange(len(places)), answers], rng)
+        situations = self.about(pool.rows[targets], rng)
+        situations["candidates"] = pool.rows[places]
+        situations["answer"] = answers
+        return situations
+
+    def sampler(self, split: str, probs: Floats | None = None) -> Sampler | None:
+        """The user's, or one for the frequencies of a pool's places. Without either it is None."""
+        if not self.count or not (self._own or probs is not None):
+            return None
+        if self._is_shared or self.count > MOST_CANDIDATES:
+            raise InputError(
+                "`frequencies`, `zipf` and a function of `distractors` need episodes with their own"
+                f" candidates; give at most `candidates={MOST_CANDIDATES}`, and no batch"
+            )
+        pool = self.pool(split)
+        places = np.arange(len(pool.rows))
+        kinds, groups = places, pool.group_at(places)
+        if self.world.match == "class":
+            kinds, groups = groups, 0 * groups
+        if self._own:
+            if split not in self._own_samplers:
+                told = self._columns(pool.rows) | {"features": self.items.features(pool.rows)}
+                self._own_samplers[split] = OwnSampler(self._own, told, kinds, self.count)
+            return self._own_samplers[split]
+        assert probs is not None
+        fewest = min(len(set(kinds[(groups == g) & (probs > 0)])) for g in set(groups[probs > 0]))
+        if fewest < self.count:
+            raise InputError(
+                f"with these `frequencies`, some candidates have only {fewest} to be drawn among;"
+                " give more of them a weight, or fewer `candidates`"
+            )
+        return GroupSampler(kinds, groups[None], probs, self.count)
+
+    def chance(self, situations: Situations, split: str) -> float | None:
+        sampler = self.sampler(split)
+        if not isinstance(sampler, OwnSampler):
+            return None
+        rows = self.pool(split).rows
+        order = rows.argsort()
+        return sampler.chance(order[np.searchsorted(rows[order], situations["candidates"])])
 
     def _sets(self, pool: Pool, groups: Indices, rng: np.random.Generator) -> Indices:
         """[sets, count] places in a pool: within each of some groups, or of different classes."""
@@ -126,7 +191,7 @@ class ItemEngine(Engine):
         situation = self.about(np.array([row]), rng)
         if not self.count:
             return situation
-        split = next((split for split in SHARES if row in self.pool(split).rows), None)
+        split = next((split for split in self._splits if row in self.pool(split).rows), None)
         if split is None:
             raise InputError(
                 f"{self.items.name(row)} repeats another item, or has too few others of its class"
@@ -135,7 +200,10 @@ class ItemEngine(Engine):
         self.require_enough(split)
         pool = self.pool(split)
         place = np.flatnonzero(pool.rows == row)
-        (places,) = self._sets(pool, pool.group_at(place), rng)
+        if sampler := self.sampler(split):
+            (places,) = sampler.sets_with(place, rng)
+        else:
+            (places,) = self._sets(pool, pool.group_at(place), rng)
         is_rival = places == place
         if self.world.match == "class":
             is_rival = pool.group_at(places) == pool.group_at(place)
@@ -157,13 +225,20 @@ class ItemEngine(Engine):
         raise InputError(f"there is no item {written!r:.80}; {advice}")
 
     def write(self, situations: Situations) -> list[dict[str, object]]:
+        return self.described(situations["item"])
+
+    def described(self, rows: Indices) -> list[dict[str, object]]:
+        """Some items, as a user's function gets them."""
+        columns = {name: own.tolist() for name, own in self._columns(rows).items()}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _columns(self, rows: Indices) -> dict[str, NDArray[Any]]:
         items = self.items
-        columns = {"label": items.labels, **items.attributes}
-        return [
-            {"row": row, "name": items.name(row)}
-            | {k: own[row] for k, own in columns.items() if own}
-            for row in situations["item"].tolist()
-        ]
+        named = {"label": items.labels, **items.attributes}
+        columns = {"row": rows.copy(), "name": np.array([items.name(row) for row in rows])}
+        return columns | {
+            k: np.array([own[row] for row in rows]) for k, own in named.items() if own
+        }
 
     def meanings_of(self, situations: Situations) -> Meanings:
         rows = situations["item"]

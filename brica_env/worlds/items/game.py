@@ -1,5 +1,6 @@
 """The game about a user's items: the Listener picks one among candidates, or names a label."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from ...arrays import Hashes, Indices, Tokens, text_hashes
 from ...core.game import View
 from ...core.parts import ItemViews, Part, Symbols
+from ...core.pressures import Frequencies, given_weights, zipf_weights
 from ...core.spec import GameSpec
 from ...core.state import LISTENER, SPEAKER, GameState, Output
 from ...errors import InputError
 from ...vocabulary import FIRST_SYMBOL
 from ..grounded.game import GroundedGame
-from ..perceived import SHARES, Meanings, Situations
+from ..perceived import Meanings, Situations
+from ..splits import SPLITS
 from . import Items
 from .engine import ItemEngine
 from .item_set import rows_of
@@ -30,7 +33,7 @@ class ItemsGame(GroundedGame):
     held_out = "items"
     topics_are = "about items of all the splits"
     tells_moves = False
-    can_augment = True
+    can_augment = can_ask = True
     best_by_reward = "ppo"
     world: Items
     engine: ItemEngine
@@ -44,13 +47,36 @@ class ItemsGame(GroundedGame):
                 "a Listener that names labels has no candidates; leave out `candidates`"
             )
         views = Views(world.items, world.noise, spec.augment)
-        engine = ItemEngine(world, views, count, spec.distractors, spec.split_seed)
+        splits = {name: spec.split_named(name) for name in SPLITS}
+        engine = ItemEngine(world, views, count, spec.distractors, splits)
         names = [str(place + 1) for place in range(count)] or world.class_words
         super().__init__(spec, engine, Output.of_names(tuple(names), 1))
         self.reward = "sparse"  # A pick has no steps.
         self.default_meanings = "components"
         if world.items.labels or world.items.attributes:
             self.default_meanings = "attributes" if world.items.attributes else "label"
+        self._frequencies = None
+        if spec.frequencies is not None or spec.zipf:
+            engine.require_enough(spec.split)
+            self._frequencies = self._weighed(engine.pool(spec.split).rows)
+            self._sampler = engine.sampler(spec.split, self._frequencies.probs)
+
+    def _weighed(self, rows: Indices) -> Frequencies:
+        spec, items = self.spec, self.world.items
+        if spec.frequencies is None:
+            return Frequencies(len(rows), zipf_weights(len(rows), spec.zipf, spec.split_seed))
+        names = [items.name(row) for row in range(len(items))]
+        described = partial(self.engine.described, rows)
+        return Frequencies(len(rows), given_weights(spec.frequencies, names, rows, described))
+
+    def sample_to_learn(self, count: int, rng: np.random.Generator) -> Situations:
+        if self._frequencies is None:
+            return super().sample_to_learn(count, rng)
+        places = self._frequencies.draw(count, rng)
+        return self.engine.starting_from(places, self.spec.split, self._sampler, rng)
+
+    def chance(self, situations: Situations, split: str) -> float | None:
+        return self.engine.chance(situations, split)
 
     def preset(self, way: str) -> dict[str, Any]:
         return super().preset(way) | ({"updates_an_epoch": 20} if way == "imitation" else _TALKING)
@@ -62,7 +88,7 @@ class ItemsGame(GroundedGame):
         """Its items, with their classes in training, and where whole classes are held out."""
         items = self.world.items
         by_class = self.world.split_by == "class"
-        rows = rows_of(items, split, by_class, self.spec.split_seed)
+        rows = rows_of(items, self.spec.split_named(split), by_class)
         keys = [items.hashes.view("<u8")[rows, 0]]
         if items.labels and (by_class or split == "train"):
             keys.append(text_hashes(items.classes)[items.class_of[rows]])
@@ -81,7 +107,7 @@ class ItemsGame(GroundedGame):
         """What was understood of the items, and how the game uses them."""
         items = self.world.items
         kind = "pictures" if items.is_picture else "vectors"
-        sizes = (f"{len(self.engine.pool(split).rows):,} {split}" for split in SHARES)
+        sizes = (f"{len(self.engine.pool(split).rows):,} {split}" for split in self.splits)
         text = f"{items.source}: {len(items):,} {kind} of {' x '.join(map(str, items.shape))}"
         text += f" in {len(items.classes):,} classes" if items.labels else " with no labels"
         text += f" ({', '.join(sizes)})."
@@ -94,7 +120,7 @@ class ItemsGame(GroundedGame):
             text += f" The agents see the columns {', '.join(some)}."
         if self.engine.count:
             text += f" The Listener picks among {self.engine.count:,}."
-        for split in (split for split in SHARES if not self.can_play(split)):
+        for split in (split for split in self.splits if not self.can_play(split)):
             text += f" The {split} split has too few to pick among, and is not measured."
         return text
 
@@ -106,7 +132,7 @@ class ItemsGame(GroundedGame):
 
     def topics(self, most: int, rng: np.random.Generator) -> Situations:
         """Items of all the splits, each once."""
-        rows = np.concatenate([self.engine.pool(split).rows for split in SHARES])
+        rows = np.concatenate([self.engine.pool(split).rows for split in self.splits])
         return self.engine.about(np.sort(rng.permutation(rows)[:most]), rng)
 
     def distinct(self, situations: Situations) -> Indices:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Indices, fixed_numbers, text_hashes
 from ...errors import InputError
-from ..perceived import SHARES
+from ..splits import SPLITS, USUAL_SIZES, Split
 
 Features = NDArray[np.float32]
 CHANNELS = (1, 3, 4)
@@ -92,6 +92,10 @@ class ItemSet(Parts):
 
     def __len__(self) -> int:
         return len(self.array)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """A `Config` holds this in the place of the array that it was given."""
+        return np.array(self.array, dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} items of shape {list(self.shape)}>"
@@ -219,31 +223,34 @@ def on_disk(chunks: Iterable[bytes], dtype: Any, shape: tuple[int, ...]) -> NDAr
 # Which items belong to a split, and how candidates are drawn among them.
 
 
-def rows_of(items: ItemSet, split: str, by_class: bool, seed: int) -> Indices:
+def rows_of(items: ItemSet, split: Split, by_class: bool) -> Indices:
     """A split has its share of each class's items, or else all the items of its share of classes.
 
     Hashes decide that, so it does not depend on the order of the items.
     """
+    name, seed, sizes = split
+    if items.splits and sizes != USUAL_SIZES:
+        raise InputError(f"{items.source} has its own splits; leave out `split_sizes`")
+    low, high = split.bounds
     names = text_hashes(items.classes or [""])
     of_classes = fixed_numbers(names.view("<u4").reshape(-1, 2), seed)
     classes = items.class_of[items.rows]
-    if by_class:
+    if by_class and sizes[2]:
         count = len(of_classes)
-        held_out = max(round(count / 10), min(2, count // 3))  # Two, so that there is a choice.
-        ranks = of_classes.argsort().argsort()[classes]
-        parts = np.minimum(ranks // max(held_out, 1), 2)
-        return np.asarray(items.rows[parts == ("test", "valid", "train").index(split)])
+        fewest = max(min(2, count // 3), 1)  # Two, so that there is a choice.
+        held_out = [max(round(round(count * s, 9)), fewest) * bool(s) for s in sizes[:0:-1]]
+        parts = np.searchsorted(np.cumsum(held_out), of_classes.argsort().argsort(), "right")
+        return np.asarray(items.rows[parts[classes] == SPLITS[::-1].index(name)])
     rows = items.rows
-    low, high = SHARES[split]
     if items.splits:  # One that the user lacks takes its share of their training items.
-        is_given = split in items.splits and split != "train"
-        is_in = np.array(items.splits)[rows] == (split if is_given else "train")
+        is_given = name in items.splits and name != "train"
+        is_in = np.array(items.splits)[rows] == (name if is_given else "train")
         rows, classes = rows[is_in], classes[is_in]
-        lacking = [name for name in ("valid", "test") if name not in items.splits]
+        lacking = [other for other in SPLITS[1:] if other not in items.splits]
         if is_given or not lacking:
             return np.asarray(rows)
         edges = [0, *(1 - n / 10 for n in range(len(lacking), -1, -1))]
-        low, high = edges[["train", *lacking].index(split) :][:2]
+        low, high = edges[["train", *lacking].index(name) :][:2]
     order = np.lexsort((fixed_numbers(items.hashes[rows], seed), classes))
     classes = classes[order]
     ranks = np.arange(len(order)) - np.searchsorted(classes, classes)

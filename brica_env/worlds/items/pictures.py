@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ...errors import InputError
-from ..perceived import SPLIT_NAMES
+from ..splits import SPLIT_NAMES
 from .item_set import LARGEST, Parts, on_disk
 
 LOSSY = (".jpg", ".jpeg", ".webp")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...arrays import as_array
 from ...errors import InputError
 from ...io.tables import TableOptions, read_table
-from ..perceived import SPLIT_NAMES
+from ..splits import SPLIT_NAMES
 from . import tables
 from .item_set import CHANNELS, ItemSet, Parts, on_disk
 from .pictures import SUFFIXES, read_pictures

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...io.tables import MISSING, NUMBER, Column, Table, stem_of
-from ..perceived import SPLIT_NAMES
+from ..splits import SPLIT_NAMES
 from .item_set import Parts
 
 LABEL_HEADINGS = ("label", "labels", "class", "target", "category")

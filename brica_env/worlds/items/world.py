@@ -17,6 +17,7 @@ from ...io.tables import TABLE_KEYS, TableOptions
 from ...options import about, check_options, options_of
 from ..perceived import Perceived
 from ..scene import Moment, Scene
+from ..splits import SPLITS, Split
 from . import format_2
 from .item_set import ItemSet, Pool, rows_of
 from .pictures import files_in
@@ -104,9 +105,9 @@ class Items(Perceived, TableOptions):
         changed = {key: own[key] for key in own if own[key] != getattr(Items, key)}
         return changed | {"digest": self.items.digest}
 
-    def pool(self, split: str, seed: int, near: int = 0) -> Pool:
+    def pool(self, split: Split, near: int = 0) -> Pool:
         """A split's items: by class if classes are to be matched, or `near` many drawn from one."""
-        rows = rows_of(self.items, split, self.split_by == "class", seed)
+        rows = rows_of(self.items, split, self.split_by == "class")
         if self.match == "class" or near:
             return Pool(rows, self.items.class_of[rows], near or 2)
         return Pool(rows, 0 * rows, 1)
@@ -114,9 +115,9 @@ class Items(Perceived, TableOptions):
     def most_candidates(self, pool: Pool) -> int:
         return len(pool.sizes) if self.match == "class" else int(pool.sizes.max(initial=0))
 
-    def usual_candidates(self, seed: int) -> int:
+    def usual_candidates(self, any_split: Split) -> int:
         """Ten, or as many as every split that offers a choice has."""
-        pools = (self.pool(split, seed) for split in ("train", "valid", "test"))
+        pools = (self.pool(any_split._replace(name=name)) for name in SPLITS)
         return min([USUAL_CANDIDATES, *(n for n in map(self.most_candidates, pools) if n > 1)])
 
     @cached_property

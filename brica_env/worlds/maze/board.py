@@ -1,8 +1,10 @@
 """What tiles do: the state of an episode, a move, and the distances that follow from them."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import Indices, Mask, Tokens
 from ...vocabulary import FIRST_SYMBOL
@@ -11,6 +13,9 @@ from ..perceived import Situations
 from .search import Geometry, Link, distances_in_layers, planes_at, planes_of
 from .tiles import FLOOR, Kinds, cells_with
 from .world import Maze
+
+Fields = Situations | dict[str, NDArray[Any]]
+"""Situations, or only those of their fields that a move reads."""
 
 
 class Board:
@@ -31,16 +36,20 @@ class Board:
     def __init__(self, maze: Maze, space: Space, longest: int) -> None:
         self.maze = maze
         self.tiles = tiles = maze.tile_set
-        self.geometry = Geometry(maze.size, maze.view, space)
+        self.geometry = Geometry(maze.shape, maze.view, space)
         self.longest = longest
-        self.area = self.geometry.side**2
-        self.layers = maze.goals << tiles.keys
+        self.area = self.geometry.area
+        self.layers = maze.max_layouts if maze.has_mechanics else maze.goals << tiles.keys
         self.can_fail = bool(tiles.ends.any())
-        self.changes = bool(tiles.vanishes.any()) or maze.goals > 1
+        self.changes = bool(tiles.vanishes.any()) or maze.goals > 1 or maze.has_mechanics
         self.hands = int((tiles.is_picked_up & ~tiles.is_target).sum())
         if (tiles.is_picked_up & tiles.is_target).any():
             self.hands += maze.goals - 1
-        fields = [
+        self.dtype: np.dtype[np.void] = np.dtype(self.fields(), align=True)
+
+    def fields(self) -> list[Any]:
+        maze, tiles, longest = self.maze, self.tiles, self.longest
+        return [
             ("position", np.intp),
             ("goal", np.intp),  # The cell of the next one.
             ("layer", np.intp),
@@ -58,7 +67,6 @@ class Board:
             ("first_walk", np.uint8, (longest,)),  # The teacher's, from the start.
             ("is_lost", bool),
         ]
-        self.dtype: np.dtype[np.void] = np.dtype(fields, align=True)
 
     def objects_on(self, kinds: Kinds) -> Indices:
         """[maps, targets]: the cell of each target, or 0 for one that a map lacks."""
@@ -111,7 +119,15 @@ class Board:
     def step(
         self, situations: Situations, rows: Indices, actions: Tokens, slips: Mask | bool = False
     ) -> None:
-        """Make one move in each row."""
+        """Make one move in each row, and note it on the trail."""
+        reached = self.advance(situations, rows, actions, slips)
+        situations["moves"][rows] = moves = situations["moves"][rows] + 1
+        situations["trail"][rows, moves] = reached
+
+    def advance(
+        self, situations: Fields, rows: Indices, actions: Tokens, slips: Mask | bool = False
+    ) -> Indices:
+        """What the tiles make of one move in each row. Returns the cells that it leads to."""
         here = situations["position"][rows]
         there = here + self.geometry.strides[actions]
         kinds = situations["kinds"][rows, there]
@@ -120,23 +136,26 @@ class Board:
             needs = self.tiles.needs.take(kinds)
             fails |= needs & situations["layer"][rows] != needs
         situations["position"][rows] = reached = np.where(fails, here, there)
-        situations["moves"][rows] = moves = situations["moves"][rows] + 1
-        situations["trail"][rows, moves] = reached
         if self.can_fail or self.changes:
             (touched,) = ((kinds != FLOOR) & ~fails).nonzero()
             if len(touched):
                 self._enter(situations, rows[touched], there[touched], kinds[touched])
+        return np.asarray(reached)
 
-    def _enter(self, situations: Situations, rows: Indices, cells: Indices, kinds: Kinds) -> None:
+    def is_deadly(self, situations: Fields, rows: Indices, cells: Indices, kinds: Kinds) -> Mask:
+        """Whether a Listener loses by being on some cells. The goals that were due are safe."""
+        is_due = np.arange(self.maze.goals) <= situations["layer"][rows, None] >> self.tiles.keys
+        is_safe = ((situations["goals"][rows] == cells[:, None]) & is_due).any(axis=1)
+        return np.asarray(self.tiles.ends[kinds] & ~is_safe)
+
+    def _enter(self, situations: Fields, rows: Indices, cells: Indices, kinds: Kinds) -> None:
         tiles = self.tiles
+        situations["is_lost"][rows] = self.is_deadly(situations, rows, cells, kinds)
+        if not self.changes:
+            return
         layers = situations["layer"][rows]
         stages = layers >> tiles.keys
         goals = situations["goals"][rows]
-        is_due = np.arange(self.maze.goals) <= stages[:, None]
-        is_safe = ((goals == cells[:, None]) & is_due).any(axis=1)
-        situations["is_lost"][rows] = tiles.ends[kinds] & ~is_safe
-        if not self.changes:
-            return
         passes = (cells == situations["goal"][rows]) & (stages + 1 < self.maze.goals)
         situations["layer"][rows] = (layers | tiles.gives[kinds]) + (passes << tiles.keys)
         situations["goal"][rows] = goals[np.arange(len(rows)), stages + passes]

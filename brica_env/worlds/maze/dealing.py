@@ -14,7 +14,8 @@ import numpy as np
 from ...arrays import Indices, Mask, Tokens, lengths
 from ...errors import InputError
 from ...io.usercode import blamed
-from ..perceived import Situations, drawn_until, in_split
+from ..perceived import Situations, drawn_until
+from ..splits import Split
 from .board import Board
 from .maps import Maps
 from .search import is_near, leads_to
@@ -50,23 +51,23 @@ class Dealer:
         fields = [("start", np.intp), ("objects", np.int16, (len(tiles.targets),))]
         self._dtype = np.dtype([*fields, ("kinds", np.uint8, (board.area,))])
 
-    def __call__(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
+    def __call__(self, count: int, split: Split, rng: np.random.Generator) -> Situations:
         failures: Counter[str] = Counter()
 
         def complaint() -> str:
             test = next(test for test in reversed(ADVICE) if failures[test] > failures.total() / 10)
-            return f"hardly any map of {self._maze.name} for the {split} split {ADVICE[test]}"
+            return f"hardly any map of {self._maze.name} for the {split.name} split {ADVICE[test]}"
 
         maps = drawn_until(
-            count, split, lambda size: self._playable(size, split, seed, rng, failures), complaint
+            count, split, lambda size: self._playable(size, split, rng, failures), complaint
         )
-        goals = self._goals(maps["objects"], split == "test", rng)
+        goals = self._goals(maps["objects"], split.name == "test", rng)
         situations = self._board.furnished(maps["kinds"], maps["start"], goals)
         situations["objects"] = maps["objects"]
         return situations
 
     def _playable(
-        self, count: int, split: str, seed: int, rng: np.random.Generator, failures: Counter[str]
+        self, count: int, split: Split, rng: np.random.Generator, failures: Counter[str]
     ) -> Situations:
         board = self._board
         maze = self._maze
@@ -88,17 +89,19 @@ class Dealer:
             "start": made.kinds[np.arange(count), maps["start"]] == 0,
             "targets": counts >= maze.goals,
             "view": self._has_landmark(maps),
-            "holdout": self._fits_holdout(maps["objects"], split),
+            "holdout": self._fits_holdout(maps["objects"], split.name),
         }
         is_kept = np.ones(count, bool)
         for test, passes in tests.items():
             failures[test] += int((is_kept & ~passes).sum())
             is_kept &= passes
-        is_theirs = in_split(self.layouts(made.kinds), split, seed) | ~self._decides_split.any()
+        is_theirs = split.has(self.layouts(made.kinds)) | ~self._decides_split.any()
         if not (is_kept & is_theirs).any():  # Otherwise, other splits' maps explain no shortage.
             failures["split"] += int(is_kept.sum())
         maps = _some(maps, is_kept & is_theirs)
-        if len(maps) and (maze.names_goals or maze.goals > 1 or not made.is_within_reach):
+        if len(maps) and (
+            maze.names_goals or maze.goals > 1 or maze.has_mechanics or not made.is_within_reach
+        ):
             can_be_won = self._can_be_won(maps)
             failures["way"] += 10 * int((~can_be_won).sum())  # It also speaks for the other splits.
             maps = _some(maps, can_be_won)
@@ -125,6 +128,8 @@ class Dealer:
         maze = self._maze
         side = board.geometry.side
         cells = _present(maps["objects"])
+        if maze.has_mechanics:
+            return self._with_any_goals(maps, cells, self._is_led_there)
         shut = cells_with(board.tiles.shut(), np.ascontiguousarray(maps["kinds"]))
         if maze.names_goals:  # A walk can always go from one goal to the next by way of the start.
             most = maze.rounds * board.longest // (2 * maze.goals - 1)
@@ -146,7 +151,7 @@ class Dealer:
         """Whether each map is won with every choice of goals among its [maps, targets] cells."""
         count = self._maze.goals
         orders = permutations(range(cells.shape[1]), count)
-        if self._maze.names_goals:
+        if self._maze.names_goals and not self._maze.has_mechanics:
             orders = ((place,) * count for place in range(cells.shape[1]))  # type: ignore[assignment]
         elif perm(cells.shape[1], count) > MOST_ORDERS:
             raise InputError(

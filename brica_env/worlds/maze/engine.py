@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...vocabulary import FIRST_SYMBOL
 from ..paths import MOVES, Space
 from ..perceived import ROLES, UNREACHABLE, Engine, Meanings, Situations
+from ..splits import Split
 from .board import Board
 from .dealing import Dealer
 from .search import Geometry
@@ -33,8 +34,8 @@ class MazeEngine(Board, Engine):
         self._shows_held = [maze.shows_held_to(role) for role in ROLES]
         self._listed_for = ROLES.index(maze.told) if maze.lists_goals else None
 
-    def sample(self, count: int, split: str, seed: int, rng: np.random.Generator) -> Situations:
-        return self._with_first_walks(self._dealer(count, split, seed, rng))
+    def sample(self, count: int, split: Split, rng: np.random.Generator) -> Situations:
+        return self._with_first_walks(self._dealer(count, split, rng))
 
     def layouts_among(self, situations: Situations) -> int:
         """How many different layouts some episodes have. If none is held out, each counts."""
@@ -42,7 +43,7 @@ class MazeEngine(Board, Engine):
         return len(np.unique(layouts, axis=0)) if layouts.any() else len(situations)
 
     def parse(self, written: Any, rng: np.random.Generator) -> Situations:
-        kinds, start, goals = read_map(written, self.maze.size, self.tiles, self.maze.goals)
+        kinds, start, goals = read_map(written, self.maze.shape, self.tiles, self.maze.goals)
         situations = self.furnished(kinds[None], np.array([start]), np.array([goals]))
         if situations["distances"][0, start] == UNREACHABLE:
             raise InputError("tiles shut the Listener off from the goal; open a way in the map")
@@ -56,8 +57,8 @@ class MazeEngine(Board, Engine):
         return situations
 
     def write(self, situations: Situations) -> list[str]:
-        size = self.maze.size
-        maps = self._map(situations, situations["kinds"].copy(), True, True).reshape(-1, size, size)
+        marked = self._map(situations, situations["kinds"].copy(), True, True)
+        maps = marked.reshape(-1, *self.maze.shape)
         wanted = situations["wanted"][:, : self.maze.goals * (self.maze.goals > 1)].tolist()
         pairs = zip(maps, wanted, strict=True)
         return ["\n".join(lines_of(self.tiles, codes, goals, "")) for codes, goals in pairs]
@@ -179,8 +180,7 @@ class MazeEngine(Board, Engine):
             kinds[rows, situations["goal"]] += self.tiles.goal
         if listener:
             kinds[rows, situations["position"]] += self.tiles.listener
-        side = self.geometry.side
-        return kinds.reshape(-1, side, side)[:, 1:-1, 1:-1].reshape(len(rows), -1)
+        return self.geometry.within(kinds).reshape(len(rows), -1)
 
     def scenery(self, situation: np.void, moves: int) -> dict[str, Any]:
         """The episode is played again along its trail, to find what the map was after each move."""
@@ -190,16 +190,23 @@ class MazeEngine(Board, Engine):
         row = np.zeros(1, np.intp)
         maps = [kinds.tobytes()]
         stages = [0]
-        for stride in np.diff(trail):
-            self.step(again, row, (self.geometry.strides == stride).argmax()[None], not stride)
+        for move in self._moves_made(situation, moves):
+            self.step(again, row, move[None], not move)
             maps.append(again["kinds"].tobytes())
             stages.append(int(again["layer"][0]) >> self.tiles.keys)
         goals = tuple(situation["goals"].tolist())
         scenery = {"situation": Snapshot(goals, tuple(trail.tolist()), tuple(maps), tuple(stages))}
         if again["is_lost"][0]:
-            name = self.tiles.names[maps[-2][trail[-1]]]
-            return scenery | {"mishap": f"the Listener stepped on the {name}"}
+            before, after = (own[trail[-1]] for own in maps[-2:])
+            what = "stepped on" if self.tiles.ends[before] else "met"
+            name = self.tiles.names[before if self.tiles.ends[before] else after]
+            return scenery | {"mishap": f"the Listener {what} the {name}"}
         return scenery
+
+    def _moves_made(self, situation: np.void, count: int) -> Indices:
+        """The first moves of an episode. One that changed nothing is 0."""
+        strides = np.diff(situation["trail"][: count + 1])
+        return np.asarray((strides[:, None] == self.geometry.strides).argmax(axis=1))
 
 
 def _parts_of(name: str) -> dict[str, str]:
@@ -242,9 +249,8 @@ def locate(geometry: Geometry, objects: Indices, reports: Tokens) -> Indices:
     row, column = np.divmod(seen, geometry.side)
     row += (steps == UP).sum(axis=1) - (steps == DOWN).sum(axis=1)
     column += (steps == LEFT).sum(axis=1) - (steps == RIGHT).sum(axis=1)
-    row, column = np.clip([row, column], 0, geometry.side - 1)
     is_readable = (target[:, 0] >= 0) & (seen != 0) & (steps < FIRST_TARGET).all(axis=1)
-    return np.asarray((row * geometry.side + column) * is_readable)
+    return np.asarray(geometry.nearest(row, column) * is_readable)
 
 
 def locate_one(geometry: Geometry, objects: Indices, report: list[int]) -> int:
@@ -255,5 +261,5 @@ def locate_one(geometry: Geometry, objects: Indices, report: list[int]) -> int:
     seen = int(objects[target - FIRST_TARGET])
     row = seen // geometry.side + steps.count(UP) - steps.count(DOWN)
     column = seen % geometry.side + steps.count(LEFT) - steps.count(RIGHT)
-    is_inside = seen and 0 <= row < geometry.side and 0 <= column < geometry.side
+    is_inside = seen and 0 <= row < geometry.shape[0] + 2 and 0 <= column < geometry.side
     return row * geometry.side + column if is_inside else 0

@@ -15,6 +15,7 @@ from ..paths import Space
 from ..perceived import Situations
 from . import Maze
 from .engine import MazeEngine
+from .mechanics import MechanicalEngine
 
 
 class MazeGame(GroundedGame):
@@ -32,7 +33,8 @@ class MazeGame(GroundedGame):
         space = space_of(spec.built_language) if self.tells_moves else Space()
         longest = spec.built_language.listener.limit - 1
         holdout: Any = spec.holdout or ()
-        super().__init__(spec, MazeEngine(maze, space, longest, holdout))
+        engine = MechanicalEngine if maze.has_mechanics else MazeEngine
+        super().__init__(spec, engine(maze, space, longest, holdout))
         self.is_plain = maze.is_plain
 
     def preset(self, way: str) -> dict[str, Any]:
@@ -65,7 +67,7 @@ class MazeGame(GroundedGame):
             parts["goals"] = Things("goals", maze.goals, tiles)
         if maze.shows_held_to(ROLE_NAMES[role]):
             parts["held"] = Things("held", self.engine.hands, tiles)
-        return parts | {"cells": Cells((maze.size, maze.view)[role], tiles)}
+        return parts | {"cells": Cells((maze.shape, (maze.view,) * 2)[role], tiles)}
 
     def report(self, state: GameState, rows: Indices) -> Tokens:
         return self.engine.report(state.situation, rows)

@@ -1,20 +1,117 @@
-"""The blank maps that a level's generator fills in."""
+"""Batches of maps as a level changes them: blank ones to fill in, and those that are in play."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arrays import Indices, Mask
+from ...arrays import Indices, Mask, Tokens
 from ...errors import InputError, check_choice, check_float, check_int
+from ...vocabulary import FIRST_SYMBOL
+from ..paths import MOVES
 from .search import Geometry, within_reach
 from .tiles import FIRST_TILE, FLOOR, WALL, Kinds, TileSet, cells_with
+from .walls import WALLS, draw_walls
 
 Tiles = str | Sequence[str] | Indices
 """A tile's name, some names, or for each map some places in the level's `tiles`."""
 
 
-class Maps:
+class _Batch:
+    """Many maps of one level. `Maps` describes the attributes."""
+
+    def __init__(self, kinds: Kinds, tiles: TileSet, geometry: Geometry) -> None:
+        self.kinds = kinds
+        self.count = len(kinds)
+        self.shape = self.count, *geometry.shape
+        self.rows = np.arange(self.shape[1])[:, None]
+        self.columns = np.arange(self.shape[2])
+        self._tiles = tiles
+        self._geometry = geometry
+
+    def has(self, tile: str) -> Mask:
+        """Where the maps have a tile, or "floor" or "wall"."""
+        return self._geometry.within(self.kinds == self._tiles.kind_of(tile))
+
+    def fill(self, tile: str, where: ArrayLike = True) -> None:
+        """Put a tile on all of some cells, whatever they held."""
+        self._cover(self._tiles.kind_of(tile), self._cells(where))
+
+    def _cover(self, kind: int, cells: Mask) -> None:
+        self.kinds *= ~cells
+        self.kinds += np.uint8(kind) * cells
+
+    def _cells(self, where: ArrayLike) -> Mask:
+        """A `where` as [count or 1, cells], with the outer wall."""
+        region = np.asarray(where)
+        fits = all(a in (1, b) for a, b in zip(region.shape[::-1], self.shape[::-1], strict=False))
+        if region.dtype != bool or region.ndim > 3 or not fits:
+            raise InputError(
+                f"`where` is {region.dtype} of shape {region.shape}; give booleans that broadcast"
+                " to [maps, rows, columns], such as maps.columns < maps.number(2, 4)"
+            )
+        cells = np.zeros((len(region) if region.ndim == 3 else 1, self._geometry.area), bool)
+        self._geometry.within(cells)[:] = region
+        return cells
+
+
+class MapsInPlay(_Batch):
+    """The maps on which Listeners have just moved, for `Maze.after_move`.
+
+    It has `count`, `shape`, `rows`, `columns`, `has` and `fill`, as `Maps` has.
+    """
+
+    def __init__(
+        self,
+        kinds: Kinds,
+        tiles: TileSet,
+        geometry: Geometry,
+        positions: Indices,
+        moves: Tokens,
+        advance: Callable[[Indices, Tokens], None],
+    ) -> None:
+        super().__init__(kinds, tiles, geometry)
+        self._positions = positions
+        self._moves = moves
+        self._advance = advance
+
+    @property
+    def listener(self) -> Mask:
+        """Where each map's Listener is."""
+        return self._geometry.within(self._positions[:, None] == np.arange(self._geometry.area))
+
+    def is_on(self, tile: str) -> Mask:
+        """[count, 1, 1]: whether each Listener stands on a tile."""
+        under = self.kinds[np.arange(self.count), self._positions]
+        return np.asarray(under == self._tiles.kind_of(tile))[:, None, None]
+
+    def push(self, which: ArrayLike, move: str | None = None) -> Mask:
+        """Move some Listeners by one cell, as if they had walked. Returns which of them moved.
+
+        Args:
+            which: A boolean for each map, such as `is_on` returns.
+            move: "LEFT", "RIGHT", "UP" or "DOWN". By default it is the one that each has just made.
+        """
+        is_pushed = np.asarray(which)
+        if is_pushed.dtype != bool or is_pushed.size != self.count:
+            raise InputError("`push` takes a boolean for each map, such as maps.is_on('ice')")
+        rows = np.flatnonzero(is_pushed)
+        before = self._positions.copy()
+        given = self._moves[rows] if move is None else np.full(len(rows), _id_of(move), np.int32)
+        self._advance(rows, given)
+        return np.asarray(self._positions != before)[:, None, None]
+
+    def shifted(self, where: ArrayLike, move: str) -> Mask:
+        """Some cells' neighbours to the "LEFT", "RIGHT", "UP" or "DOWN", within the map."""
+        stride = self._geometry.strides[_id_of(move)]
+        return self._geometry.within(np.roll(self._cells(where), stride))
+
+
+def _id_of(move: str) -> int:
+    return FIRST_SYMBOL + list(MOVES).index(check_choice("move", move, MOVES))
+
+
+class Maps(_Batch):
     """Many maps, which are all made at once. They start as floor with a wall around it.
 
     A `where` is a boolean array that broadcasts to `shape`, such as `maps.columns < 3`. A map on
@@ -22,24 +119,18 @@ class Maps:
 
     Attributes:
         count: The number of maps.
-        shape: (count, size, size), without the outer wall.
-        rows: [size, 1]. Each cell's row, from 0 at the top.
-        columns: [size]. Each cell's column, from 0 on the left.
+        shape: (count, rows, columns), without the outer wall.
+        rows: [rows, 1]. Each cell's row, from 0 at the top.
+        columns: [columns]. Each cell's column, from 0 on the left.
     """
 
     def __init__(
         self, count: int, tiles: TileSet, geometry: Geometry, rounds: int, rng: np.random.Generator
     ) -> None:
-        size = geometry.side - 2
-        self.count = count
-        self.shape = count, size, size
-        self.columns = np.arange(size)
-        self.rows = self.columns[:, None]
-        self._tiles = tiles
-        self._geometry = geometry
+        super().__init__(np.full((count, geometry.area), WALL, np.uint8), tiles, geometry)
+        geometry.within(self.kinds)[:] = FLOOR
         self._rounds = rounds
         self._rng = rng
-        self.kinds: Kinds = np.tile(np.uint8(WALL) * ~self._cells(True), (count, 1))
         self.starts: Indices | None = None
         self.is_whole = np.ones(count, bool)
         self.is_within_reach = False
@@ -48,17 +139,6 @@ class Maps:
     def number(self, low: int, high: int) -> Indices:
         """For each map a random whole number from `low` to `high`, as a [count, 1, 1] array."""
         return self._rng.integers(low, high, (self.count, 1, 1), endpoint=True)
-
-    def has(self, tile: str) -> Mask:
-        """Where the maps have a tile, or "floor" or "wall"."""
-        side = self._geometry.side
-        return np.asarray(self.kinds == self._tiles.kind_of(tile)).reshape(-1, side, side)[
-            :, 1:-1, 1:-1
-        ]
-
-    def fill(self, tile: str, where: ArrayLike = True) -> None:
-        """Put a tile on all of some cells, whatever they held."""
-        self._cover(self._tiles.kind_of(tile), self._cells(where))
 
     def scatter(self, tile: str, share: float) -> None:
         """Put a tile on each cell of the floor, with some chance."""
@@ -70,7 +150,7 @@ class Maps:
     def add_walls(self, style: str) -> None:
         """Divide the maps at random into "rooms" or "corridors". With "open" nothing is added."""
         style = check_choice("walls", style, WALLS)
-        self._cover(WALL, draw_walls(self.count, self.shape[1], style, self._rng))
+        self._cover(WALL, draw_walls(self.count, self._geometry.shape, style, self._rng))
 
     def put(self, tiles: Tiles, where: ArrayLike = True, on: str = "floor") -> None:
         """Put each of some tiles on a random cell of its own, in the place of an `on` tile."""
@@ -104,23 +184,8 @@ class Maps:
         self.is_within_reach = is_only and not self._tiles.shut()[kinds].any()
 
     def _cover(self, kind: int, cells: Mask) -> None:
-        self.kinds *= ~cells
-        self.kinds += np.uint8(kind) * cells
+        super()._cover(kind, cells)
         self.is_within_reach = False
-
-    def _cells(self, where: ArrayLike) -> Mask:
-        """A `where` as [count or 1, cells], with the outer wall."""
-        region = np.asarray(where)
-        fits = all(a in (1, b) for a, b in zip(region.shape[::-1], self.shape[::-1], strict=False))
-        if region.dtype != bool or region.ndim > 3 or not fits:
-            raise InputError(
-                f"`where` is {region.dtype} of shape {region.shape}; give booleans that broadcast"
-                " to [maps, size, size], such as maps.columns < maps.number(2, 4)"
-            )
-        side = self._geometry.side
-        cells = np.zeros((len(region) if region.ndim == 3 else 1, side, side), bool)
-        cells[:, 1:-1, 1:-1] = region
-        return cells.reshape(len(cells), -1)
 
     def _kinds_of(self, tiles: Tiles) -> Kinds:
         """[count, tiles]."""
@@ -147,55 +212,3 @@ class Maps:
         cells = scores.argmin(axis=1)[:, None] if count == 1 else scores.argsort(axis=1)[:, :count]
         self.is_whole &= is_free[np.arange(self.count), cells[:, -1]]
         return np.asarray(self._geometry.inner.take(cells))
-
-
-# Random walls for many maps at once: one room, a few rooms, or corridors.
-
-
-WALLS = ("open", "rooms", "corridors")
-EXTRA_DOORS = {"rooms": 0.5, "corridors": 0.15}
-"""The chance of a door that is not needed, and so makes a loop."""
-
-
-def draw_walls(count: int, size: int, style: str, rng: np.random.Generator) -> Mask:
-    """Every style is a lattice of rooms: a single one, a few large ones, or many of one cell."""
-    rooms = {"open": 1, "rooms": max(2, (size + 1) // 5), "corridors": (size + 1) // 2}[style]
-    narrowest = 2 if style == "rooms" else 1
-    spare = size + 1 - rooms * (narrowest + 1)
-    widths = narrowest + rng.multinomial(spare, np.full(rooms, 1 / rooms), (2, count))
-    lines = np.cumsum(widths + 1, axis=2)  # For each axis and room, the wall after it.
-    is_line = np.zeros((2, count, size + 2), bool)
-    is_line[:, :, 0] = True
-    np.put_along_axis(is_line, lines, True, axis=2)
-    walls: Mask = is_line[0, :, :, None] | is_line[1, :, None, :]
-    if rooms > 1:
-        for axis, is_open in enumerate(_doors(count, rooms, EXTRA_DOORS[style], rng)):
-            before, beside, maps = np.nonzero(is_open)
-            ends = lines[1 - axis, maps, beside]
-            along = ends - 1 - (rng.random(len(maps)) * widths[1 - axis, maps, beside]).astype(int)
-            walls.swapaxes(1, 1 + axis)[maps, lines[axis, maps, before], along] = False
-    return walls.reshape(count, -1)
-
-
-def _doors(count: int, rooms: int, extra: float, rng: np.random.Generator) -> Mask:
-    """[axes, rooms - 1, rooms, count]: whether a room opens to the next along an axis.
-
-    A tree grows from one room. Again and again each room outside it tries a random neighbour, and
-    opens to it if that is in the tree. So all rooms connect.
-    """
-    joined = np.zeros((rooms, rooms, count), bool)
-    joined[(*rng.integers(rooms, size=(2, count)), np.arange(count))] = True
-    doors = rng.random((2, rooms - 1, rooms, count), np.float32) < extra
-    first, second = slice(None, -1), slice(1, None)
-    while not joined.all():
-        # Two bits of each random byte. It is several times faster than asking for numbers up to 4.
-        drawn = rng.integers(2**32, size=(joined.size + 3) // 4, dtype=np.uint32).astype(
-            "<u4", copy=False
-        )
-        tried = drawn.view(np.uint8)[: joined.size].reshape(joined.shape) >> 6
-        for way, (own, other) in enumerate([(first, second), (second, first)] * 2):
-            tree, tries = (array.swapaxes(0, way // 2) for array in (joined, tried))
-            opens = (tries[own] == way) & tree[other] & ~tree[own]
-            doors[way // 2] |= opens
-            tree[own] |= opens
-    return doors

@@ -1,6 +1,7 @@
 """Moves, views and shortest routes on the flat cells of many mazes at once."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,9 @@ class Geometry:
     """Tables for maps of one size.
 
     Attributes:
+        shape: The rows and the columns, without the outer wall.
         side: The cells in a row, with the outer wall.
+        area: All the cells, with the outer wall.
         space: The routes that one utterance can hold.
         strides: By token id, what a move adds to a cell's number. Padding adds 0.
         inner: The cells within the outer wall.
@@ -23,18 +26,28 @@ class Geometry:
             shows the outer wall.
     """
 
-    def __init__(self, size: int, view: int, space: Space) -> None:
-        self.side = size + 2
+    def __init__(self, shape: tuple[int, int], view: int, space: Space) -> None:
+        self.shape = shape
+        self.side = shape[1] + 2
+        self.area = (shape[0] + 2) * self.side
         self.space = space
-        self._rows, self._columns = np.divmod(np.arange(self.side**2), self.side)
+        self._rows, self._columns = np.divmod(np.arange(self.area), self.side)
         right, up = np.array(list(MOVES.values())).T
         self.strides = np.concatenate([np.zeros(FIRST_SYMBOL, np.intp), right - up * self.side])
         self._moves = list(enumerate(self.strides.tolist()))[FIRST_SYMBOL:]
-        self.inner = np.arange(self.side**2).reshape(self.side, -1)[1:-1, 1:-1].ravel()
+        self.inner = self.within(np.arange(self.area)).ravel()
         down, across = np.indices((view, view)).reshape(2, -1, 1) - view // 2
-        rows, columns = np.clip([self._rows + down, self._columns + across], 0, self.side - 1)
-        self.windows: Indices = (rows * self.side + columns).T.copy()
+        self.windows: Indices = self.nearest(self._rows + down, self._columns + across).T.copy()
         self._reach = np.arange(1, space.max_steps + 1, dtype=np.int16)[:, None, None]
+
+    def within(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """[..., area] cells as [..., rows, columns], without the outer wall. It is no copy."""
+        return cells.reshape(*cells.shape[:-1], self.shape[0] + 2, self.side)[..., 1:-1, 1:-1]
+
+    def nearest(self, rows: Indices, columns: Indices) -> Indices:
+        """The cells at some places or, for a place beyond the map, one of the outer wall."""
+        rows, columns = rows.clip(0, self.shape[0] + 1), columns.clip(0, self.side - 1)
+        return np.asarray(rows * self.side + columns)
 
     def offsets(self, cells: Indices, others: Indices) -> tuple[Indices, Indices]:
         """How far up and how far right the other cells are."""
@@ -102,8 +115,8 @@ class Geometry:
 
 # Breadth-first searches of many maps at once.
 #
-# A map of `size` cells a side has a wall around it. It is a flat row of (size + 2) ** 2 cells,
-# from the top left. The searches run on planes: [cells, ..., maps / 8] arrays in which each bit of
+# A map has a wall around it, and is a flat row of cells from the top left.
+# The searches run on planes: [cells, ..., maps / 8] arrays in which each bit of
 # a byte serves one map. So one NumPy call takes a step on every map.
 
 
@@ -184,13 +197,13 @@ def distances_in_layers(
 def distances_to(goals: Indices, shut: Mask, side: int) -> NDArray[np.int16]:
     """[maps, cells]: the fewest moves to each map's goal, around its `shut` cells."""
     floor = planes_of(~shut)[:, None]
-    return distances_in_layers(planes_at(goals[None], side**2), floor, side, len(goals))
+    return distances_in_layers(planes_at(goals[None], len(floor)), floor, side, len(goals))
 
 
 def is_near(shut: Mask, starts: Indices, side: int, most: int) -> Mask:
     """[maps, cells]: whether a way of at most so many moves leads there. It may end on any cell."""
     floor = planes_of(~shut)
-    frontier = planes_at(starts, side**2)
+    frontier = planes_at(starts, len(floor))
     unvisited = ~frontier
     for _ in range(most):
         _spread(frontier, unvisited, side)
@@ -205,7 +218,7 @@ def first_moves(shut: Mask, start: int, side: int) -> Mask:
     A way may end on a cell that is `shut`, and crosses none.
     """
     floor = planes_of(~shut)[:, None]
-    frontier = np.zeros((side**2, len(MOVES), floor.shape[2]), np.uint8)
+    frontier = np.zeros((len(floor), len(MOVES), floor.shape[2]), np.uint8)
     frontier[start + np.array(_strides(side)), np.arange(len(MOVES))] = 255
     found = np.zeros_like(frontier)
     unvisited = np.full_like(floor, 255)
@@ -226,7 +239,8 @@ def bounds_of_reach(
     They may if some shortest way fits into the utterances, and surely do if it is the only shortest
     way, or a short one. Cells less than `nearest` moves from the start are left out.
     """
-    origins = planes_at(starts, side**2)
+    area = shut.shape[1]
+    origins = planes_at(starts, area)
     by_remainder = [np.zeros_like(origins) for _ in range(3)]
     is_far = ~origins
     is_close = np.zeros_like(origins)
@@ -240,9 +254,9 @@ def bounds_of_reach(
             is_close |= frontier
     strides = _strides(side)
     inner = slice(side, -side)
-    behind = [slice(side - stride, side**2 - side - stride) for stride in strides]
+    behind = [slice(side - stride, area - side - stride) for stride in strides]
     # By move, the cells that it enters on a shortest way. The second half is for the sure bound.
-    onward = np.zeros((len(strides), side**2, 2, origins.shape[1]), np.uint8)
+    onward = np.zeros((len(strides), area, 2, origins.shape[1]), np.uint8)
     for plane, back in zip(onward, behind, strict=True):
         for remainder, cells in enumerate(by_remainder):
             plane[inner] |= (cells[inner] & by_remainder[remainder - 1][back])[:, None]
@@ -257,7 +271,7 @@ def bounds_of_reach(
             across, along = arrived[0] | arrived[1], arrived[2] | arrived[3]
             for move, back in enumerate(behind):
                 run = (along if move < 2 else across).copy()
-                for _ in range(min(space.max_steps, side - 3)):
+                for _ in range(min(space.max_steps, max(side, area // side) - 3)):
                     run[inner] = run[back] & onward[move, inner]
                     arrived[move] |= run
         reached = np.bitwise_or.reduce(arrived)

@@ -21,7 +21,9 @@ def lines_of(tiles: TileSet, codes: Kinds, goals: Sequence[int], gap: str = " ")
     return lines + [f"{GOALS} {', '.join(tiles.names[kind] for kind in goals)}"] * bool(goals)
 
 
-def read_map(text: object, size: int, tiles: TileSet, count: int) -> tuple[Kinds, int, list[int]]:
+def read_map(
+    text: object, shape: tuple[int, int], tiles: TileSet, count: int
+) -> tuple[Kinds, int, list[int]]:
     """The kind of each cell, the Listener's cell, and the cells of `count` goals.
 
     Spaces, empty lines and the outer wall may be there or not.
@@ -30,7 +32,7 @@ def read_map(text: object, size: int, tiles: TileSet, count: int) -> tuple[Kinds
         raise InputError(f"a map is text with a line for each row, not {text!r:.80}")
     lines = [line.strip() for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
     listed = [line for line in lines if line.lower().startswith(GOALS)]
-    codes = _codes([line for line in lines if line not in listed], size, tiles)
+    codes = _codes([line for line in lines if line not in listed], shape, tiles)
     kinds = codes % tiles.kinds
     starts = np.flatnonzero(codes >= tiles.listener).tolist()
     goals = np.flatnonzero((codes >= tiles.goal) & (codes < tiles.listener)).tolist()
@@ -52,7 +54,8 @@ def read_map(text: object, size: int, tiles: TileSet, count: int) -> tuple[Kinds
     return kinds, starts[0], goals
 
 
-def _codes(lines: list[str], size: int, tiles: TileSet) -> Kinds:
+def _codes(lines: list[str], shape: tuple[int, int], tiles: TileSet) -> Kinds:
+    height, width = shape
     own = tiles.letters[FIRST_TILE : len(tiles.names)]
     known = {letter: code for code, letter in enumerate([".", "#", *own])}
     known |= {tiles.letters[kind].upper(): kind + tiles.goal for kind in tiles.targets.tolist()}
@@ -64,12 +67,12 @@ def _codes(lines: list[str], size: int, tiles: TileSet) -> Kinds:
             f"the map has {stray!r}; use . for floor, # for a wall, @ for the Listener and one of"
             f" {' '.join(own)} for a tile, as a capital for the goal"
         )
-    if len(rows) == size + 2 and set(rows[0] + rows[-1]) == {"#"}:
+    if len(rows) == height + 2 and set(rows[0] + rows[-1]) == {"#"}:
         rows = [row[row[0] == "#" : len(row) - (row[-1] == "#")] for row in rows[1:-1]]
-    if len(rows) != size or any(len(row) != size for row in rows):
+    if len(rows) != height or any(len(row) != width for row in rows):
         raise InputError(
-            f"the map has rows of {[len(row) for row in rows]} cells; give {size} rows of {size},"
-            " or another `size`"
+            f"the map has rows of {[len(row) for row in rows]} cells; give {height} rows of"
+            f" {width}, or another `size`"
         )
     inner = np.array([[known[letter] for letter in row] for row in rows], np.uint8)
     return np.pad(inner, 1, constant_values=WALL).ravel()
@@ -126,11 +129,11 @@ class Snapshot(NamedTuple):
         """What a role sees at the end, or else everything, in the letters of text observations."""
         tiles = maze.tile_set
         codes = self.kinds(maze, viewer)
-        side = maze.size + 2
+        side = maze.shape[1] + 2
         if viewer == "listener":
             reach = maze.view // 2
             row, column = divmod(self.trail[-1], side)
-            padded = np.pad(codes.reshape(side, side), reach, constant_values=WALL)
+            padded = np.pad(codes.reshape(-1, side), reach, constant_values=WALL)
             codes = padded[row : row + maze.view, column : column + maze.view]
             side = maze.view
         else:
@@ -139,4 +142,4 @@ class Snapshot(NamedTuple):
             if not (maze.two_way and viewer):
                 codes[self.trail[-1]] += tiles.listener
         is_listed = maze.lists_goals and viewer in (None, maze.told)
-        return lines_of(tiles, codes.reshape(side, side), self.wanted if is_listed else [])
+        return lines_of(tiles, codes.reshape(-1, side), self.wanted if is_listed else [])

@@ -38,11 +38,17 @@ class MazeView:
         self.box = (x + TRAY / 2, y, width - TRAY, height - TRAY) if self.has_tray else box
         self.scene = scene
         self.maze = maze
-        side = maze.size + 2
-        self.kinds = np.zeros((side, side), np.uint8)
+        rows, columns = maze.shape
+        side = columns + 2
+        self.kinds = np.zeros((side, rows + 2), np.uint8)
         self.goals = [divmod(cell, side)[::-1] for cell in scene.situation.goals]
         self.trail = [divmod(cell, side)[::-1] for cell in scene.situation.trail]
-        self.cell = self.box[2] / (maze.size + 2 * BORDER)
+        self.cell = self.box[2] / (max(maze.shape) + 2 * BORDER)
+        self.shows_window = scene.viewer == "listener" and maze.view // 2 < max(maze.shape) - 1
+        if not self.shows_window:  # A rectangle lies in the middle of the square.
+            x, y, width, height = self.box
+            across, down = ((max(maze.shape) - cells) * self.cell for cells in (columns, rows))
+            self.box = x + across / 2, y + down / 2, width - across, height - down
         self.corner = (1 - BORDER, 1 - BORDER)
 
     def at(self, point: Point, within: float = 0.5) -> Point:
@@ -56,13 +62,13 @@ class MazeView:
         here = self.trail[round(made)]
         done = math.floor(made)
         kinds = self.snapshot.kinds(self.maze, scene.viewer, done)
-        self.kinds = kinds.reshape(self.kinds.shape).T
+        self.kinds = kinds.reshape(self.kinds.T.shape).T
         if self.has_tray:
             self._tray(done)
         reach = self.maze.view // 2
         in_view = set(product(*(range(c - reach, c + reach + 1) for c in here)))
         self.painter.box(self.box, STONE, 14)
-        if scene.viewer == "listener" and reach < self.maze.size - 1:
+        if self.shows_window:
             self.cell = self.box[2] / (self.maze.view + 2 * BORDER)
             self.corner = here[0] - reach - BORDER, here[1] - reach - BORDER
             self._cells(in_view, in_view)
@@ -71,7 +77,7 @@ class MazeView:
             self._listener(here, moment)
             return
         is_hidden = self.maze.two_way and scene.viewer == "speaker"
-        everywhere = set(product(range(1, self.maze.size + 1), repeat=2))
+        everywhere = set(product(*(range(1, cells - 1) for cells in self.kinds.shape)))
         seen = self.maze.tile_set.seen[ROLES.index("listener")]
         lit = {cell for cell in in_view & everywhere if seen[self._kind(cell)] == self._kind(cell)}
         self._cells(everywhere, set() if is_hidden else lit)
@@ -92,7 +98,8 @@ class MazeView:
             self._flag(goal)
 
     def _kind(self, cell: tuple[int, ...]) -> int:
-        return int(self.kinds[cell]) if min(cell) >= 0 and max(cell) < len(self.kinds) else WALL
+        is_inside = all(0 <= at < size for at, size in zip(cell, self.kinds.shape, strict=True))
+        return int(self.kinds[cell]) if is_inside else WALL
 
     def _cells(self, cells: set[tuple[int, ...]], lit: set[tuple[int, ...]]) -> None:
         """Floor is light where the Listener sees it, and shaded elsewhere."""

@@ -1,5 +1,6 @@
 """The maze as users subclass it: its options, its tiles and its generator."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +13,10 @@ from ...options import about, check_options, options_of
 from ..paths import MOVES, Paths
 from ..perceived import ROLES, Perceived
 from ..scene import Moment, Scene
-from .maps import WALLS, Maps
+from .maps import Maps, MapsInPlay
 from .snapshot import Snapshot
 from .tiles import COLOURS, SHAPES, Tile, TileSet
+from .walls import WALLS
 
 if TYPE_CHECKING:
     from ...drawing.painter import Box, Painter, Strokes
@@ -27,11 +29,26 @@ OBJECTS = tuple(
 )
 
 
+def _checked_size(given: Any) -> int | tuple[int, int]:
+    """A square's is one number. The outer wall does not count."""
+    if isinstance(given, str):
+        given = [
+            int(s) if s.isdecimal() else s for s in re.split(r"\s*[xX,]\s*", given.strip("()[] "))
+        ]
+    sides = list(given) if isinstance(given, list | tuple) else [given]
+    if len(sides) not in (1, 2):
+        raise InputError(f"size is {given!r:.60}; give one side, or rows and columns as in (7, 11)")
+    rows, columns = (check_int("size", side, 5, 21) for side in (sides[0], sides[-1]))
+    return rows if rows == columns else (rows, columns)
+
+
 @dataclass(frozen=True, init=False, eq=False)
 class MazeOptions:
     """What a user can change in any level. A subclass of `Maze` sets its own defaults."""
 
-    size: int = option(9, "the cells along a side, without the outer wall", 5, 21)
+    size: int | tuple[int, int] = option(
+        9, "the cells along a side, or rows and columns such as 7x11", check=_checked_size
+    )
     walls: str = option("rooms", "how the map is divided", *WALLS)
     objects: int = option(8, "coloured objects, of which one is the goal", 2, len(COLOURS))
     view: int = option(3, "the odd side of the square that the Listener sees", 1, 21)
@@ -60,15 +77,17 @@ class Maze(MazeOptions, Perceived):
         told: Who is told the goal: "speaker", or "listener", who then has to report it.
         split_by: The names of the tiles whose places decide a map's split. By default all do, and
             with `()` nothing is held out.
+        max_layouts: With `after_move`, the most ways in which the tiles of one map can come to lie.
     """
 
     name = "maze"
     goals = 1
     told = "speaker"
+    max_layouts = 16
     actions = Paths.actions
     keys = Paths.keys
 
-    def __init__(self, **options: float | str) -> None:
+    def __init__(self, **options: object) -> None:
         known = options_of(MazeOptions)
         given = {check_choice("option of a maze", key, known): options[key] for key in options}
         vars(self).update(given)
@@ -103,6 +122,23 @@ class Maze(MazeOptions, Perceived):
         maps.add_walls(self.walls)
         maps.put_within_reach([tile.name for tile in self.tiles])
 
+    def after_move(self, maps: MapsInPlay) -> None:
+        """Optional: what happens on some maps after each move, even a blocked one.
+
+        It may change tiles and push the Listener, who loses if it is then on a tile that `ends`.
+        The experts search through it. So it must treat each map by itself, and draw no random
+        numbers.
+        """
+
+    @property
+    def has_mechanics(self) -> bool:
+        return type(self).after_move is not Maze.after_move
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and the columns of a map."""
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
     @cached_property
     def tile_set(self) -> TileSet:
         """The tiles as tables, once they are known to make a game."""
@@ -121,7 +157,7 @@ class Maze(MazeOptions, Perceived):
             raise InputError("the teacher names the targets; give each name as many words")
         if self.told == "listener" and self.goals > 1:
             raise InputError("a Listener reports one goal; leave out `goals` or `told`")
-        changes = tiles.vanishes.any() or self.goals > 1
+        changes = tiles.vanishes.any() or self.goals > 1 or self.has_mechanics
         is_shared = all(tile.seen_by == "both" for tile in targets) and self.told == "speaker"
         if self.two_way and (changes or not is_shared):
             raise InputError(
@@ -159,7 +195,8 @@ class Maze(MazeOptions, Perceived):
     @property
     def is_plain(self) -> bool:
         """Whether walls are the only tiles that do anything, and the Speaker sees the one goal."""
-        return self.tile_set.is_plain and self.goals == 1 and self.told == "speaker"
+        is_simple = self.goals == 1 and self.told == "speaker" and not self.has_mechanics
+        return self.tile_set.is_plain and is_simple
 
     @property
     def _target_names(self) -> list[str]:
@@ -189,7 +226,7 @@ class Maze(MazeOptions, Perceived):
             "words": list(
                 dict.fromkeys(word for place in zip(*names, strict=True) for word in place)
             ),
-            "longest_walk": (2 * self.goals - 1 + 2 * self.tile_set.keys) * 2 * (self.size - 1),
+            "longest_walk": (2 * self.goals - 1 + 2 * self.tile_set.keys) * (sum(self.shape) - 2),
             "longest_utterance": self.goals * len(names[0]),
         }
 

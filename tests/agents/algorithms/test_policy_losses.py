@@ -22,6 +22,7 @@ from brica_agents.buffers import MASKED
 from brica_env.core.state import LISTENER, SPEAKER
 
 PLAIN = {"entropy_bonus": 0, "move_entropy_bonus": 0, "listener_loss": "ppo", "samples": 1}
+PLAIN["exchanges"] = 1
 PLAIN |= {"positive_signalling": 0, "positive_listening": 0, "phase": None, "is_supervised": False}
 
 

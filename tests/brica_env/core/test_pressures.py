@@ -15,7 +15,7 @@ from brica_env import InputError, Role
 from brica_env.arrays import lengths, pad
 from brica_env.core.make import make_game
 from brica_env.core.players import Script
-from brica_env.core.pressures import Channel, CostSchedule, Frequencies
+from brica_env.core.pressures import Channel, CostSchedule, Frequencies, zipf_weights
 from brica_env.core.rollout import play
 from brica_env.core.state import Output
 from brica_env.metrics import speech_statistics
@@ -74,11 +74,11 @@ def test_the_channel_says_where_each_heard_word_came_from(said, substitution, de
 
 
 def test_frequencies_follow_zipf_in_a_fixed_order():
-    frequencies = Frequencies(4, zipf=1)
+    frequencies = Frequencies(4, zipf_weights(4, 1, 0))
     counts = np.bincount(frequencies.draw(50_000, np.random.default_rng(0)))
-    by_rank = counts[np.argsort(frequencies.ranks)] / 50_000
+    by_rank = counts[np.argsort(-frequencies.probs)] / 50_000
     assert by_rank == pytest.approx(np.array([12, 6, 4, 3]) / 25, abs=0.007)
-    ranks = Frequencies(900, zipf=1).ranks
+    ranks = 1 / zipf_weights(900, 1, 0)
     assert abs(np.corrcoef(ranks, np.arange(900))[0, 1]) < 0.1  # Rows are in order of length.
 
 

@@ -45,7 +45,7 @@ def test_lengths_follow_their_weights_on_a_live_environment():
         ({"length_weights": [0, 0]}, r"one of the lengths \[1, 2, 3, 4, 5\]"),
         ({"length_weights": [1, -1]}, "weight"),
         ({"length_weights": "1,2"}, "numbers such as"),
-        ({"length_weights": len}, "pass that as `trajectories`"),
+        ({"length_weights": len}, "pass that as `frequencies`"),
         ({"trajectories": 5}, "symbols in a string"),
         ({"trajectories": [tested]}, "not in the train split"),
         ({"trajectories": lambda _: False}, "no target"),

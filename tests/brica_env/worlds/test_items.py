@@ -18,6 +18,7 @@ from brica_env import GameSpec, InputError
 from brica_env.core.make import make_game
 from brica_env.worlds.items import Items, reading
 from brica_env.worlds.items.item_set import different_numbers
+from brica_env.worlds.splits import Split
 
 THINGS = clusters()
 GAME = {"world": "items", "file": THINGS}
@@ -125,10 +126,10 @@ def test_the_splits_share_nothing_and_ignore_the_order(by):
         Items(file={key: own[rows] for key, own in THINGS.items()}, split_by=by)
         for rows in (np.arange(240), order)
     )
-    rows = [set(world.pool(split, 0).rows) for split in SPLITS]
+    rows = [set(world.pool(Split(split, 0)).rows) for split in SPLITS]
     assert list(map(len, rows)) == ([192, 24, 24] if by == "item" else [80, 80, 80])
     assert set.union(*rows) == set(range(240))
-    assert rows == [set(order[shuffled.pool(split, 0).rows]) for split in SPLITS]
+    assert rows == [set(order[shuffled.pool(Split(split, 0)).rows]) for split in SPLITS]
     assert len(set(THINGS["labels"][list(rows[2])])) == (6 if by == "item" else 2)
 
 

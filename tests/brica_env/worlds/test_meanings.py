@@ -22,7 +22,7 @@ from brica_env import GameSpec, InputError, PolicyAgent, check_world, evaluate, 
 from brica_env.core.make import make_game
 from brica_env.core.players import player_for
 from brica_env.core.rollout import play
-from brica_env.languages.base import SPLITS
+from brica_env.worlds.splits import SPLITS
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from brica_env import GameSpec, InputError
+from brica_env.worlds.splits import Split
 
 pytestmark = pytest.mark.filterwarnings("error")
 NOISE = np.random.default_rng(0).integers(256, size=(40, 16, 16), dtype=np.uint8)
@@ -68,7 +69,7 @@ def test_folders_of_train_and_test_are_the_users_splits(layout, tmp_path):
     names = [layout.format(split=s, kind="ab"[n % 2], n=n) for n, s in enumerate(splits)]
     found = world(folder(tmp_path, names))
     train, valid, test = (
-        {found.items.names[row] for row in found.pool(split, 0).rows}
+        {found.items.names[row] for row in found.pool(Split(split, 0)).rows}
         for split in ("train", "valid", "test")
     )
     assert (found.items.classes, test, train | valid) == (["a", "b"], {*names[30:]}, {*names[:30]})
