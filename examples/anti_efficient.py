@@ -17,7 +17,8 @@ POWER_LAW = (1 / RANKS) / (1 / RANKS).sum()
 SHORTEST = np.searchsorted(np.cumsum(WORDS ** np.arange(3)), RANKS)
 GAME = {"split_sizes": (1, 0, 0), "frequencies": POWER_LAW, "vocab_size": WORDS}
 LEARNING = {"estimator": "reinforce", "listener_loss": "cross-entropy", "samples": 4}
-COSTS = {"free": 0.0, "costly": 0.1}
+# Without a bonus that pays for length, a cost silences the Speaker before it is understood.
+COSTS = {"free": {}, "costly": {"word_cost": 0.05, "entropy": "total", "entropy_bonus": 0.1}}
 
 
 def trials(plan):
@@ -27,7 +28,7 @@ def trials(plan):
         trial
         for words, cost in COSTS.items()
         for trial in plan.trials(
-            [OBJECTS], plan.pick(2, 5, 10), {"words": words}, word_cost=cost, **settings
+            [OBJECTS], plan.pick(2, 5, 10), {"words": words}, **cost, **settings
         )
     ]
 

@@ -28,17 +28,8 @@ def beyond(targets, pool, percentile):
 def trials(plan):
     chips = {"world": "items", "world_options": {"file": np.loadtxt(plan.data, usecols=LAB)}}
     settings = chips | GAME | LEARNING | {"communication_epochs": plan.pick(1, 20, 100)}
-    return [
-        trial
-        for n in PERCENTILES
-        for trial in plan.trials(
-            [],
-            plan.pick(2, 5, 20),
-            {"percentile": n},
-            distractors=partial(beyond, percentile=n),
-            **settings,
-        )
-    ]
+    games = {n: settings | {"distractors": partial(beyond, percentile=n)} for n in PERCENTILES}
+    return [t for n in games for t in plan.trials([], 5, {"percentile": n}, **games[n])]
 
 
 def probe(agent, trial):

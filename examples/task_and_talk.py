@@ -1,14 +1,12 @@
-"""Task & Talk (Kottur et al. 2017): when does a language of questions and answers compose?
-
-brica study examples/task_and_talk.py --out runs/papers
-"""
+"""Task & Talk (Kottur et al. 2017): `brica study examples/task_and_talk.py --out runs/papers`."""
 
 import numpy as np
+import torch
 from torch import nn
 
 import brica_agents
 import brica_env
-from brica_agents.studies import Study, band, panels
+from brica_agents.studies import Check, Claim, Study, at_generation, curves_of, minus
 
 TASKS = np.array([(0, 1), (1, 0), (0, 2), (2, 0), (1, 2), (2, 1)])
 
@@ -21,19 +19,18 @@ class TaskAndTalk(brica_env.GroundedWorld):
 
     def sample(self, count, rng):
         things, tasks = rng.integers(4, size=(count, 3)), rng.integers(6, size=count)
-        return {"object": things, "task": tasks, "right": 0 * tasks, "named": 0 * tasks}
+        return {"object": things, "task": tasks, "wrong": 0 * tasks + 2, "named": 0 * tasks}
 
     def move(self, state, actions):
-        asked = TASKS[state["task"], state["named"] % 2]
+        named, asked = state["named"], TASKS[state["task"], state["named"] % 2]
         is_right = actions == 4 * asked + state["object"][np.arange(len(asked)), asked]
-        right = state["right"] + is_right * (state["named"] < 2)
-        return state | {"right": right, "named": state["named"] + 1}
+        return state | {"wrong": state["wrong"] - is_right * (named < 2), "named": named + 1}
 
     def success(self, state):
-        return state["right"] == 2
+        return state["wrong"] == 0
 
     def distance(self, state):
-        return 2 - state["right"]
+        return state["wrong"]
 
     def perceive(self, state, role):
         name, values = ("object", 4) if role == "speaker" else ("task", 6)
@@ -41,47 +38,41 @@ class TaskAndTalk(brica_env.GroundedWorld):
 
 
 class Bot(brica_agents.Policy):
-    """A GRU. An answerer that forgets has only the object and the latest question."""
-
     def __init__(self, shapes, actions, hidden, role, forgets=False):
         super().__init__()
-        self.memory_size, self.forgets = hidden, forgets and role == "speaker"
-        self.parts = (
-            ["object", "report"]
-            if role == "speaker"
-            else ["task", "utterance", "report", "steps", "round", "report_steps"]
-        )
-        self.see = nn.ModuleDict({n: nn.Linear(np.prod(shapes[n]), hidden) for n in self.parts})
-        for layer in self.see.values():
-            nn.init.normal_(layer.weight, std=1.0)
-        self.gru, self.out = nn.GRUCell(hidden, hidden), nn.Linear(hidden, actions + 1)
+        self.remembers = role == "listener" or not forgets
+        self.memory_size = 2 * (shapes["report"][1] + shapes["utterance"][1])
+        self.parts = list(shapes) if self.remembers else ["object", "report"]
+        inputs = self.memory_size + sum(np.prod(shapes[name]) for name in self.parts)
+        first = nn.Linear(inputs, hidden), nn.LayerNorm(hidden), nn.ReLU()
+        rest = nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1 + actions)
+        self.layers = nn.Sequential(*first, *rest)
 
-    def forward(self, observation, memory):
-        seen = sum(see(observation[name].flatten(1)) for name, see in self.see.items())
-        memory = self.gru(seen.relu(), memory * (not self.forgets))
-        return self.out(memory)[:, 1:], self.out(memory)[:, 0], memory
-
-
-GAME = {"world": TaskAndTalk, "exchanges": 2, "max_words": 1, "split_sizes": (0.8, 0, 0.2)}
-GAME |= {"arch": Bot, "hidden": 64, "fixed_length": True, "algorithm": "reinforce"}
-BOTS = {"large": (64, 64, False), "small": (3, 4, False), "forgetful": (3, 4, True)}
+    def forward(self, observation, memory):  # The memory has the words of each exchange.
+        words = torch.cat([observation["report"], observation["utterance"]], dim=2)
+        is_now = observation.ids("round")[..., None] == torch.arange(2).to(words)[:, None]
+        memory = torch.where(is_now, words, memory.unflatten(1, (2, -1))).flatten(1)
+        seen = [observation[name].flatten(1) for name in self.parts]
+        outputs = self.layers(torch.cat([memory * self.remembers, *seen], dim=1))
+        return outputs[:, 1:], outputs[:, 0], memory
 
 
 def trials(plan):
-    shared, found = GAME | {"communication_epochs": plan.pick(1, 30, 300)}, []
-    for name, (questions, answers, forgets) in BOTS.items():
-        own = {"report_vocab_size": questions, "vocab_size": answers}
-        own["arch_options"] = {"forgets": forgets}
-        found += plan.trials([], plan.pick(2, 5, 20), {"bots": name}, **shared, **own)
-    return found
+    game = {"world": TaskAndTalk, "exchanges": 2, "max_words": 1, "split_sizes": (0.8, 0, 0.2)}
+    game |= {"arch": Bot, "hidden": 64, "fixed_length": True, "algorithm": "reinforce"}
+    game |= {"lr": 0.005, "samples": 8, "discount": 1, "entropy_bonus": 0.1}
+    game |= {"move_entropy_bonus": 0.05, "communication_epochs": plan.pick(1, 70, 500)}
+    large = {"report_vocab_size": 64, "vocab_size": 64}
+    small = {"report_vocab_size": 3, "vocab_size": 4, "arch_options": {"forgets": True}}
+    bots = {"large": large, "small": small}
+    return [t for n in bots for t in plan.trials([], 5, {"bots": n}, **game, **bots[n])]
 
 
-def figure(results):
-    drawn, axes = panels(1, 2)
-    for ax, column in zip(axes, ("train_success", "success"), strict=True):
-        for name, rows in results.groupby("bots"):
-            band(ax, rows, "epoch", column, name)
-    return drawn
-
-
-STUDY = Study("task-and-talk", "Task & Talk", trials, figure, [])
+COLUMNS = {"train_success": "success on training objects", "success": "on held-out objects"}
+seen, unseen = ({b: at_generation(0, c, bots=b) for b in ("large", "small")} for c in COLUMNS)
+LEARNED = {b: Check(f"success in training, {b}", seen[b], above=0.9) for b in seen}
+DROP = Check("held out - training", minus(unseen["large"], seen["large"]), below=-0.25)
+GAIN = Check("held out: small - large", minus(unseen["small"], unseen["large"]), above=0)
+ROTE = Claim("rote", "With many words, pairs succeed without composing.", [LEARNED["large"], DROP])
+FEW = Claim("few", "With few words and no memory, they generalise.", [LEARNED["small"], GAIN])
+STUDY = Study("task-and-talk", "Task & Talk", trials, curves_of(COLUMNS, "bots"), [ROTE, FEW])

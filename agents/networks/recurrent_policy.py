@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from brica_env.core.state import END
+from brica_env.core.state import END, FIRST_ACTION
 
 from .grid_planner import GridPlanner, Plan
 from .items import ItemEncoder, Pointer, two_layers, usual_encoder
@@ -35,7 +35,8 @@ class RecurrentPolicy(Policy):
     draft's position and its own last symbol, and corrects the draft. A Listener's GRU also gets
     what is in view, and attends to the words. Each part with three axes is a grid, and goes through
     a `GridPlanner`: a Speaker's once a turn, and a Listener's at every step. A user's items go
-    through `new_encoder`, and a Listener picks among candidates in one step.
+    through `new_encoder`, and a Listener picks among candidates in one step. With several
+    exchanges, a Listener adds up its readings.
 
     `hidden` is the size of the GRU, and `width` that of the layer that reads.
     """
@@ -69,12 +70,15 @@ class RecurrentPolicy(Policy):
             self.pointer = Pointer(eye, size, prod(shapes["utterance"]), 2 * hidden, 2 * width)
             return
         self.eye = eye
+        self.adds_up = "exchanges" in shapes and not self.is_speaker
+        self.seen_item = "item" if self.is_speaker else "candidates"
+        self.query = nn.Linear(hidden, eye.size) if eye and "candidates" in shapes else None
 
         # A Listener's report is a turn of its own, whose positions follow those of its walk.
         self.own = "utterance" if self.is_speaker else "trajectory"
         self.limit, symbols = shapes[self.own]
         self.positions = self.limit + shapes.get("report", [0])[0] * (not self.is_speaker)
-        unread = {*COUNTERS, self.own, "item" * bool(eye), "report" * (not self.is_speaker)}
+        unread = {*COUNTERS, self.own, self.seen_item * bool(eye), "report" * (not self.is_speaker)}
         grids = {name: s for name, s in shapes.items() if len(s) == 3 and name not in unread}
         self.grids = list(grids)
         self.given = [name for name in shapes if name not in {*unread, *grids}]
@@ -140,7 +144,8 @@ class RecurrentPolicy(Policy):
         state, readings = memory.split([self.gru.hidden_size, sum(self._sizes)], dim=1)
         positions, is_start = self._positions(observation)
         if len(starts := is_start.nonzero()[:, 0]):
-            readings = readings.index_copy(0, starts, self._read(observation.take(starts)))
+            write = readings.index_add if self.adds_up else readings.index_copy
+            readings = write(0, starts, self._read(observation.take(starts)))
         turns = torch.arange(len(memory), device=memory.device)
         logits, values, state, extras = self._steps(
             observation, [len(memory)], state, readings, turns, positions
@@ -154,7 +159,10 @@ class RecurrentPolicy(Policy):
         readings = self._read(observation.take(is_start.nonzero()[:, 0]))
         turns = list(((is_start.cumsum(dim=0) - 1) * is_start).split(list(sizes)))
         for time in range(1, len(sizes)):  # A step that starts no turn is in its episode's latest.
-            turns[time] = torch.maximum(turns[time], turns[time - 1][: sizes[time]])
+            before = turns[time - 1][: sizes[time]]
+            turns[time] = torch.maximum(turns[time], before)
+            if self.adds_up and (is_new := turns[time] != before).any():
+                readings = readings.index_add(0, turns[time][is_new], readings[before[is_new]])
         state = readings.new_zeros(sizes[0], self.gru.hidden_size)
         logits, values, _, extras = self._steps(
             observation, sizes, state, readings, torch.cat(turns), positions
@@ -191,13 +199,18 @@ class RecurrentPolicy(Policy):
             grids[nth] = self.patches(grids[nth].movedim(3, 1)).relu().movedim(1, 3)
         return grids
 
+    def _items(self, observation: Observation) -> Tensor:
+        """[rows, items, features]: the Speaker's one item, or the Listener's candidates."""
+        assert self.eye
+        codes, places = observation.encoded(self.seen_item, self.eye)
+        return codes.index_select(0, places.flatten()).unflatten(0, places.shape)
+
     def _read(self, turns: Observation) -> Tensor:
         """The readings of some turns that begin."""
         given, grids = self._given(turns), self._grids(turns)
         parts = [given]
         if self.eye:
-            codes, places = turns.encoded("item", self.eye)
-            parts.append(codes.index_select(0, places[:, 0]))
+            parts.append(self._items(turns).mean(dim=1))
         if self.attention:
             kept = self.attention.keys(turns["utterance"])
         else:
@@ -247,6 +260,10 @@ class RecurrentPolicy(Policy):
         logits = logits + 0.3 * outputs[:, :-1]
         if self.attention:
             logits = logits + self.attention(every, kept, turns, positions * (len(sizes) > 1))
+        if self.query:  # A Listener that has asked about its candidates points at one.
+            scores = (self._items(observation) @ self.query(every)[..., None])[..., 0]
+            padding = FIRST_ACTION, logits.shape[1] - FIRST_ACTION - scores.shape[1]
+            logits = logits + nn.functional.pad(scores, padding) * (positions < self.limit)[:, None]
         extras = {"next_move": kept[turns]} if self.is_speaker and self.grids else {}
         return logits, outputs[:, -1], state, extras
 

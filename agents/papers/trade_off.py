@@ -2,11 +2,8 @@
 
 from typing import Any
 
-import pandas as pd
-from matplotlib.figure import Figure
-
 from brica_agents import NeuralAgent
-from brica_agents.studies import Check, Claim, Plan, Study, Trial, after, band, minus, panels
+from brica_agents.studies import Check, Claim, Plan, Study, Trial, after, curves_of, minus
 from brica_env import Episodes
 
 FIXED = {"name": "fixed", "world": "scenes", "orders": "SOV"}
@@ -17,8 +14,7 @@ CURVES = {
     "sampled_order_entropy": "entropy of the order (bits)",
     "sampled_success": "success",
 }
-AGENTS: dict[str, Any] = {"speaker_arch": "gru", "listener_arch": "gru"}
-AGENTS |= {f"{role}_arch_options": {"attention": "none"} for role in ("speaker", "listener")}
+AGENTS: dict[str, Any] = {"arch": "gru", "arch_options": {"attention": "none", "tied": False}}
 LEARNING: dict[str, Any] = {"split_sizes": (2 / 3, 0, 1 / 3), "epoch_size": 480, "batch_size": 32}
 LEARNING |= {"samples": 1, "patience": 0, "optimiser": "adam", "lr": 0.01, "entropy_bonus": 0}
 
@@ -30,20 +26,11 @@ def understanding(played: Episodes, speaker: NeuralAgent, listener: NeuralAgent)
 
 def trials(plan: Plan) -> list[Trial]:
     epochs = plan.pick(3, 60, 60)
-    sizes = {"hidden": plan.pick(16, 128, 128), "epochs": epochs, "communication_epochs": epochs}
-    settings = AGENTS | LEARNING | sizes | {"communication_lr": 0.01, "reward": understanding}
+    sizes = dict.fromkeys(("speaker_hidden", "listener_hidden"), plan.pick(16, 128, 128))
+    lengths = {"epochs": epochs, "communication_epochs": epochs}
+    settings = AGENTS | LEARNING | sizes | lengths
+    settings |= {"communication_lr": 0.01, "reward": understanding}
     return plan.trials([FIXED, FLEXIBLE], plan.pick(2, 5, 20), **settings)
-
-
-def figure(results: pd.DataFrame) -> Figure:
-    drawn, axes = panels(1, len(CURVES))
-    for ax, (column, label) in zip(axes, CURVES.items(), strict=True):
-        for language, rows in results.groupby("language"):
-            band(ax, rows, "epoch", column, str(language))
-        ax.axvline(results["epoch"][results["phase"] == "learning"].max() + 0.5, color="#cccccc")
-        ax.set(xlabel="epoch: learning, and then communication", ylabel=label, ylim=(-0.03, 1.1))
-    axes[-1].legend(loc="lower right")
-    return drawn
 
 
 def more_marking(phase: str) -> Any:
@@ -70,4 +57,6 @@ CLAIMS = [
     Claim("regularity", "Communication makes flexible order more regular and clear.", REGULARITY),
 ]
 TITLE = "Word order against case marking"
-STUDY = Study("trade-off", TITLE, trials, figure, CLAIMS, curves=list(CURVES))
+STUDY = Study(
+    "trade-off", TITLE, trials, curves_of(CURVES, "language"), CLAIMS, curves=list(CURVES)
+)

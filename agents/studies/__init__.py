@@ -9,7 +9,7 @@ from brica_env.io.usercode import import_file
 
 from ..config import STUDIES
 from ..reporting.plots import band, panels
-from .claims import Check, Claim, after, at_generation, minus, speed
+from .claims import Check, Claim, after, at_generation, curves_of, minus, speed
 from .running import SweepError, merge_studies, run_studies
 from .study import Plan, Study, Trial
 from .sweep import Sweeper
@@ -25,6 +25,7 @@ __all__ = [
     "after",
     "at_generation",
     "band",
+    "curves_of",
     "find_study",
     "merge_studies",
     "minus",

@@ -2,17 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy import stats
 
 from brica_env.drawing import PALETTE
 
-from ..reporting.plots import GREY, band
+from ..reporting.plots import GREY, band, panels
 
 REPLICATED = "replicated"
 NOT_REPLICATED = "not replicated"
@@ -250,6 +251,34 @@ def pooled_correlation(first: str, second: str, within: str) -> Statistic:
         return (scores[first] * scores[second]).groupby(kept["seed"]).mean()
 
     return statistic
+
+
+def curves_of(columns: Mapping[str, str], by: str) -> Callable[[pd.DataFrame], Figure]:
+    """A study's `figure`: curves over the epochs, with a line where each further phase begins.
+
+    Args:
+        columns: The figure of each panel, with the label of its axis.
+        by: The column that tells the conditions apart.
+
+    Returns:
+        A function that draws a results table.
+    """
+
+    def figure(results: pd.DataFrame) -> Figure:
+        drawn, axes = panels(1, len(columns))
+        results = results.dropna(subset="epoch")
+        for ax, (column, label) in zip(axes, columns.items(), strict=True):
+            for condition, rows in results.groupby(by):
+                band(ax, rows, "epoch", column, str(condition))
+            for start in sorted(results.groupby("phase")["epoch"].min())[1:]:
+                ax.axvline(start - 0.5, color=GREY, lw=1)
+            ax.set(xlabel="epoch", ylabel=label)
+            ax.update_datalim([(1, 0), (1, 1)])
+            ax.autoscale()
+        axes[-1].legend(title=by)
+        return drawn
+
+    return figure
 
 
 def family_bands(ax: Axes, results: pd.DataFrame, x: str, y: str) -> None:

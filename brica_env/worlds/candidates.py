@@ -158,8 +158,8 @@ class OwnSampler:
             counts = np.count_nonzero(weights, axis=1)
             if counts.min() < self._count - 1:
                 raise InputError(
-                    f"it leaves {told['name'][counts.argmin()]!s} {counts.min()} distractors in its"
-                    f" split, where `candidates={self._count}` needs {self._count - 1}"
+                    f"for '{told['name'][counts.argmin()]}' it allows {counts.min()} distractors in"
+                    f" the split, where `candidates={self._count}` needs {self._count - 1}"
                 )
         return np.asarray((weights / weights.sum(axis=1, keepdims=True))[places])
 

@@ -178,6 +178,7 @@ class ReconstructionGame(Game):
     def _weigh(self, by_lengths: str | tuple[float, ...] | None, kept: Mask | None) -> None:
         meanings = self.corpus.meanings
         weights = self._own_weights()
+        Frequencies(len(meanings), weights)  # It refuses weights that are all 0.
         if by_lengths is not None or (kept is not None and not kept.all()):
             weights = np.ones(len(meanings)) if weights is None else weights / weights.sum()
             weights = weights if kept is None else kept * weights

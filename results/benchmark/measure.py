@@ -33,6 +33,10 @@ COMMANDS = {
     "taught-paths": "train --language forward --arch policy",
     **{f"taught-{level}": f"train --world maze-{level}" for level in LEVELS},
     **{level: f"communicate --world maze-{level}" for level in LEVELS},
+    **{
+        f"taught-{name.lower()}": f"train --world examples/mechanics.py:{name}"
+        for name in ("Ice", "Switch", "Guard")
+    },
     "key-door": "communicate --world examples/key_door.py:KeyDoor",
     "dark-pixels": "communicate --world maze-dark --observation pixels",
     **{

@@ -168,7 +168,9 @@ class GroundedGame(Game):
 
     def parts(self, role: int) -> dict[str, Part]:
         left = [f"steps left to report: {steps}" for steps in range(self.reports.limit + 1)]
+        exchanges = [f"exchanges left: {n}" for n in range(self.spec.exchanges)]
         return super().parts(role) | {
+            **({"exchanges": Count(exchanges)} if exchanges[1:] else {}),
             "round": Count([f"round: {n + 1} of {self.rounds}" for n in range(self.rounds + 1)]),
             "report_steps": Count(left if self.is_two_way else ["", ""]),
             "report": Symbols("report", self.reports),
@@ -179,6 +181,8 @@ class GroundedGame(Game):
         """The Speaker is shown no target. It has to find the route by itself."""
         view = super().observe(state, role) | self.engine.perceive(state.situation, role)
         view["round"] = state.round
+        if self.spec.exchanges > 1:
+            view["exchanges"] = np.maximum(self.spec.exchanges - 1 - state.round, 0)
         if role == LISTENER:
             left = self.reports.limit - state.steps[REPORT]
             return view | {"report_steps": left * (state.turn == REPORT), "report": state.report}

@@ -58,9 +58,24 @@ class Dealer:
             test = next(test for test in reversed(ADVICE) if failures[test] > failures.total() / 10)
             return f"hardly any map of {self._maze.name} for the {split.name} split {ADVICE[test]}"
 
-        maps = drawn_until(
-            count, split, lambda size: self._playable(size, split, rng, failures), complaint
-        )
+        def maps(size: int) -> Situations:
+            return self._playable(size, split, rng, failures)
+
+        def searched(size: int) -> Situations:
+            """A search through mechanics is costly, so the one for the episode also tests it."""
+            found = maps(size)
+            episodes = self._furnished(found, split, rng)
+            can_be_won = self._is_led_there(episodes.copy()) & self._with_any_goals(
+                found, _present(found["objects"]), self._is_led_there, but=episodes["goals"]
+            )
+            failures["way"] += 10 * int((~can_be_won).sum())
+            return _some(episodes, can_be_won)
+
+        if self._maze.has_mechanics:
+            return drawn_until(count, split, searched, complaint)
+        return self._furnished(drawn_until(count, split, maps, complaint), split, rng)
+
+    def _furnished(self, maps: Situations, split: Split, rng: np.random.Generator) -> Situations:
         goals = self._goals(maps["objects"], split.name == "test", rng)
         situations = self._board.furnished(maps["kinds"], maps["start"], goals)
         situations["objects"] = maps["objects"]
@@ -99,9 +114,8 @@ class Dealer:
         if not (is_kept & is_theirs).any():  # Otherwise, other splits' maps explain no shortage.
             failures["split"] += int(is_kept.sum())
         maps = _some(maps, is_kept & is_theirs)
-        if len(maps) and (
-            maze.names_goals or maze.goals > 1 or maze.has_mechanics or not made.is_within_reach
-        ):
+        is_in_doubt = maze.names_goals or maze.goals > 1 or not made.is_within_reach
+        if len(maps) and is_in_doubt and not maze.has_mechanics:
             can_be_won = self._can_be_won(maps)
             failures["way"] += 10 * int((~can_be_won).sum())  # It also speaks for the other splits.
             maps = _some(maps, can_be_won)
@@ -128,8 +142,6 @@ class Dealer:
         maze = self._maze
         side = board.geometry.side
         cells = _present(maps["objects"])
-        if maze.has_mechanics:
-            return self._with_any_goals(maps, cells, self._is_led_there)
         shut = cells_with(board.tiles.shut(), np.ascontiguousarray(maps["kinds"]))
         if maze.names_goals:  # A walk can always go from one goal to the next by way of the start.
             most = maze.rounds * board.longest // (2 * maze.goals - 1)
@@ -146,9 +158,16 @@ class Dealer:
         return np.asarray(np.bincount(rows[~is_led], minlength=len(maps)) == 0)
 
     def _with_any_goals(
-        self, maps: Situations, cells: Indices, wins: Callable[[Situations], Mask]
+        self,
+        maps: Situations,
+        cells: Indices,
+        wins: Callable[[Situations], Mask],
+        but: Indices | int = 0,
     ) -> Mask:
-        """Whether each map is won with every choice of goals among its [maps, targets] cells."""
+        """Whether each map is won with every choice of goals among its [maps, targets] cells.
+
+        `but` has a choice for each map that is left untried.
+        """
         count = self._maze.goals
         orders = permutations(range(cells.shape[1]), count)
         if self._maze.names_goals and not self._maze.has_mechanics:
@@ -160,7 +179,9 @@ class Dealer:
             )
         is_won = np.ones(len(maps), bool)
         for order in orders:
-            (rows,) = (is_won & cells[:, order].all(axis=1)).nonzero()
+            (rows,) = (
+                is_won & cells[:, order].all(axis=1) & (cells[:, order] != but).any(axis=1)
+            ).nonzero()
             if len(rows):
                 goals = cells[rows][:, order]
                 is_won[rows] = wins(

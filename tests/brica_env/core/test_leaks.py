@@ -239,11 +239,16 @@ def first_symbols(language):
     distractors=st.sampled_from(["random", "near"]),
     zipf=st.sampled_from([0, 1, 10]),
     length_weights=st.sampled_from([None, "even"]),
+    frequencies=st.sampled_from([None, lambda text: 1 + 9 * (sum(text.encode()) % 3 == 0)]),
+    split_sizes=st.sampled_from([None, (1, 0, 0), (0.5, 0, 0.5)]),
     count=st.sampled_from([2, 5, 8]),
     holds_out=st.booleans(),
 )
 def test_the_target_looks_like_any_candidate(name, count, holds_out, **options):
     game = GAMES[name] | options | {"candidates": count}
+    game["zipf"] *= game["frequencies"] is None
+    if holds_out or name == "scan":
+        game["split_sizes"] = None
     if holds_out and name != "scan":  # SCAN has its own splits.
         game["holdout"] = first_symbols(brica_env.GameSpec(**GAMES[name]).built_language)
     env = brica_env.vector_env(3000, observation="tokens", **game)
@@ -284,6 +289,11 @@ def test_in_an_evaluation_the_target_looks_like_any_candidate(name, distractors,
         {"distractors": "batch"},
         {"match": "class"},
         {"augment": jitter},
+        {"zipf": 1},
+        {
+            "frequencies": lambda item: 1 + 9 * (item["row"] % 3 == 0),
+            "split_sizes": (0.5, 0, 0.5),
+        },
     ],
     ids=lambda options: " ".join(options),
 )
