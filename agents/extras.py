@@ -18,7 +18,7 @@ _TRAIN: tuple[str, ...] = (
 _TRAIN += ("psutil", "tabulate")
 _EXTRAS = dict.fromkeys(_TRAIN, "train") | {"submitit": "slurm", "tensorboard": "tensorboard"}
 _EXTRAS |= {"sacrebleu": "daxy", "conllu": "agreement", "minari": "minari", "h5py": "minari"}
-_EXTRAS |= {"transformers": "hf"}
+_EXTRAS |= {"transformers": "hf"} | dict.fromkeys(("fastapi", "uvicorn", "pydantic"), "experiments")
 
 
 class MissingExtraError(ImportError):

@@ -11,7 +11,7 @@ from importlib import metadata
 from brica_env import InputError
 
 from ..extras import MissingExtraError, naming_the_extra
-from . import agreement, inspecting, languages, studies, training
+from . import agreement, experiments, inspecting, languages, studies, training
 from .parsing import Parser, complain
 
 BAD_INPUT = 2
@@ -26,7 +26,7 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=metadata.version("brica-env"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for group in (training, languages, inspecting, studies, agreement):
+    for group in (training, languages, inspecting, studies, experiments, agreement):
         group.add_commands(commands)
     parser.set_defaults(command=lambda _: parser.print_help(), resuming=None)
     return parser

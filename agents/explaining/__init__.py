@@ -15,6 +15,7 @@ from brica_env.tools.explaining.language import sizes
 from brica_env.tools.explaining.speech import Speech
 from brica_env.tools.explaining.tables import TrialOptions
 
+from ..experiments import ABOUT
 from ..trained import run_folder
 
 MEANINGS_OF_CHAINS = 500
@@ -36,7 +37,8 @@ def explain(
     runs, or of a study, shows each run as a chain.
 
     Args:
-        source: A run's folder, a list of them, a study's folder, an agent, a language or a table.
+        source: A run's folder, a list of them, a study's or an experiment's folder, an agent,
+            a language or a table.
         generation: The one that the page is about. By default it is the last.
         agent: The name of one of its agents, as in `load`.
         arch: The run's architecture, if it is one of your own.
@@ -48,6 +50,14 @@ def explain(
         The figures and the page.
     """
     given: dict[str, Any] = dict(options)
+    if isinstance(source, str | os.PathLike) and (run_folder(source) / ABOUT).is_file():
+        from ..experiments.results import explain_experiment
+
+        seed = given.pop("seed", 0)
+        given |= {"generation": generation, "agent": agent, "arch": arch, "transfer": transfer}
+        for key in (key for key, value in given.items() if value):
+            raise InputError(f"an experiment's page takes no `{key}`; explain its export instead")
+        return explain_experiment(run_folder(source), seed)
     if runs := _several_runs(source):
         if transfer:
             raise InputError("`transfer` is for one run; leave it out")

@@ -16,7 +16,7 @@ from brica_env.io.files import write_atomically
 
 Tables = Mapping[str, pd.DataFrame]
 """By title."""
-_FORMULA = r"^([=+\-@'])"
+_FORMULA = r"^([=+\-@'\t\r])"
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?([eE][-+]?\d+)?|-?inf")
 
 

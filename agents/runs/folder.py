@@ -17,7 +17,13 @@ from typing import Any, ClassVar, Self
 from torch import Tensor, nn
 
 from brica_env.errors import InputError
-from brica_env.io.files import PARTIAL_SUFFIX, atomic_file, user_path, write_atomically
+from brica_env.io.files import (
+    PARTIAL_SUFFIX,
+    atomic_file,
+    check_version,
+    user_path,
+    write_atomically,
+)
 
 from ..reporting.progress import Row
 from ..trained import run_folder
@@ -25,7 +31,6 @@ from ..training.phase import SOLE_AGENT
 from .storage import (
     LOCK,
     DamagedError,
-    check_version,
     locked,
     read_header,
     read_json,

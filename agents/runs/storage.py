@@ -90,18 +90,6 @@ def read_json(path: Path) -> Any:
         raise DamagedError(path, error) from None
 
 
-def check_version(stored: Any, newest: int, path: Path) -> None:
-    """Refuse JSON that is not ours, or that a later release wrote."""
-    version = stored.get("format_version") if isinstance(stored, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"{path} was not written by brica; give a folder that was given as `out`")
-    if version > newest:
-        raise InputError(
-            f"{path} has format version {version}, and this brica-env reads up to version {newest};"
-            " upgrade brica-env"
-        )
-
-
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:
     """Save tensors with JSON notes. Tensors that share memory are saved apart."""
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}

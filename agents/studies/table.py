@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from brica_env.errors import InputError
-from brica_env.io.files import write_together
+from brica_env.io.files import check_version, write_together
 
 from ..config import BASE, Config
 from ..reporting.progress import MEASURED
@@ -23,7 +23,7 @@ from ..reporting.tables import csv_text, parse_table, read_cells
 from ..runs import migrations
 from ..runs.migrations import communicates
 from ..runs.resume import changed_code
-from ..runs.storage import DamagedError, check_version, json_text, read_json, write_json
+from ..runs.storage import DamagedError, json_text, read_json, write_json
 
 FORMAT_VERSION = 3
 ABOUT = "study.json"

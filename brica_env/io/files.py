@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from ..errors import InputError
 
@@ -168,3 +168,15 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
     with atomic_files(*contents) as files:
         for file, content in zip(files, contents.values(), strict=True):
             file.write(content.encode() if isinstance(content, str) else content)
+
+
+def check_version(stored: Any, newest: int, path: Path) -> None:
+    """Refuse JSON that is not ours, or that a later release wrote."""
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{path} was not written by brica; give a folder that was given as `out`")
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this brica-env reads up to version {newest};"
+            " upgrade brica-env"
+        )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ def charts_of(figures: Figures) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if chains := figures.get("chains"):
         found["chains"] = [_by_generation(chains, key) for key in BY_GENERATION]
+    if own := figures.get("experiment"):
+        found["experiment"] = _learning_curves(own["curves"])
     if own := figures.get("efficiency"):
         points = [
             [(side["complexity"], side["informativeness"])] for side in (own, own["shuffled"])
@@ -70,6 +73,16 @@ def charts_of(figures: Figures) -> dict[str, Any]:
     return found
 
 
+def _learning_curves(curves: list[Figures]) -> list[Figures | None]:
+    """A chart for each kind of trial and each kind of learner, with a line for each condition."""
+    colours = dict(zip(dict.fromkeys(own["condition"] for own in curves), cycle(PALETTE)))
+    panels: dict[str, list[Series]] = {}
+    for own in sorted(curves, key=lambda own: (own["kind"], own["who"] != "people", own["who"])):
+        line = Series(own["points"], colours[own["condition"]], label=own["condition"])
+        panels.setdefault(f"{own['kind'].title()}: {own['who']}", []).append(line)
+    return [_chart(title, "block", series, top=1) for title, series in panels.items()]
+
+
 def _by_generation(conditions: list[Figures], key: str) -> Figures | None:
     """A thin line for each chain, and a thick one for the mean of each condition."""
     thin, thick = [], []
@@ -84,13 +97,13 @@ def _by_generation(conditions: list[Figures], key: str) -> Figures | None:
     return _chart(BY_GENERATION[key], "generation", thin + thick)
 
 
-def _chart(title: str, across: str, series: list[Series]) -> Figures | None:
-    """The vertical axis includes 0. Points that are undefined are left out."""
+def _chart(title: str, across: str, series: list[Series], top: float = -math.inf) -> Figures | None:
+    """The vertical axis includes 0 and any `top`. Points that are undefined are left out."""
     series = [own._replace(points=[p for p in own.points if p[1] is not None]) for own in series]
     if not (points := [point for own in series for point in own.points]):
         return None
     xs, ys = zip(*points, strict=True)
-    ticks = _ticks(min(xs), max(xs)), _ticks(min(0, *ys), max(ys))
+    ticks = _ticks(min(xs), max(xs)), _ticks(min(0, *ys), max(top, *ys))
 
     def at(values: Any, axis: int) -> Any:
         ends = (LEFT, RIGHT) if axis == 0 else (BOTTOM, TOP)

@@ -59,7 +59,8 @@ def summary(figures: Figures) -> list[str]:
     parts = [_following, *of_a_language * ("grammar" in figures)]
     if figures.get("population", {}).get("groups"):  # All the rest is about several languages.
         parts.sort(key=lambda part: part is not _population)
-    paragraphs = [*_chains(figures), *(" ".join(part(figures)) for part in (*parts, _size))]
+    paragraphs = [*_experiment(figures), *_chains(figures)]
+    paragraphs += [*(" ".join(part(figures)) for part in (*parts, _size))]
     return list(filter(None, paragraphs))
 
 
@@ -242,6 +243,17 @@ def _listener(figures: Figures) -> Iterator[str]:
         )
     else:
         yield "The Listener did the same whichever utterance it heard: the causal influence is 0."
+
+
+def _experiment(figures: Figures) -> Iterator[str]:
+    """A paragraph for each kind of learner. It compares nothing, and so has no test."""
+    by_learner: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for own in figures.get("experiment", {}).get("tests", []):
+        what = f"{own['kind']} of {'taught' if own['taught'] else 'new'} meanings"
+        by_learner[own["who"]][what].append(f"{percent(own['accuracy'])} in {own['condition']}")
+    for who, scores in by_learner.items():
+        parts = (f"{what} is right {listed(shares)}" for what, shares in scores.items())
+        yield f"In the test of {who}, {'; '.join(parts)}."
 
 
 def _chains(figures: Figures) -> Iterator[str]:

@@ -1,0 +1,163 @@
+"""The file that describes an experiment."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from brica_env.errors import InputError, check_choice, suggest
+from brica_env.io.files import read_text, user_path
+
+Kind = TypeVar("Kind", bound="Section")
+PERSON = "person"
+EXAMPLES = Path(__file__).parent / "examples"
+MOST_MEANINGS = 1000
+MOST_TRIALS = 5000
+LOWER_CASE = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+
+
+class Section(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """A table of the file. Its keys may be in any letter case."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _with_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if cls.model_config["extra"] == "allow":
+            return {key.lower(): value for key, value in given.items()}
+        return {check_choice("key", key, cls.model_fields): value for key, value in given.items()}
+
+
+class Meanings(Section, frozen=True, extra="allow"):
+    """Further keys are those of a language file, or the options of items."""
+
+    count: int | None = Field(None, ge=2, le=MOST_MEANINGS)
+    taught: int | None = Field(None, ge=1)
+
+
+class Condition(Section, frozen=True, extra="allow"):
+    """Further keys are those of a language file."""
+
+    language: str | None = None
+    agent: str | None = None
+
+
+class Words(Section, frozen=True):
+    made_up: bool = True
+    syllables: int = Field(9, ge=2, le=36)
+    shortest: int = Field(2, ge=1, le=20)
+    longest: int = Field(4, ge=1, le=20)
+
+
+class Phase(Section, frozen=True):
+    kind: Annotated[Literal["exposure", "comprehension", "walk", "production"], LOWER_CASE]
+    meanings: Annotated[Literal["taught", "new", "all"], LOWER_CASE] = "taught"
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    candidates: int = Field(4, ge=2, le=9)
+    instructions: str = ""
+
+
+class Exclusion(Section, frozen=True):
+    catch_trials: int = Field(0, ge=0, le=100)
+    most_catch_errors: int = Field(0, ge=0)
+    least_accuracy: float = Field(0, ge=0, le=1)
+    fewest_utterances: int = Field(0, ge=0)
+
+
+class Texts(Section, frozen=True):
+    consent: str = ""
+    instructions: str = ""
+    question: str = ""
+    end: str = "Thank you. Your answers have been saved."
+    wait: str = "Every place is in use just now. This page goes on as soon as one is free."
+    full: str = "This study has all the participants that it needs. Thank you for coming."
+
+
+class Model(Section, frozen=True):
+    arch: str
+    arch_options: dict[str, Any] = {}
+    hidden: int = Field(64, ge=1)
+    lr: float = Field(0.003, gt=0)
+    updates: int = Field(2, ge=0, le=10_000)
+    seed: int = Field(0, ge=0)
+
+
+class Design(Section, frozen=True):
+    """The manual's page on experiments has the meaning of each key."""
+
+    title: str = "Learning a language"
+    seed: int = Field(0, ge=0)
+    chains: int = Field(ge=1, le=10_000)
+    generations: int = Field(1, ge=1, le=1000)
+    learners: list[str] = Field([PERSON], min_length=1)
+    drop_homonyms: bool = False
+    blocks: int = Field(1, ge=1, le=100)
+    exposure_seconds: float = Field(2, ge=0, le=60)
+    lease_minutes: float = Field(10, gt=0, le=10_000)
+    joins_a_minute: int = Field(300, ge=1)
+    completion_code: str = Field("", pattern=r"^\w*$")
+    meanings: Meanings = Meanings()
+    words: Words = Words()
+    conditions: dict[str, Condition] = Field(min_length=1, max_length=100)
+    training: list[Phase] = Field(min_length=1)
+    test: list[Phase] = Field(min_length=1)
+    exclusion: Exclusion = Exclusion()
+    texts: Texts = Texts()
+    models: dict[str, Model] = {}
+
+    @pydantic.model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for name in set(self.learners) - {PERSON, *self.models}:
+            advice = suggest(name, [PERSON, *self.models])
+            raise InputError(f"`learners` has {name!r}, with no [models.{name}]; {advice}")
+        if PERSON in self.models:
+            raise InputError(f"a model is called {PERSON!r}; give it another name")
+        if any(phase.meanings != "taught" for phase in self.training):
+            raise InputError("training would give the new meanings away; leave out its `meanings`")
+        if any(phase.kind == "exposure" for phase in self.test):
+            raise InputError("a test shows no answers; move the exposure to [[training]]")
+        names_all = any(
+            (phase.kind, phase.meanings, phase.trials) == ("production", "all", None)
+            for phase in self.test
+        )
+        if self.generations > 1 and not names_all:
+            raise InputError(
+                "the next generation needs an utterance for every meaning; add a [[test]] with kind"
+                ' = "production" and meanings = "all", and no `trials`'
+            )
+        if self.words.shortest > self.words.longest:
+            raise InputError("[words] has `shortest` above `longest`; swap them")
+        return self
+
+    def learner_of(self, generation: int) -> str:
+        """Who takes a generation, from 1, in the chains that people are in."""
+        return self.learners[(generation - 1) % len(self.learners)]
+
+
+def find_file(name: str | Path) -> Path:
+    """A user's file, or "example:NAME" for one that comes with the package."""
+    if not str(name).lower().startswith("example:"):
+        return user_path(name).absolute()
+    names = [path.stem for path in sorted(EXAMPLES.glob("*.toml"))]
+    return EXAMPLES / f"{check_choice('example', str(name).partition(':')[2], names)}.toml"
+
+
+def read_design(path: Path) -> Design:
+    try:
+        return checked(Design, tomllib.loads(read_text(path)), path.name)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not TOML: {error}; mend that line") from None
+
+
+def checked(kind: type[Kind], given: object, source: str) -> Kind:
+    """A section, or its first fault as an `InputError`."""
+    try:
+        return kind.model_validate(given)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        where = " ".join(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])
+        cause = fault.get("ctx", {}).get("error") or f"{fault['msg'].lower()}; mend that"
+        raise InputError(f"{source}{f', {where}' if where else ''}: {cause}") from None
