@@ -39,7 +39,8 @@ async def take_part(port, is_floor):
         times["the floor" if is_floor else kind].append(time.perf_counter() - start)
         return json.loads(reply) if content else None
 
-    state = await ask("joining", "join", {"key": secrets.token_hex(16), "consents": True})
+    ids = {"key": secrets.token_hex(16), "prolific_pid": secrets.token_hex(12)}
+    state = await ask("joining", "join", ids | {"consents": True})
     seen = {None}
     for number in range(TRIALS):
         answer = {}

@@ -34,8 +34,8 @@ class Section(pydantic.BaseModel, frozen=True, extra="forbid"):
 class Meanings(Section, frozen=True, extra="allow"):
     """Further keys are those of a language file, or the options of items."""
 
-    count: int | None = Field(None, ge=2, le=MOST_MEANINGS)
-    taught: int | None = Field(None, ge=1)
+    count: int | None = Field(default=None, ge=2, le=MOST_MEANINGS)
+    taught: int | None = Field(default=None, ge=1)
 
 
 class Condition(Section, frozen=True, extra="allow"):
@@ -47,24 +47,24 @@ class Condition(Section, frozen=True, extra="allow"):
 
 class Words(Section, frozen=True):
     made_up: bool = True
-    syllables: int = Field(9, ge=2, le=36)
-    shortest: int = Field(2, ge=1, le=20)
-    longest: int = Field(4, ge=1, le=20)
+    syllables: int = Field(default=9, ge=2, le=36)
+    shortest: int = Field(default=2, ge=1, le=20)
+    longest: int = Field(default=4, ge=1, le=20)
 
 
 class Phase(Section, frozen=True):
     kind: Annotated[Literal["exposure", "comprehension", "walk", "production"], LOWER_CASE]
     meanings: Annotated[Literal["taught", "new", "all"], LOWER_CASE] = "taught"
-    trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
-    candidates: int = Field(4, ge=2, le=9)
+    trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
+    candidates: int = Field(default=4, ge=2, le=9)
     instructions: str = ""
 
 
 class Exclusion(Section, frozen=True):
-    catch_trials: int = Field(0, ge=0, le=100)
-    most_catch_errors: int = Field(0, ge=0)
-    least_accuracy: float = Field(0, ge=0, le=1)
-    fewest_utterances: int = Field(0, ge=0)
+    catch_trials: int = Field(default=0, ge=0, le=100)
+    most_catch_errors: int = Field(default=0, ge=0)
+    least_accuracy: float = Field(default=0, ge=0, le=1)
+    fewest_utterances: int = Field(default=0, ge=0)
 
 
 class Texts(Section, frozen=True):
@@ -79,26 +79,26 @@ class Texts(Section, frozen=True):
 class Model(Section, frozen=True):
     arch: str
     arch_options: dict[str, Any] = {}
-    hidden: int = Field(64, ge=1)
-    lr: float = Field(0.003, gt=0)
-    updates: int = Field(2, ge=0, le=10_000)
-    seed: int = Field(0, ge=0)
+    hidden: int = Field(default=64, ge=1)
+    lr: float = Field(default=0.003, gt=0)
+    updates: int = Field(default=2, ge=0, le=10_000)
+    seed: int = Field(default=0, ge=0)
 
 
 class Design(Section, frozen=True):
     """The manual's page on experiments has the meaning of each key."""
 
     title: str = "Learning a language"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     chains: int = Field(ge=1, le=10_000)
-    generations: int = Field(1, ge=1, le=1000)
-    learners: list[str] = Field([PERSON], min_length=1)
+    generations: int = Field(default=1, ge=1, le=1000)
+    learners: list[str] = Field(default=[PERSON], min_length=1)
     drop_homonyms: bool = False
-    blocks: int = Field(1, ge=1, le=100)
-    exposure_seconds: float = Field(2, ge=0, le=60)
-    lease_minutes: float = Field(10, gt=0, le=10_000)
-    joins_a_minute: int = Field(300, ge=1)
-    completion_code: str = Field("", pattern=r"^\w*$")
+    blocks: int = Field(default=1, ge=1, le=100)
+    exposure_seconds: float = Field(default=2, ge=0, le=60)
+    lease_minutes: float = Field(default=10, gt=0, le=10_000)
+    joins_a_minute: int = Field(default=300, ge=1)
+    completion_code: str = Field(default="", pattern=r"^\w*$")
     meanings: Meanings = Meanings()
     words: Words = Words()
     conditions: dict[str, Condition] = Field(min_length=1, max_length=100)

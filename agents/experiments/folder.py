@@ -1,7 +1,7 @@
 """An experiment's folder: who has which place in a chain, and every response.
 
-Each change is one SQLite transaction, which is on the disk before its method returns. So several
-processes can share a folder, and any of them can be killed at any time.
+Each change is one SQLite transaction, and a response is on the disk before `respond` returns. So
+several processes can share a folder, and any of them can be killed at any time.
 """
 
 import hashlib
@@ -90,6 +90,8 @@ class Folder:
         self.materials = materials
         self.path = path
         self._db = _connect(path / "responses.sqlite" if path else None, SCHEMA)
+        # Recruitment ids have a file of their own, which can be withheld or deleted.
+        self._recruits = _connect(path / "recruits.sqlite" if path else None, RECRUITS)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -134,18 +136,15 @@ class Folder:
 
     def close(self) -> None:
         self._db.close()
+        self._recruits.close()
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _writing(self, waits_for_disk: bool = True) -> Iterator[None]:
+        """What does not wait outlasts a killed process, and gets there with the next that does."""
+        self._db.execute(f"PRAGMA synchronous = {'FULL' if waits_for_disk else 'NORMAL'}")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
-
-    @contextmanager
-    def _recruits(self) -> Iterator[sqlite3.Connection]:
-        """Recruitment ids have a file of their own, which can be withheld or deleted."""
-        with closing(_connect(self.path and self.path / "recruits.sqlite", RECRUITS)) as recruits:
-            yield recruits
 
     # Reading.
 
@@ -170,8 +169,9 @@ class Folder:
 
     def recruits(self) -> dict[str, Recruit]:
         """By `token_hash`."""
-        with self._recruits() as recruits:
-            return {row[3]: Recruit(*row[:3]) for row in recruits.execute("SELECT * FROM recruits")}
+        return {
+            row[3]: Recruit(*row[:3]) for row in self._recruits.execute("SELECT * FROM recruits")
+        }
 
     def language_of(self, participant: Participant) -> Language:
         """Its buttons and its limit. The lexicon is in its trials."""
@@ -223,7 +223,7 @@ class Folder:
 
     def join(self, token: str, learner: Learner, recruit: Recruit | None = None) -> Participant:
         """Lease a place to a new token. A known one gets what it has."""
-        with self._writing():
+        with self._writing(waits_for_disk=False):
             if known := self.find(token):
                 return known
             query = "SELECT count(*) FROM participants WHERE learner = ? AND started > ?"
@@ -264,12 +264,13 @@ class Folder:
             )
 
     def _note(self, recruit: Recruit, token: str) -> None:
-        with self._recruits() as recruits:
-            query = "SELECT token_hash FROM recruits WHERE prolific_pid = ?"
-            for (before,) in recruits.execute(query, recruit[:1]).fetchall():
-                if self.participants(token_hash=before):
-                    raise NoPlaceError("again")
-            recruits.execute("REPLACE INTO recruits VALUES (?, ?, ?, ?)", (*recruit, _hash(token)))
+        query = "SELECT token_hash FROM recruits WHERE prolific_pid = ?"
+        for (before,) in self._recruits.execute(query, recruit[:1]).fetchall():
+            if self.participants(token_hash=before):
+                raise NoPlaceError("again")
+        self._recruits.execute(
+            "REPLACE INTO recruits VALUES (?, ?, ?, ?)", (*recruit, _hash(token))
+        )
 
     def _add(
         self,
@@ -338,9 +339,8 @@ class Folder:
 
         A chain that has gone on keeps its later generations. In any other, the place is free again.
         """
-        with self._recruits() as recruits:
-            query = "DELETE FROM recruits WHERE token_hash = ?"
-            recruits.execute(query, (participant["token_hash"],))
+        query = "DELETE FROM recruits WHERE token_hash = ?"
+        self._recruits.execute(query, (participant["token_hash"],))
         with self._writing():
             for row in participant, *self.participants(replays=participant["id"]):
                 self._db.execute("DELETE FROM trials WHERE participant = ?", (row["id"],))
@@ -350,7 +350,8 @@ class Folder:
             for row in self.participants(series=participant["series"], status="active"):
                 if place_of(row) not in places:  # Its parent is gone.
                     self._set(row["id"], status="expired")
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for db in self._db, self._recruits:  # The logs have old copies.
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def place_of(participant: Participant) -> Place:

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +65,9 @@ def make_materials(design: Design) -> tuple[Materials, list[bytes]]:
         described = rules.engine.meanings_of(rules.engine.about(rows, rng))
         symbols = [" ".join(map(str, row.values())).upper() for row in described["components"]]
         features = described.get("attributes") or described.get("label") or described["components"]
-        pictures = map(Image.fromarray, pictures_of(items, items.features(rows)))
+        pictures: Iterable[Image.Image] = map(
+            Image.fromarray, pictures_of(items, items.features(rows))
+        )
     else:
         every = rules.language.trajectories()
         names = symbols = [every[row] for row in _chosen(design, len(every), rng)]

@@ -77,7 +77,7 @@ def explain_experiment(path: Path, seed: int = 0) -> Explanation:
 
     left_out = every[~is_kept].groupby("status")["participant"].nunique()
     counts = ", ".join(f"{count} {status}" for status, count in left_out.items())
-    figures = {
+    figures: dict[str, Any] = {
         "name": design.title,
         "notes": [f"These participants are left out: {counts}."] if counts else [],
         "experiment": {"curves": _curves(table), "tests": _tests(table)},
@@ -108,7 +108,7 @@ def _curves(table: pd.DataFrame) -> list[dict[str, Any]]:
     keys = ["kind", "condition", "who", "block"]
     means = taught.groupby([*keys, "participant"])["correct"].mean().groupby(keys).mean()
     return [
-        dict(zip(keys, key, strict=False)) | {"points": list(own.droplevel(keys[:3]).items())}
+        dict(zip(keys, key, strict=False)) | {"points": list(own.droplevel([0, 1, 2]).items())}
         for key, own in means.astype(float).groupby(keys[:3])
     ]
 

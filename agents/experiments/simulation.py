@@ -144,8 +144,10 @@ def _unfinished(
         return
     people = {row["id"]: row for row in folder.participants(learner=PERSON) if row["trials"]}
     wanted = replay or [number for number, row in people.items() if row["status"] == "complete"]
-    for number in [number for number in wanted if number not in people] or [None] * (not wanted):
-        raise InputError(f"no person {number or 'has finished'} here; see the researcher's page")
+    if not wanted:
+        raise InputError("no person has finished here; see the researcher's page")
+    if unknown := set(wanted) - set(people):
+        raise InputError(f"no person {min(unknown)} here; see the researcher's page")
     for number in wanted:
         row = folder.replay(f"{learner.series} {number}", learner, people[number])
         if row["answered"] < row["trials"]:

@@ -1,10 +1,12 @@
 """One learner's trials, whether that is a person or a model, and how they are scored."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from itertools import chain, islice, product
+from functools import partial
+from itertools import accumulate, chain, islice, product
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +19,7 @@ from .materials import Lexicon, Materials
 
 Thing = TypeVar("Thing")
 SYLLABLES = [consonant + vowel for consonant, vowel in product("bdfgklmnprstvz", "aeiou")]
+PAIRS = [first + second for first, second in product(SYLLABLES, repeat=2)]
 LONGEST_WALK = 50
 LONGEST_COMMENT = 2000
 
@@ -94,8 +97,7 @@ def first_language(design: Design, materials: Materials, place: Place) -> Langua
     own = sorted({word for said in lexicon.values() for text in said for word in text.split()})
     made_up = own
     if design.words.made_up or materials.lexicons[place.condition] is None:
-        pairs = [first + second for first, second in product(SYLLABLES, repeat=2)]
-        made_up = _shuffled(SYLLABLES if len(own) <= len(SYLLABLES) else pairs, rng)[: len(own)]
+        made_up = _shuffled(SYLLABLES if len(own) <= len(SYLLABLES) else PAIRS, rng)[: len(own)]
     new = dict(zip(own, made_up, strict=True))
     lexicon = {
         meaning: {" ".join(map(new.__getitem__, text.split())): n for text, n in said.items()}
@@ -144,19 +146,20 @@ def make_trials(
 
     def trial_of(phase: Phase, stage: str, block: int, meaning: str) -> Trial:
         said = lexicon[meaning]
-        counts = np.array(list(said.values()))
-        utterance = list(said)[choices.choice(len(said), p=counts / counts.sum())]
-        trial = Trial(stage, block, phase.kind, meaning, meaning in taught, utterance)
+        bounds = list(accumulate(said.values()))
+        utterance = list(said)[bisect(bounds, choices.random() * bounds[-1])]
+        is_taught = meaning in taught
+        trial = partial(Trial, stage, block, phase.kind, meaning, is_taught, utterance)
         if phase.kind in ("exposure", "production"):
-            return replace(trial, accepted=list(said))
+            return trial(accepted=list(said))
         readings = [other for other in every if utterance in lexicon[other]]
         if phase.kind == "walk":
-            return replace(trial, accepted=readings)
+            return trial(accepted=readings)
         # Distractors are as familiar as the target, and homonyms come last.
         others = _shuffled([other for other in every if other != meaning], order)
-        others.sort(key=lambda other: (other in readings, (other in taught) != trial.taught))
+        others.sort(key=lambda other: (other in readings, (other in taught) != is_taught))
         candidates = _shuffled([meaning, *others[: phase.candidates - 1]], order)
-        return replace(trial, candidates=candidates, accepted=readings)
+        return trial(candidates=candidates, accepted=readings)
 
     plan = [
         ("training", block, p) for block in range(1, design.blocks + 1) for p in design.training
@@ -185,7 +188,7 @@ def make_trials(
 
 
 def _shuffled(things: Sequence[Thing], rng: np.random.Generator) -> list[Thing]:
-    return [things[place] for place in rng.permutation(len(things))]
+    return [things[place] for place in rng.permutation(len(things)).tolist()]
 
 
 def _passes(meanings: list[str], rng: np.random.Generator) -> Iterator[str]:

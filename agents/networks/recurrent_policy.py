@@ -203,7 +203,7 @@ class RecurrentPolicy(Policy):
         """[rows, items, features]: the Speaker's one item, or the Listener's candidates."""
         assert self.eye
         codes, places = observation.encoded(self.seen_item, self.eye)
-        return codes.index_select(0, places.flatten()).unflatten(0, places.shape)
+        return codes.index_select(0, places.flatten()).view(*places.shape, -1)
 
     def _read(self, turns: Observation) -> Tensor:
         """The readings of some turns that begin."""

@@ -28,7 +28,7 @@ def trials(plan: Plan) -> list[Trial]:
     epochs = plan.pick(3, 60, 60)
     sizes = dict.fromkeys(("speaker_hidden", "listener_hidden"), plan.pick(16, 128, 128))
     lengths = {"epochs": epochs, "communication_epochs": epochs}
-    settings = AGENTS | LEARNING | sizes | lengths
+    settings: dict[str, Any] = AGENTS | LEARNING | sizes | lengths
     settings |= {"communication_lr": 0.01, "reward": understanding}
     return plan.trials([FIXED, FLEXIBLE], plan.pick(2, 5, 20), **settings)
 

@@ -211,7 +211,7 @@ def after(phase: str, column: str, **labels: Label) -> Statistic:
     """
 
     def statistic(results: pd.DataFrame) -> "pd.Series[float]":
-        rows = select(results, phase=phase, **labels).sort_values(["generation", "epoch"])
+        rows = select(results, (), phase=phase, **labels).sort_values(["generation", "epoch"])
         return rows.groupby(["seed", "run"])[column].last().groupby("seed").mean()
 
     return statistic

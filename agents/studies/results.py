@@ -8,6 +8,7 @@ from brica_env.errors import InputError
 from brica_env.io.digests import digest_of
 from brica_env.io.usercode import without_paths
 from brica_env.languages.registry import checked_definition
+from brica_env.options import is_code
 from brica_env.worlds.paths import segment_counts
 
 from ..config import Settings
@@ -19,7 +20,7 @@ from ..runs.resume import (
     stored_settings,
     without_files,
 )
-from ..runs.run import Run, sources_of
+from ..runs.run import GAME_FUNCTION_KEYS, Run, sources_of
 from .study import Study, Trial
 from .table import DEFAULTS, Record, StudyTable, first_difference, without_defaults
 
@@ -105,8 +106,9 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         kept = summaries[row["generation"]]["epoch"] == row["epoch"]
         rows.append(about | {"generation": 0, "epoch": 0, "kept": kept} | row)
     if study.probe:
+        code = {k: own for k in GAME_FUNCTION_KEYS if is_code(own := getattr(config, k))}
         # A login node has no GPU.
-        agent = run.load(architectures=known_architectures(config), device="cpu")
+        agent = run.load(None, None, known_architectures(config), False, device="cpu", **code)
         probed = {"generation": config.generations, "kept": False, "phase": "probe"}
         rows += [about | probed | dict(row) for row in study.probe(agent, trial)]
     examples = [
@@ -115,6 +117,6 @@ def collect(study: Study, trial: Trial, place: int, table: StudyTable) -> None:
         for example in summary["examples"]
     ]
     record: Record = {"settings": settings_of(config), "place": place}
-    if code := code_of(study, trial):
-        record["code"] = code
+    if digests := code_of(study, trial):
+        record["code"] = digests
     table.put(trial.name, record, rows, examples)

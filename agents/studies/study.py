@@ -141,9 +141,10 @@ class Plan:
         own |= {**self.settings, "arch_options": options}
         points = [{k: v for k, v in point.items() if k not in self.settings} for point in grid]
         points = [point for i, point in enumerate(points) if point and point not in points[:i]]
+        chosen: Sequence[Any] = self.languages or languages or [None]
         return [
             Trial(Config(**{**own, "language": language, "seed": seed}), labels or {}, points)
-            for language in self.languages or languages or [None]
+            for language in chosen
             for seed in self.seeds or range(seeds(language) if callable(seeds) else seeds)
         ]
 

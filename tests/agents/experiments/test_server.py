@@ -220,9 +220,9 @@ def test_ids_are_apart_text_stays_text_and_a_participant_can_be_deleted(site, br
             script.answer(comment if script.state["trial"]["kind"] == "question" else None)
     assert "<script>" not in own.client.get(own.researcher).text
     pid = PROLIFIC["prolific_pid"]
-    assert [p.name for p in own.folder.path.glob("*.*") if pid.encode() in p.read_bytes()] == [
-        "recruits.sqlite"
-    ]
+    assert {p.stem for p in own.folder.path.glob("*.*") if pid.encode() in p.read_bytes()} == {
+        "recruits"
+    }
     assert "32 trials of 2 people" in brica("experiment", "export", "out", "--out", "a.csv")[0]
     brica("experiment", "export", "out", "--out", "b.csv", "--ids")
     plain, with_ids = (pd.read_csv(tmp_path / name) for name in ("a.csv", "b.csv"))
