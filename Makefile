@@ -35,7 +35,7 @@ benchmarl:
 	.venv/benchmarl/bin/pytest tests/agents/benchmarl_checks.py
 
 benchmarks: .venv/.bench
-	for name in training sampling environments backend_choice scaling ppo sb3 explaining candidates mechanics experiment; do \
+	for name in interfaces training sampling backend_choice scaling ppo sb3 candidates experiment; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 $(BIN)/python:

@@ -34,8 +34,7 @@ def naming_the_extra() -> Iterator[None]:
         if package not in _EXTRAS:
             raise
         raise MissingExtraError(
-            f"this needs {package}; in your brica-env checkout run:"
-            f' pip install ".[{_EXTRAS[package]}]"'
+            f'this needs {package}; run: pip install "brica-env[{_EXTRAS[package]}]"'
         ) from error
 
 

@@ -16,18 +16,30 @@ from .parsing import Parser, complain
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+GROUPS = {
+    "try it": ("demo", "pretrained", "play", "render"),
+    "train": ("communicate", "train", "evolve"),
+    "measure": ("evaluate", "explain"),
+    "compare methods, agents and people": ("benchmark", "study", "merge", "experiment"),
+    "check your own code": ("check-arch", "check-world"),
+    "write data": ("languages", "corpus", "demonstrations"),
+    "repeat published work": ("reproduce", "agreement"),
+}
 _NO_MEMORY = re.compile("can't allocate memory|out of memory")
 """How torch words it, on a CPU and on a GPU."""
 
 
 def make_parser() -> Parser:
     parser = Parser(
-        prog="brica", description="A Speaker describes a path, and a Listener walks it."
+        prog="brica",
+        usage="%(prog)s COMMAND [flags]",
+        description="A Speaker describes a path, and a Listener walks it.",
     )
     parser.add_argument("--version", action="version", version=metadata.version("brica-env"))
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(metavar="COMMAND", prog="brica")
     for group in (training, languages, inspecting, studies, experiments, agreement):
         group.add_commands(commands)
+    parser.show_commands(commands, GROUPS)
     parser.set_defaults(command=lambda _: parser.print_help(), resuming=None)
     return parser
 

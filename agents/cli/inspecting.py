@@ -76,9 +76,11 @@ def add_commands(commands: Commands) -> None:
     add_run(parser, optional=True)
     _add_pairing(parser)
     _add_episode(parser)
-    text = "a .gif or a .png (default: a new GIF here, named after the run)"
+    text = "a .gif, an .mp4 or a .png (default: a new GIF here, named after the run)"
     parser.add_argument("--out", type=user_path, metavar="FILE", help=text)
-    parser.add_argument("--episodes", type=int, default=1, metavar="N", help="how many in a GIF")
+    parser.add_argument(
+        "--episodes", type=int, default=1, metavar="N", help="how many (default: 1)"
+    )
     parser.add_argument("--utterance", help="what the Listener hears, instead of the Speaker's")
     parser.add_argument("--sample", action="store_true", help="a run's Speaker samples its words")
     text = "write under each word what the dictionary takes it for, where that is reliable"
@@ -221,7 +223,7 @@ def _cross_play(args: Args, first: Any, options: dict[str, Any]) -> None:
 
 
 def render(args: Args) -> None:
-    """Save a GIF or PNG of a trained run, or of a language's teacher, playing."""
+    """Save a GIF, MP4 or PNG of a trained run, or of a language's teacher, playing."""
     refuse_unused_model_flags(args)
     world = take_world(args)
     require_run_or_language(args)

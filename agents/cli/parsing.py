@@ -6,7 +6,7 @@ import difflib
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
@@ -35,7 +35,7 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
-        self._shown: list[str] = []
+        self._sections: dict[str, list[argparse.Action]] = {}
 
     @property
     def flags(self) -> list[str]:
@@ -43,22 +43,32 @@ class Parser(argparse.ArgumentParser):
 
     def show_only(self, *settings: str) -> None:
         """Let --help list these settings, which most people need, and --help-all every one."""
-        if not self._shown:
-            self.add_argument("--help-all", action=_HelpAll, nargs=0, help="list every flag")
-            self.usage = "%(prog)s [flags]"
-        self._shown += settings
+        by_name = {action.dest: action for action in self._actions}
+        self._sections = {"the usual flags": [by_name[name] for name in settings]}
+        self._footer = f"--help-all lists {len(by_name) - len(settings) - 1} more."
+        self.add_argument("--help-all", action=_HelpAll, nargs=0, help="list every flag")
+        self.usage = "%(prog)s [flags]"
+
+    def show_commands(self, commands: Commands, groups: Mapping[str, Iterable[str]]) -> None:
+        """Let --help list the commands under headings."""
+        about = {name: parser.description for name, parser in commands.choices.items()}
+        self._sections = {
+            title: [argparse.Action([], name, help=about[name]) for name in names]
+            for title, names in groups.items()
+        }
+        self._footer = "`brica COMMAND --help` says more about each."
 
     def format_help(self) -> str:
-        if not self._shown:
+        if not self._sections:
             return super().format_help()
-        by_name = {action.dest: action for action in self._actions}
         formatter = self._get_formatter()
         formatter.add_usage(self.usage, [], [])
         formatter.add_text(self.description)
-        formatter.start_section("the usual flags")
-        formatter.add_arguments(by_name[name] for name in self._shown)
-        formatter.end_section()
-        formatter.add_text(f"--help-all lists {len(by_name) - len(self._shown) - 2} more.")
+        for title, actions in self._sections.items():
+            formatter.start_section(title)
+            formatter.add_arguments(actions)
+            formatter.end_section()
+        formatter.add_text(self._footer)
         return formatter.format_help()
 
     def error(self, message: str) -> NoReturn:

@@ -83,8 +83,10 @@ def add_commands(commands: Commands) -> None:
     about = "what you leave out is the built-in policy's"
     method = parser.add_argument_group("your method", about)
     add_settings(method, METHOD_KEYS, **dict.fromkeys(METHOD_KEYS))
-    parser.show_only("track", "name", "out", "preset", "seeds", "jobs", "dry_run", "cluster")
-    parser.show_only("arch", "arch_options", "hidden", "recipe", "lr", "device")
+    parser.show_only(
+        *("track", "name", "out", "preset", "seeds", "jobs", "dry_run", "cluster"),
+        *("arch", "arch_options", "hidden", "algorithm", "auxiliary_loss", "lr", "device"),
+    )
 
     for function in (study, reproduce):
         parser = add_command(commands, function.__name__, function, "run the same command")

@@ -47,8 +47,8 @@ USUAL = {
         *("bottleneck_share", "population"),
     ),
     "communicate": (
-        *("world", "file", "vocab_size", "max_words", "communication_epochs", "estimator"),
-        *("listener_loss", "population"),
+        *("world", "file", "vocab_size", "max_words", "communication_epochs"),
+        *("reward_only", "algorithm", "population"),
     ),
 }
 """The settings that --help shows."""
@@ -131,7 +131,7 @@ def evolve(args: Args) -> None:
 
 
 def communicate(args: Args) -> None:
-    """Let agents learn from reward: from scratch, from --start, or from --founders."""
+    """Let agents invent a language, or change the one of --start or --founders."""
     given = given_settings(args)
     if "epochs" in given:
         given.setdefault("communication_epochs", given["epochs"])

@@ -1,10 +1,12 @@
-"""Episodes as a GIF or a PNG, in a file or in a notebook."""
+"""Episodes as a GIF, an MP4 or a PNG, in a file or in a notebook."""
 
 import base64
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from importlib.util import find_spec
 from typing import IO
 
 import numpy as np
@@ -25,6 +27,8 @@ from ..worlds.scene import Moment, Scene
 from .scenes import scene_at
 
 MILLISECONDS_A_MOVE = 300
+MP4_RATE = 20
+START = Moment(0, 0, False)
 
 
 class Animation(list[Scene]):
@@ -57,13 +61,13 @@ def render_episodes(
     They play the game that the first of them carries, as in `evaluate`.
 
     Args:
-        out: A .gif for an animation, or a .png for the end of an episode. A notebook needs none.
+        out: A .gif or an .mp4, or a .png for the end of an episode. A notebook needs none.
         language: By default the agents' own, or else "forward".
         speaker: Any `Agent`. By default, or if it does not play that role, the teacher speaks.
         listener: The same for the Listener.
         trajectory: The target, such as "LEFT UP UP". By default it is drawn from the split.
         utterance: Takes the Speaker's place. Its target is `trajectory`, or else what it means.
-        episodes: How many to show in a GIF, up to 20.
+        episodes: How many to show, up to 20.
         split: Where targets are drawn.
         sample: Whether the Speaker samples its words. Otherwise it is greedy.
         seed: Of the targets, the samples and the noise.
@@ -77,8 +81,11 @@ def render_episodes(
         As a cell's last value, or through `display`, a notebook shows them inline.
     """
     suffix = ".gif" if out is None else user_path(out).suffix.lower()
-    if suffix not in (".gif", ".png"):
-        raise InputError(f"cannot tell the format of {out}; end its name in .gif or .png")
+    writers = {".gif": _write_gif, ".mp4": _write_mp4, ".png": _write_png}
+    if suffix not in writers:
+        raise InputError(f"cannot tell the format of {out}; end its name in .gif, .mp4 or .png")
+    if suffix == ".mp4" and not find_spec("av"):
+        raise InputError('an MP4 needs PyAV; run: pip install "brica-env[video]"')
     if check_int("episodes", episodes, 1, 20) > 1 and suffix == ".png":
         raise InputError("a PNG shows one episode; use a .gif for more")
     game = game_of((speaker, listener), language, {"split": split, **options})
@@ -106,7 +113,7 @@ def render_episodes(
         scenes = Animation(_glossed(scene, find_function("gloss", gloss)) for scene in scenes)
     if out is not None:
         with atomic_file(user_path(out)) as file:
-            (_write_gif if suffix == ".gif" else _write_png)(scenes, file)
+            writers[suffix](scenes, file)
     return scenes
 
 
@@ -128,19 +135,46 @@ def _write_png(scenes: Sequence[Scene], file: IO[bytes]) -> None:
     Image.fromarray(draw(scenes[0])).save(file, "PNG")
 
 
+def _frames(scene: Scene) -> Iterator[tuple[NDArray[np.uint8], int]]:
+    """Each picture of an episode, with its duration in milliseconds."""
+    from .picture import draw
+
+    for played in scene.rounds:
+        for moment, share in [(START, 2.0), *played.moments(START)]:
+            yield draw(played, moment), round(MILLISECONDS_A_MOVE * share * (1 + moment.verdict))
+
+
+def _write_mp4(scenes: Sequence[Scene], file: IO[bytes]) -> None:
+    """H.264 at a constant rate, which browsers, slides and editors all take."""
+    import av
+
+    from ..drawing.painter import HEIGHT, WIDTH
+
+    with av.open(file, "w", "mp4") as video:
+        stream = video.add_stream("h264", MP4_RATE, {"preset": "veryfast", "threads": "1"})
+        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        shown, seconds = 0, Fraction(0)
+        for pixels, milliseconds in (frame for scene in scenes for frame in _frames(scene)):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p")
+            seconds += Fraction(milliseconds, 1000)
+            while shown < seconds * MP4_RATE:
+                frame.pts = shown
+                video.mux(stream.encode(frame))
+                shown += 1
+        video.mux(stream.encode())
+
+
 def _write_gif(scenes: Sequence[Scene], file: IO[bytes]) -> None:
     from .picture import draw
 
-    start = Moment(0, 0, False)
     frames = []
     durations = []
     for scene in scenes:
         # One palette a scene keeps colours from flickering and lets frames store only changes.
-        palette = Palette(np.concatenate([draw(scene.rounds[0], start), draw(scene)]))
-        for played in scene.rounds:
-            for moment, share in [(start, 2.0), *played.moments(start)]:
-                frames.append(palette.apply(draw(played, moment)))
-                durations.append(round(MILLISECONDS_A_MOVE * share * (2 if moment.verdict else 1)))
+        palette = Palette(np.concatenate([draw(scene.rounds[0], START), draw(scene)]))
+        for pixels, milliseconds in _frames(scene):
+            frames.append(palette.apply(pixels))
+            durations.append(milliseconds)
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 

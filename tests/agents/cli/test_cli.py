@@ -155,7 +155,7 @@ def test_demo(brica, tmp_path, monkeypatch):
         ("evolve --language forward --out r --generations -2", "generations must be"),
         ("evaluate nowhere", "is not a run"),
         ("render --out a.gif", "either a run folder or --language"),
-        ("render --language free --out a.mp4", "end its name in .gif or .png"),
+        ("render --language free --out a.avi", "end its name in .gif, .mp4 or .png"),
         ("render --language local --trajectory UP --out a.gif", "exactly 3 segments"),
         ("render --language free --trajectory UP LEFT --out a.gif", "in quotes"),
         ("play", "no display"),
@@ -178,7 +178,7 @@ def test_a_missing_extra_names_the_install_line():
         "import sys; sys.modules['torch'] = None; from brica_agents.cli import main; main(['demo'])"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stderr.endswith('pip install ".[train]"\n')
+    assert done.stderr.endswith('pip install "brica-env[train]"\n')
 
 
 @pytest.mark.slow
