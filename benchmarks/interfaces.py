@@ -12,6 +12,7 @@ import contextlib
 import io
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import time
@@ -32,8 +33,10 @@ EXAMPLES = HERE.parent / "examples"
 LEVELS = "open", "rooms", "corridors", "two-way", "dark", "keys", "dialogue"
 WORLDS = {"paths": "paths"} | {level: f"maze-{level}" for level in LEVELS}
 WORLDS |= {name.lower(): f"{EXAMPLES}/mechanics.py:{name}" for name in ("Ice", "Switch", "Guard")}
-SECONDS = 0.15
+SECONDS = 0.3
 """Of each contender in each round."""
+# Episodes are drawn ahead in large batches, and a median could leave those out.
+timed = partial(measure.seconds_per_unit, average=statistics.harmonic_mean)
 COMMANDS = {  # With a small input, and with a large one.
     "--help": ("", None),
     "demo": ("--out new", None),
@@ -47,12 +50,12 @@ COMMANDS = {  # With a small input, and with a large one.
     "benchmark": ("--preset quick --jobs 1 --out new", "--jobs 1 --out new"),
     "study": ("distance --preset quick --jobs 1 --out new", "word-order --jobs 1 --out new"),
     "reproduce": ("--preset quick --dry-run", "--preset paper --dry-run"),
-    "merge": (f"{HERE.parent}/results/findings --out new", None),
+    "merge": (f"{HERE.parent}/results/recipes --out new", None),
     "experiment serve": ("example:chains --port 0 --out new", "example:orders --port 0 --out new"),
     "experiment simulate": ("example:chains --arch gru --out new", None),
     "check-arch": ("gru", f"{EXAMPLES}/film_policy.py:FiLM --world maze-keys"),
     "check-world": (f"{EXAMPLES}/key_door.py:KeyDoor", f"{EXAMPLES}/mechanics.py:Guard"),
-    "languages": ("free", ""),
+    "languages": ("--language local", ""),
     "corpus": ("--language local --out new", "--language free-markers --out new"),
     "agreement train": ("small.csv --preset quick --out new", "large.csv --out new"),
 }
@@ -180,7 +183,7 @@ def single(_):
             contenders[name, role] = gym_steps(gym.make(f"brica/{role}-v1", world=world))
         contenders[name, "Parallel"] = parallel_steps(brica_env.parallel_env(world=world))
         contenders[name, "AEC"] = aec_steps(brica_env.env(world=world))
-    show("Steps of one environment", measure.seconds_per_unit(contenders), baseline)
+    show("Steps of one environment", timed(contenders), baseline)
 
 
 def batch_steps(env):
@@ -219,7 +222,7 @@ def batched(xland):
                 alone = gym.make_vec("brica/Listener-v1", size, **game)
                 contenders[name, f"Listener, {mode}"] = batch_steps(alone)
                 contenders[name, f"both, {mode}"] = batch_steps(brica_env.vector_env(size, **game))
-            show(f"Steps in a batch of {size:,}", measure.seconds_per_unit(contenders), baseline)
+            show(f"Steps in a batch of {size:,}", timed(contenders), baseline)
 
 
 def write_episode(path, world):
@@ -234,7 +237,7 @@ def rendering(_):
     chosen = {name: WORLDS[name] for name in ("paths", "open", "corridors", "keys")}
     for name, world in chosen.items():
         contenders[name, "rgb_array"] = gym_steps(drawn("brica/Listener-v1", world=world), True)
-    show("Steps with a frame each", measure.seconds_per_unit(contenders), baseline)
+    show("Steps with a frame each", timed(contenders), baseline)
     with TemporaryDirectory() as folder:
         writers = {
             (name, kind): partial(write_episode, Path(folder, f"episodes.{kind}"), world)

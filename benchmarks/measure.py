@@ -15,7 +15,7 @@ if hasattr(os, "sched_setaffinity"):
 
 
 def seconds_per_unit(
-    contenders: dict[str, Callable[[], float]], rounds: int = 3
+    contenders: dict[str, Callable[[], float]], rounds: int = 3, average=statistics.median
 ) -> dict[str, float]:
     """The median over rounds. Each function does some work, and returns how many units it did."""
     timings: dict[str, list[float]] = {name: [] for name in contenders}
@@ -24,7 +24,7 @@ def seconds_per_unit(
             start = time.perf_counter()
             units = work()
             timings[name].append((time.perf_counter() - start) / units)
-    return {name: statistics.median(values) for name, values in timings.items()}
+    return {name: average(values) for name, values in timings.items()}
 
 
 @contextmanager

@@ -346,7 +346,7 @@ def former_preset(rules: Game, way: str) -> dict[str, Any]:
         relaxed = {"gumbel_temperature": 3.0} if way == "gumbel" else {}
         preset |= {"hidden": 64, "lr": 0.003, "positive_signalling": 0.1, **relaxed}
     elif not rules.lists_meanings:
-        is_plain = isinstance(rules, MazeGame) and rules.is_plain
+        is_plain = isinstance(rules, MazeGame) and rules.world.is_plain
         updates = 20 if is_taught else 40 if is_plain and not rules.is_two_way else 80
         preset |= {"hidden": 64, "lr": 0.006, "updates_an_epoch": updates, "teacher_forcing": 0.9}
         preset |= {"positive_signalling": 0.03} if way == "gumbel" and not is_plain else {}

@@ -80,6 +80,7 @@ class Episode:
         self._steps = [0, 0, 0]
         self._distance = 0
         self._progress = 0
+        self._is_lost = False
         self._state = rules.empty(1)
         self._rng = np.random.default_rng(0)
         self._ahead: list[tuple[Any, ...]] = []
@@ -152,6 +153,7 @@ class Episode:
                 gained = self._move()
         steps = self._steps[turn] = self._steps[turn] + 1
         ends = steps == output.limit or (action == END if turn == LISTENER else not has_symbol)
+        ends = ends or self._is_lost
         if vector is not None:
             vector[self._spent] = steps / output.limit
             if ends:
@@ -293,11 +295,12 @@ class Episode:
         return [labels[turn][word] for word in heard] if labels else heard
 
     def _show(self, vector: Block, part: str, turn: int, symbols: list[int]) -> None:
-        output = self.rules.outputs[turn]
-        start = self._places[part]
-        for symbol in symbols:
-            vector[start + output.columns[symbol]] = 1
-            start += len(output.symbols)
+        if symbols:
+            output = self.rules.outputs[turn]
+            start = self._places[part]
+            for symbol in symbols:
+                vector[start + output.columns.item(symbol)] = 1
+                start += len(output.symbols)
 
     def outcome(self) -> dict[str, Any]:
         """What an info holds beside the mask."""

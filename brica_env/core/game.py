@@ -87,8 +87,6 @@ class Game(ABC):
     """Whether options can give the Listener words, and exchanges before it acts."""
     best_by_reward = "autoencoder"
     """The algorithm with which policies learn it best from nothing but its reward."""
-    is_plain = True
-    """Whether it has nothing that the episodes in plain Python leave out."""
 
     held_out = "meanings"
     """What the rows of `keys_of` are."""

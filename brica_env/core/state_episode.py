@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..worlds.maze.episode import MazeEpisode
-from ..worlds.maze.game import MazeGame
+from ..worlds.maze.game import MazeGame, NamedGoalsGame
 from ..worlds.reconstruction import ReconstructionGame
 from . import step
 from .episode import ROW, Episode
@@ -16,7 +16,7 @@ from .players import Player
 from .rollout import take_turns
 from .state import ASKED_IN, OVER, GameState
 
-IN_PLAIN_PYTHON = {ReconstructionGame: Episode, MazeGame: MazeEpisode}
+IN_PLAIN_PYTHON = {ReconstructionGame: Episode, MazeGame: MazeEpisode, NamedGoalsGame: MazeEpisode}
 """A subclass may have other rules, so only these very kinds have the faster way."""
 
 
@@ -83,6 +83,6 @@ class StateEpisode:
 def episode_for(rules: Game, partner: Player | None = None) -> Episode | StateEpisode:
     """The fastest episode that can play a game."""
     plain = IN_PLAIN_PYTHON.get(type(rules), StateEpisode)
-    if not rules.is_plain or (partner and not partner.takes_whole_turns):
+    if partner and not partner.takes_whole_turns:
         return StateEpisode(rules, partner)
     return plain(rules, partner)

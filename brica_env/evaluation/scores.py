@@ -1,20 +1,22 @@
 """From how each trial went to the figures of a report."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import metrics
-from ..arrays import Floats, Indices, Mask, Tokens
+from ..arrays import Floats, Indices, Mask, Tokens, widen
 from ..core.game import Game
 from ..core.players import Player
 from ..core.record import Episodes
 from ..core.rollout import play_shuffled
 from ..core.state import REPORT, SPEAKER
 from ..io.usercode import Function, blaming
-from ..languages.base import Language
+from ..languages.base import Corpus, Language
+from ..languages.table import TableCorpus
 from ..metrics.inputs import Sequences
 from ..metrics.order import speech_record
 
@@ -141,3 +143,19 @@ def own_meanings(function: Function, texts: Sequence[str]) -> Sequences:
     """The attributes that a user's function gives each trajectory or map."""
     with blaming("function in `meanings`,", function):
         return [function(text) for text in texts]
+
+
+def hint_at_unlisted_orders(corpus: Corpus, meanings: Tokens, said: Tokens, wrong: Mask) -> None:
+    if not isinstance(corpus, TableCorpus) or corpus.language.by_line:
+        return
+    listed = corpus.language.speak(meanings[wrong])
+    width = max(said.shape[1], listed.shape[1])
+    ours, theirs = (np.sort(widen(side, width), axis=1) for side in (said[wrong], listed))
+    reordered = int((ours == theirs).all(axis=1).sum())
+    if reordered:
+        warnings.warn(
+            f"{reordered:,} of the Speaker's {wrong.sum():,} errors have the right words in an"
+            " order that the corpus does not list; if it is a sample of a language with freer"
+            " order, they may be valid, and success is the fairer measure",
+            stacklevel=5,
+        )

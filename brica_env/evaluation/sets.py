@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import metrics
-from ..arrays import Indices, Mask, Tokens, distinct_rows, spread, widen
+from ..arrays import Indices, Tokens, distinct_rows, spread
 from ..core.agents import Pair, traits_of
 from ..core.game import Game
 from ..core.players import Player, Script, player_for
@@ -20,7 +20,6 @@ from ..core.state import LISTENER, ROLE_NAMES, SPEAKER
 from ..errors import check_choice
 from ..io.usercode import Function, name_of
 from ..languages.base import Agent, Corpus, Language, features_of, padded_rows
-from ..languages.table import TableCorpus
 from ..worlds.grounded.game import GroundedGame
 from ..worlds.items import changed_options
 from ..worlds.items.game import ItemsGame
@@ -32,6 +31,7 @@ from .scores import (
     Cover,
     Trials,
     controls,
+    hint_at_unlisted_orders,
     language_report,
     own_meanings,
     score_report,
@@ -296,7 +296,7 @@ class CorpusSet(EvalSet):
         speech |= speech_report(self.rules.language, self.targets, said, has_speaker, sampled)
         if "speaker_accuracy" in trials:
             wrong = trials["speaker_accuracy"].right == 0
-            _hint_at_unlisted_orders(self.corpus, self.targets, said, wrong)
+            hint_at_unlisted_orders(self.corpus, self.targets, said, wrong)
         if "success" in trials:
             trials |= controls(trials["success"], *self.players(agents), rng)
         return score_report(self.rules, self._lengths, trials, errors) | speech
@@ -329,22 +329,6 @@ def pairs_of(
     k = 1 if corpus.deterministic else samples
     heard = corpus.sample(rows, k, rng)
     return corpus.meanings[rows].repeat(k, axis=0), heard.reshape(len(rows) * k, heard.shape[2])
-
-
-def _hint_at_unlisted_orders(corpus: Corpus, meanings: Tokens, said: Tokens, wrong: Mask) -> None:
-    if not isinstance(corpus, TableCorpus) or corpus.language.by_line:
-        return
-    listed = corpus.language.speak(meanings[wrong])
-    width = max(said.shape[1], listed.shape[1])
-    ours, theirs = (np.sort(widen(side, width), axis=1) for side in (said[wrong], listed))
-    reordered = int((ours == theirs).all(axis=1).sum())
-    if reordered:
-        warnings.warn(
-            f"{reordered:,} of the Speaker's {wrong.sum():,} errors have the right words in an"
-            " order that the corpus does not list; if it is a sample of a language with freer"
-            " order, they may be valid, and success is the fairer measure",
-            stacklevel=5,
-        )
 
 
 class WorldSet(EvalSet):

@@ -35,12 +35,11 @@ class MazeGame(GroundedGame):
         holdout: Any = spec.holdout or ()
         engine = MechanicalEngine if maze.has_mechanics else MazeEngine
         super().__init__(spec, engine(maze, space, longest, holdout))
-        self.is_plain = maze.is_plain
 
     def preset(self, way: str) -> dict[str, Any]:
         """In a plain maze a hint is enough, and without reports that is soon learned."""
         preset = super().preset(way)
-        if self.is_plain and way == "gumbel" and not self.is_two_way:
+        if self.world.is_plain and way == "gumbel" and not self.is_two_way:
             preset["updates_an_epoch"] = 40
         return preset
 

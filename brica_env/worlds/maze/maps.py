@@ -50,7 +50,7 @@ class _Batch:
                 f"`where` is {region.dtype} of shape {region.shape}; give booleans that broadcast"
                 " to [maps, rows, columns], such as maps.columns < maps.number(2, 4)"
             )
-        cells = np.zeros((len(region) if region.ndim == 3 else 1, self._geometry.area), bool)
+        cells = np.zeros_like(self.kinds[: len(region) if region.ndim == 3 else 1], bool)
         self._geometry.within(cells)[:] = region
         return cells
 
@@ -78,7 +78,7 @@ class MapsInPlay(_Batch):
     @property
     def listener(self) -> Mask:
         """Where each map's Listener is."""
-        return self._geometry.within(self._positions[:, None] == np.arange(self._geometry.area))
+        return self._geometry.within((np.arange(self._geometry.area)[:, None] == self._positions).T)
 
     def is_on(self, tile: str) -> Mask:
         """[count, 1, 1]: whether each Listener stands on a tile."""
@@ -104,7 +104,7 @@ class MapsInPlay(_Batch):
     def shifted(self, where: ArrayLike, move: str) -> Mask:
         """Some cells' neighbours to the "LEFT", "RIGHT", "UP" or "DOWN", within the map."""
         stride = self._geometry.strides[_id_of(move)]
-        return self._geometry.within(np.roll(self._cells(where), stride))
+        return self._geometry.within(np.roll(self._cells(where), stride, axis=1))
 
 
 def _id_of(move: str) -> int:

@@ -51,7 +51,9 @@ class MechanicalEngine(MazeEngine):
         """One move in every row of a state: first what the tiles do, and then the level's code."""
         rows = np.arange(len(moves))
         self.advance(state, rows, moves)
-        kinds, positions = state["kinds"], state["position"]
+        # With the maps as the fastest axis, NumPy's loops in the level's code are long ones.
+        kinds = state["kinds"] = np.asfortranarray(state["kinds"])
+        positions = state["position"]
         maps = MapsInPlay(
             kinds, self.tiles, self.geometry, positions, moves, partial(self._push, state)
         )

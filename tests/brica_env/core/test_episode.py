@@ -2,6 +2,7 @@
 
 import numpy as np
 from clock import Clock
+from helpers import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,11 +26,17 @@ GAMES = [
     {"world": "maze-corridors", "size": 7, "max_words": 4},
     {"world": "maze-two-way", "size": 7},
     {"world": "maze-two-way", "size": 7, "report_channel": first_two},
+    {"world": "maze-dark", "slip": 0.2, "rounds": 2},
+    {"world": "maze-keys", "rounds": 2},
+    {"world": "maze-keys", "observation": "tokens", "relabel": 1},
+    {"world": "maze-dialogue", "rounds": 2, "relabel": 1},
+    {"world": f"{ROOT}/examples/key_door.py:KeyDoor", "slip": 0.1},
+    *({"world": f"{ROOT}/examples/mechanics.py:{name}"} for name in ("Ice", "Switch", "Guard")),
 ]
 NOISE = {"word_cost": 0.25, "substitution": 0.2, "deletion": 0.2}
 
 
-@settings(max_examples=120)
+@settings(max_examples=240)
 @given(
     st.sampled_from(GAMES),
     st.sampled_from(["sparse", "graded", "dense"]),
