@@ -129,7 +129,7 @@ def commands(_):
             for name, inputs in COMMANDS.items()
         }
     print(f"\nSeconds to the first output, where `import torch` takes {floor:.1f}\n")
-    print(pd.DataFrame(times).T.round(1).fillna("").to_markdown(), flush=True)
+    print(pd.DataFrame(times).T.to_markdown(floatfmt=".1f").replace("nan", "   "), flush=True)
 
 
 def gym_steps(env, renders=False):

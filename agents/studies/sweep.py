@@ -264,6 +264,7 @@ class Sweeper:
         jobs = [job for job in jobs if not is_finished(job)]
         if not jobs:
             return {}
+        Meter(1, self.progress).note(f"Runs to train: {len(jobs)}")
         costs, epochs = {}, {}
         for job in jobs:
             settings = resolve(job.config)

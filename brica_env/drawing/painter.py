@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -38,31 +38,30 @@ def ink_on(colour: str) -> str:
     return INK if pygame.Color(colour).grayscale().r > 152 else WHITE
 
 
+@lru_cache(512)
+def _lettering(text: str, size: float, colour: str) -> pygame.Surface:
+    """Pictures are cached and fonts are not, since a font dies when a user quits pygame."""
+    pygame.font.init()
+    file = font_for(text)
+    scale = 1.45 if file is None else 1.0  # pygame shrinks its own font.
+    return pygame.font.Font(file, max(4, round(size * FINE * scale))).render(text, True, colour)
+
+
 class Painter:
     """A picture, addressed in the pixels of the finished frame."""
 
     def __init__(self) -> None:
-        pygame.font.init()
         self._surface = pygame.Surface((WIDTH * FINE, HEIGHT * FINE))
         self._surface.fill(PAPER)
-        self._fonts: dict[tuple[str | None, int], pygame.font.Font] = {}
-
-    def _font(self, text: str, size: float) -> pygame.font.Font:
-        file = font_for(text)
-        scale = 1.45 if file is None else 1.0  # pygame shrinks its own font.
-        key = file, max(4, round(size * FINE * scale))
-        if key not in self._fonts:
-            self._fonts[key] = pygame.font.Font(*key)
-        return self._fonts[key]
 
     def measure(self, text: str, size: float) -> float:
         """The width of some text."""
-        return self._font(text, size).size(text)[0] / FINE
+        return _lettering(text, size, INK).get_width() / FINE if text else 0
 
     def text(self, text: str, at: Point, size: float, colour: str, centred: bool = False) -> None:
         """One line, with `at` at its middle or at the middle of its left end."""
         if text:
-            picture = self._font(text, size).render(text, True, colour)
+            picture = _lettering(text, size, colour)
             place = _fine(at)
             box = picture.get_rect(center=place) if centred else picture.get_rect(midleft=place)
             self._surface.blit(picture, box.move(0, size * FINE * 0.05))

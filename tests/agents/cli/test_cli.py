@@ -214,3 +214,10 @@ def test_settings_in_messages_become_flags(setting, flag):
     make_parser()
     assert as_flags(f"use {setting}.") == f"use {flag}."
     assert as_flags("mend `generate`") == "mend `generate`"
+
+
+def test_the_help_lists_every_command_once_under_a_heading(brica):
+    listed = re.findall(r"^  ([a-z-]+) ", brica()[0], re.M)
+    (commands,) = (action for action in make_parser()._actions if action.metavar == "COMMAND")
+    assert sorted(listed) == sorted(commands.choices)
+    assert "\ntrain:\n  communicate" in brica()[0]

@@ -7,7 +7,7 @@ import pygame
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageSequence
 
 import brica_env
 from brica_env import InputError
@@ -111,6 +111,20 @@ def test_a_player_sees_nothing_of_the_target():
         for target in ("LEFT UP UP", "UP UP LEFT")
     ]
     np.testing.assert_array_equal(*frames)
+
+
+@pytest.mark.slow
+def test_an_mp4_lasts_as_long_as_the_gif_and_ends_on_the_frame_of_the_png(tmp_path):
+    import av
+
+    for name in ("a.gif", "a.mp4", "a.png"):
+        brica_env.render_episodes(tmp_path / name, world="maze-open")
+    with Image.open(tmp_path / "a.gif") as gif, av.open(tmp_path / "a.mp4") as video:
+        lasts = sum(frame.info["duration"] for frame in ImageSequence.Iterator(gif))
+        *_, last = video.decode(video=0)
+        assert video.duration / 1000 == pytest.approx(lasts, abs=60)
+    png = np.array(Image.open(tmp_path / "a.png"), float)
+    assert np.abs(last.to_ndarray(format="rgb24") - png).mean() < 3
 
 
 def test_a_gif_animates_to_the_frame_of_the_png(tmp_path):
