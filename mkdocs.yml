@@ -28,65 +28,43 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - tutorial.md
-  - tutorial-maze.md
-  - pretrained.md
-  - benchmark.md
-  - from-egg.md
-  - Environments:
-      - environments/listener.md
-      - environments/speaker.md
-      - environments/both.md
-      - environments/game.md
-      - environments/vector.md
-      - environments/targets.md
-      - environments/experts.md
-      - environments/pictures.md
-      - environments/side-channels.md
+  - Tutorials:
+      - tutorials/environment.md
+      - tutorials/agents.md
+      - tutorials/architecture.md
+  - Set up a game:
+      - environments.md
       - rl-libraries.md
-  - The maze:
-      - maze/index.md
-      - maze/observations.md
-      - maze/agents.md
-      - maze/open.md
-      - maze/rooms.md
-      - maze/corridors.md
-      - maze/two-way.md
-      - maze/dark.md
-      - maze/keys.md
-      - maze/dialogue.md
-      - maze/own-levels.md
+      - maze.md
+      - meanings.md
+      - items.md
+      - data.md
+      - languages.md
+      - from-egg.md
   - Train and measure:
-      - training.md
-      - architectures.md
       - communication.md
-      - pressures.md
-      - populations.md
+      - training.md
       - evaluating.md
       - explaining.md
-      - rollouts.md
-      - metrics.md
-  - Make it yours:
-      - items.md
-      - extending.md
-      - policies.md
+      - benchmark.md
+      - studies.md
+      - experiments.md
+  - Bring your own:
+      - networks.md
       - algorithms.md
       - recipes.md
       - language-models.md
-      - languages.md
-      - corpora.md
-      - Tables: tables.md
-      - meanings.md
+      - own-levels.md
       - worlds.md
-      - grounded-worlds.md
-  - Experiments:
-      - studies.md
-      - clusters.md
+  - Published work:
+      - published.md
       - probes.md
       - agreement.md
   - Reference:
-      - glossary.md
-      - reference.md
+      - options.md
+      - commands.md
+      - api.md
+      - methods.md
+      - metrics.md
       - formats.md
-      - performance.md
-      - contributing.md
+      - glossary.md

@@ -133,12 +133,21 @@ def test_the_docs_commands_have_only_flags_that_exist(code):
 
 
 @pytest.mark.parametrize("code", blocks("toml"))
-def test_the_docs_languages_can_be_spoken(code):
-    language = brica_env.language(tomllib.loads(code))
-    assert language.utterances(language.trajectories()[0])
+def test_the_docs_languages_can_be_spoken_and_its_experiment_taken(code, brica):
+    if "conditions" not in tomllib.loads(code):
+        language = brica_env.language(tomllib.loads(code))
+        assert language.utterances(language.trajectories()[0])
+        return
+    page = (ROOT / "docs/experiments.md").read_text("utf-8")
+    Path("meanings.csv").write_text(re.findall(r"```text\n(.*?)```", page, re.S)[0])
+    Path("own.toml").write_text(code)
+    flags = "--arch", "gru", "--updates", 0, "--hidden", 4, "--out", "out"
+    assert brica("experiment", "simulate", "own.toml", *flags)[0].count("participant") == 40
 
 
-@pytest.mark.parametrize("page", [PAGES[0], *sorted(ROOT.glob("results/**/README.md"))])
+@pytest.mark.parametrize(
+    "page", [PAGES[0], ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("results/**/README.md"))]
+)
 def test_the_links_outside_the_manual_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target
@@ -154,7 +163,6 @@ def test_docstring_examples(module):
     assert (failed, attempted > 0) == (0, True)
 
 
-def test_the_manuals_table_of_presets_is_the_codes():
-    makers = runpy.run_path(str(ROOT / "docs/presets.py"))
-    for name in ("table", "built_in_table"):
-        assert makers[name]() in (ROOT / "docs/policies.md").read_text("utf-8")
+def test_the_manuals_tables_of_options_presets_and_flags_are_the_codes():
+    for page, text in runpy.run_path(str(ROOT / "docs/tables.py"))["pages"]().items():
+        assert page.read_text("utf-8") == text, "run docs/tables.py"

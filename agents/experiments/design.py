@@ -32,73 +32,115 @@ class Section(pydantic.BaseModel, frozen=True, extra="forbid"):
 
 
 class Meanings(Section, frozen=True, extra="allow"):
-    """Further keys are those of a language file, or the options of items."""
+    """Further keys are those of a language file, of items or of a `MeaningsTable`."""
 
-    count: int | None = Field(default=None, ge=2, le=MOST_MEANINGS)
-    taught: int | None = Field(default=None, ge=1)
+    count: int | None = Field(
+        default=None, ge=2, le=MOST_MEANINGS, description="how many to draw from the world"
+    )
+    taught: int | None = Field(
+        default=None, ge=1, description="how many each learner is taught; by default all"
+    )
+
+
+class MeaningsTable(Section, frozen=True):
+    table: str = Field(description="a file with a row for each meaning")
+    attributes: list[str] = Field(
+        min_length=1, max_length=10, description="the columns that make up a meaning"
+    )
+    pictures: str = Field(default="", description="a column of image files, relative to the table")
 
 
 class Condition(Section, frozen=True, extra="allow"):
     """Further keys are those of a language file."""
 
-    language: str | None = None
-    agent: str | None = None
+    language: str | None = Field(default=None, description='a name, a file or "random"')
+    agent: str | None = Field(default=None, description="a run whose Speaker is the language")
+    trust: bool = Field(default=False, description="import that run's code")
+    column: str | None = Field(default=None, description="the table's column of utterances")
 
 
 class Words(Section, frozen=True):
-    made_up: bool = True
-    syllables: int = Field(default=9, ge=2, le=36)
-    shortest: int = Field(default=2, ge=1, le=20)
-    longest: int = Field(default=4, ge=1, le=20)
+    made_up: bool = Field(default=True, description="replace the words by syllables")
+    syllables: int = Field(default=9, ge=2, le=36, description="how many a random language has")
+    shortest: int = Field(default=2, ge=1, le=20, description="its shortest utterance")
+    longest: int = Field(
+        default=4, ge=1, le=20, description="its longest; a response may always be this long"
+    )
 
 
 class Phase(Section, frozen=True):
-    kind: Annotated[Literal["exposure", "comprehension", "walk", "production"], LOWER_CASE]
-    meanings: Annotated[Literal["taught", "new", "all"], LOWER_CASE] = "taught"
-    trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
-    candidates: int = Field(default=4, ge=2, le=9)
-    instructions: str = ""
+    kind: Annotated[Literal["exposure", "comprehension", "walk", "production"], LOWER_CASE] = Field(
+        description="exposure, comprehension, walk or production"
+    )
+    meanings: Annotated[Literal["taught", "new", "all"], LOWER_CASE] = Field(
+        default="taught", description="taught or, in a test, new or all"
+    )
+    trials: int | None = Field(
+        default=None, ge=1, le=MOST_TRIALS, description="by default one for each meaning"
+    )
+    candidates: int = Field(default=4, ge=2, le=9, description="the pictures to pick among")
+    instructions: str = Field(default="", description="shown before its first trial")
 
 
 class Exclusion(Section, frozen=True):
-    catch_trials: int = Field(default=0, ge=0, le=100)
-    most_catch_errors: int = Field(default=0, ge=0)
-    least_accuracy: float = Field(default=0, ge=0, le=1)
-    fewest_utterances: int = Field(default=0, ge=0)
+    catch_trials: int = Field(
+        default=0, ge=0, le=100, description="trials that ask for a copy of a name"
+    )
+    most_catch_errors: int = Field(default=0, ge=0, description="more of these exclude a person")
+    least_accuracy: float = Field(
+        default=0, ge=0, le=1, description="on taught meanings in the test"
+    )
+    fewest_utterances: int = Field(default=0, ge=0, description="different ones in the test")
 
 
 class Texts(Section, frozen=True):
-    consent: str = ""
-    instructions: str = ""
-    question: str = ""
-    end: str = "Thank you. Your answers have been saved."
-    wait: str = "Every place is in use just now. This page goes on as soon as one is free."
-    full: str = "This study has all the participants that it needs. Thank you for coming."
+    consent: str = Field(default="", description="without it, nothing is served")
+    instructions: str = Field(default="", description="shown after consent")
+    question: str = Field(default="", description="an open question at the end")
+    end: str = Field(
+        default="Thank you. Your answers have been saved.", description="the last screen"
+    )
+    wait: str = Field(
+        default="Every place is in use just now. This page goes on as soon as one is free.",
+        description="while no place is free",
+    )
+    full: str = Field(
+        default="This study has all the participants that it needs. Thank you for coming.",
+        description="once all places are complete",
+    )
 
 
 class Model(Section, frozen=True):
-    arch: str
-    arch_options: dict[str, Any] = {}
-    hidden: int = Field(default=64, ge=1)
-    lr: float = Field(default=0.003, gt=0)
-    updates: int = Field(default=2, ge=0, le=10_000)
-    seed: int = Field(default=0, ge=0)
+    arch: str = Field(description="a network, or hf:NAME")
+    arch_options: dict[str, Any] = Field(default={}, description="its keywords")
+    hidden: int = Field(default=64, ge=1, description="its size")
+    lr: float = Field(default=0.003, gt=0, description="Adam's learning rate")
+    updates: int = Field(default=2, ge=0, le=10_000, description="after each pair that it is shown")
+    seed: int = Field(default=0, ge=0, description="varies the first weights")
 
 
 class Design(Section, frozen=True):
-    """The manual's page on experiments has the meaning of each key."""
+    """The whole file."""
 
-    title: str = "Learning a language"
-    seed: int = Field(default=0, ge=0)
-    chains: int = Field(ge=1, le=10_000)
-    generations: int = Field(default=1, ge=1, le=1000)
-    learners: list[str] = Field(default=[PERSON], min_length=1)
-    drop_homonyms: bool = False
-    blocks: int = Field(default=1, ge=1, le=100)
-    exposure_seconds: float = Field(default=2, ge=0, le=60)
-    lease_minutes: float = Field(default=10, gt=0, le=10_000)
-    joins_a_minute: int = Field(default=300, ge=1)
-    completion_code: str = Field(default="", pattern=r"^\w*$")
+    title: str = Field(default="Learning a language", description="of the page")
+    seed: int = Field(default=0, ge=0, description="of the trials")
+    chains: int = Field(ge=1, le=10_000, description="in each condition")
+    generations: int = Field(default=1, ge=1, le=1000, description="in each chain")
+    learners: list[str] = Field(
+        default=[PERSON], min_length=1, description="who takes the generations, in turn"
+    )
+    drop_homonyms: bool = Field(default=False, description="teach one meaning of each utterance")
+    blocks: int = Field(default=1, ge=1, le=100, description="how often the training is repeated")
+    exposure_seconds: float = Field(
+        default=2, ge=0, le=60, description="the least time for each exposure"
+    )
+    lease_minutes: float = Field(
+        default=10, gt=0, le=10_000, description="of silence, before a place is free"
+    )
+    joins_a_minute: int = Field(default=300, ge=1, description="more newcomers are told to wait")
+    completion_code: str = Field(
+        default="", pattern=r"^\w*$", description="Prolific's; a link then needs its ids"
+    )
     meanings: Meanings = Meanings()
     words: Words = Words()
     conditions: dict[str, Condition] = Field(min_length=1, max_length=100)

@@ -16,14 +16,18 @@ from brica_env.core.make import make_game
 from brica_env.core.players import player_for
 from brica_env.core.rollout import play
 from brica_env.core.state import LISTENER, SPEAKER
+from brica_env.drawing import FAINT, INK, WHITE
 from brica_env.errors import InputError
+from brica_env.io.files import user_path
+from brica_env.io.tables import TABLE_KEYS, TableOptions, read_table
 from brica_env.worlds import is_grounded
 from brica_env.worlds.items.game import ItemsGame
+from brica_env.worlds.items.pictures import Reader
 from brica_env.worlds.items.view import pictures_of
 from brica_env.worlds.paths import Paths
 from brica_env.worlds.scene import Moment, Scene
 
-from .design import MOST_MEANINGS, Condition, Design
+from .design import MOST_MEANINGS, Condition, Design, MeaningsTable, checked
 
 RANDOM = "random"
 SIDE = 400
@@ -56,6 +60,8 @@ class Materials:
 def make_materials(design: Design) -> tuple[Materials, list[bytes]]:
     """Those, and a PNG file for each meaning."""
     rng = np.random.default_rng(design.seed)
+    if "table" in (design.meanings.model_extra or {}):
+        return _of_table(design, rng)
     games = {name: _game(design, condition) for name, condition in design.conditions.items()}
     rules = next(iter(games.values()))
     if isinstance(rules, ItemsGame):
@@ -73,10 +79,8 @@ def make_materials(design: Design) -> tuple[Materials, list[bytes]]:
         names = symbols = [every[row] for row in _chosen(design, len(every), rng)]
         features = rules.world.named_features(names)
         pictures = _drawn(rules, names)
-    if any(phase.kind == "walk" for phase in (*design.training, *design.test)) and not isinstance(
-        rules.world, Paths
-    ):
-        raise InputError('only a path can be walked; give kind = "comprehension"')
+    if not isinstance(rules.world, Paths):
+        _refuse_walks(design)
 
     lexicons: dict[str, Lexicon | None] = {}
     for name, condition in design.conditions.items():
@@ -88,7 +92,70 @@ def make_materials(design: Design) -> tuple[Materials, list[bytes]]:
     return Materials(*by_name, lexicons), list(map(_png, pictures))  # type: ignore[arg-type, call-arg]
 
 
+def _refuse_walks(design: Design) -> None:
+    if any(phase.kind == "walk" for phase in (*design.training, *design.test)):
+        raise InputError('only a path can be walked; give kind = "comprehension"')
+
+
+def _of_table(design: Design, rng: np.random.Generator) -> tuple[Materials, list[bytes]]:
+    """Each row is a meaning. Only the columns that are named are read, so no word is shown."""
+    _refuse_walks(design)
+    given = design.meanings.model_extra or {}
+    source = checked(MeaningsTable, {k: given[k] for k in given.keys() - TABLE_KEYS}, "[meanings]")
+    path = user_path(source.table)
+    table = read_table(path, TableOptions.of(given), named=source.attributes)
+    rows = _chosen(design, len(table.lines), rng)
+
+    def column(name: str) -> list[str]:
+        cells = table.texts(table.heading(name))
+        return [cells[row] for row in rows]
+
+    cells = zip(*map(column, source.attributes), strict=True)
+    features = [dict(zip(source.attributes, own, strict=True)) for own in cells]
+    names = [" ".join(f"{k}={v}".replace(" ", "_") for k, v in own.items()) for own in features]
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f"{path} has {name} {count} times; keep one row, or add `attributes`")
+    lexicons: dict[str, Lexicon | None] = {}
+    for name, condition in design.conditions.items():
+        keys = condition.model_dump(exclude_defaults=True)
+        if condition.column and len(keys) == 1:
+            said = column(condition.column)
+            lexicons[name] = {meaning: {text: 1} for meaning, text in zip(names, said, strict=True)}
+        elif (condition.language or "").lower() == RANDOM and len(keys) == 1:
+            lexicons[name] = None
+        else:
+            raise InputError(f'the condition {name}: give only a `column`, or language = "random"')
+    if source.pictures:
+        files = [path.parent / user_path(name) for name in column(source.pictures)]
+        pictures = map(Image.fromarray, Reader(SIDE).with_contrast(files))
+    else:
+        pictures = map(_card, features)
+    by_name = dict(zip(names, features, strict=True))
+    return Materials({name: name for name in names}, by_name, lexicons), list(map(_png, pictures))
+
+
+def _card(attributes: dict[str, str]) -> Image.Image:
+    """The values in words, each under its attribute."""
+    from brica_env.drawing.painter import Painter
+    from brica_env.render.picture import fitting
+
+    painter = Painter()
+    painter.box((0, 0, SIDE, SIDE), WHITE)
+    pitch = SIDE / max(len(attributes), 2)
+    for place, pair in enumerate(attributes.items()):
+        middle = SIDE / 2 + (place - (len(attributes) - 1) / 2) * pitch
+        for text, down, size, ink in zip(
+            pair, (-0.26, 0.1), (0.2, 0.42), (FAINT, INK), strict=True
+        ):
+            size = fitting(painter, text, 0.92 * SIDE, size * pitch)
+            painter.text(text, (SIDE / 2, middle + down * pitch), size, ink, centred=True)
+    return Image.fromarray(painter.image()[:SIDE, :SIDE])
+
+
 def _game(design: Design, condition: Condition) -> Game:
+    if condition.column:
+        raise InputError("a `column` is one of a table; give [meanings] a `table`")
     options = (design.meanings.model_extra or {}) | (condition.model_extra or {})
     if str(options.get("world")).lower() == "items":
         return make_game(GameSpec(**options, candidates=2))
@@ -98,7 +165,7 @@ def _game(design: Design, condition: Condition) -> Game:
         if rules.world.has_picture:
             return rules
     raise InputError(
-        "that world has no picture of a meaning; give paths, attributes, scenes or items"
+        "that world has no picture of a meaning; give paths, attributes, scenes, items or `table`"
     )
 
 
@@ -127,7 +194,7 @@ def _lexicon(
         from ..runs.run import load
 
         file = rules.spec.world_settings.get("world_options", {}).get("file")
-        agent = load(condition.agent, file=file, trust=True)
+        agent = load(condition.agent, file=file, trust=condition.trust)
         quiet = {"split": "train", "deletion": 0, "substitution": 0, "channel": None}
         rules = make_game(game_of([agent], None, quiet))
     samples = 1 if agent or isinstance(rules, ItemsGame) else SAMPLES

@@ -21,7 +21,7 @@ from ..presets import has_policies
 from ..training.learners import fused_obstacle
 from ..training.lessons import Budget, budget_of
 
-# Seconds on one core of the machine in docs/performance.md: (an update, a token, and a weight's
+# Seconds on one core of the machine in results/speed: (an update, a token, and a weight's
 # share of a token).
 _PRICES = {"fused": (2e-5, 2e-7, 5.4e-11), "torch": (8e-3, 3.6e-6, 1e-10)}
 _SAMPLING = 0.3

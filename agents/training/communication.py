@@ -176,7 +176,7 @@ class CommunicationEvaluator:
             ]
 
     def __call__(self) -> Row:
-        """docs/communication.md defines the figures. A population's are means over its members."""
+        """docs/formats.md defines the figures. A population's are means over its members."""
         row = _means(
             [self._evaluator(agent) | self._evaluator.speech(agent) for agent in self.wholes]
         )

@@ -1,4 +1,4 @@
-"""What each epoch records of an agent. docs/training.md defines the figures."""
+"""What each epoch records of an agent. docs/formats.md defines the figures."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from participants import DESIGN, design_file
+from PIL import Image
 from things import picture_folder
 
 import brica_agents
@@ -101,6 +102,32 @@ def test_the_users_pictures_are_copied_and_a_pair_that_learned_them_names_them(t
     assert len(list((tmp_path / "out/pictures").iterdir())) == 6
     assert list(materials.lexicons["pair"]) == materials.meanings
     assert all(name.startswith(own["label"]) for name, own in materials.features.items())
+
+
+def test_a_table_gives_the_meanings_a_language_and_the_pictures(tmp_path):
+    rows = [
+        f"{s};{c};{s[0]}a {c[0]}o;{c}.png" for s in ("big star", "ring") for c in ("red", "blue")
+    ]
+    (tmp_path / "m.csv").write_text("\n".join(["Shape;Colour;word;file", "", *rows]))
+    for colour in "red", "blue":
+        Image.new("RGB", (50, 50), colour).save(tmp_path / f"{colour}.png")
+    meanings = {"table": "m.csv", "attributes": ["shape", "colour"]}
+    conditions = {"mine": {"column": "word"}, "random": {"language": "random"}}
+    for out, more in ("cards", {}), ("pictures", {"pictures": "file"}):
+        file = design_file(tmp_path, meanings=meanings | more, conditions=conditions)
+        materials = Folder.of(file, tmp_path / out).materials
+    assert materials.meanings[1] == "shape=big_star colour=blue"
+    assert materials.features[materials.meanings[1]] == {"shape": "big star", "colour": "blue"}
+    assert materials.lexicons["mine"][materials.meanings[2]] == {"ra ro": 1}
+    assert Image.open(tmp_path / "pictures/pictures/1.png").getpixel((9, 9)) == (0, 0, 255)
+    assert len({path.read_bytes() for path in (tmp_path / "cards/pictures").iterdir()}) == 4
+    for changes, message in (
+        ({"meanings": meanings | {"attributes": ["shape"]}}, "shape=big_star 2 times"),
+        ({"meanings": {"table": "m.csv"}}, "attributes: field required"),
+        ({"meanings": meanings, "conditions": {"a": {}}}, "give only a `column`"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Folder.of(design_file(tmp_path, **changes), tmp_path / "refused")
 
 
 def test_keys_and_kinds_may_be_in_any_letter_case(tmp_path):
