@@ -10,6 +10,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
@@ -105,6 +106,18 @@ def test_the_recipes_learn_and_are_judged(name, column, least, brica):
     assert results[results["kept"]][column].min() > least
     (claim,) = json.loads(Path("out/claims.json").read_text())
     assert any(check["effect"] is not None for check in claim["checks"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["anti_efficient", "colour_naming", "task_and_talk"])
+def test_a_published_experiment_is_short_and_runs_to_its_verdicts(name, brica):
+    path = ROOT / "examples" / f"{name}.py"
+    assert len(path.read_text().splitlines()) <= 80
+    np.savetxt("chips.txt", np.random.default_rng(0).uniform(0, 100, (20, 9)))
+    data = ["--data", "chips.txt"] * (name == "colour_naming")
+    brica("study", path, *data, "--preset", "quick", "--seeds", 0, "--jobs", 1, "--out", "out")
+    claims = json.loads(Path("out/claims.json").read_text())
+    assert None not in [check["effect"] for claim in claims for check in claim["checks"]]
 
 
 def test_the_mixed_language():

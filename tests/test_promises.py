@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pytest
 from episodes import digest_of
 from helpers import QUIET, StopError
@@ -25,6 +26,7 @@ EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
 EPISODES = json.loads((STORED / "episodes.json").read_text("utf-8"))
 WITHIN_MASKS = json.loads((HERE / "stored/release-0.2.0/episodes.json").read_text("utf-8"))
 THIRD = HERE / "stored/release-0.3.0"
+FOURTH = HERE / "stored/release-0.4.0"
 PACKAGES = ("brica_env", "brica_env.metrics", "brica_agents", "brica_agents.studies")
 SURFACE = (HERE / "support/surface.txt").read_text("utf-8")
 CURRENT = {
@@ -117,6 +119,41 @@ def test_a_stored_run_of_policies_loads_and_resumes(name, brica):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["planner", "reward", "algorithm", "exchanges", "mechanics"])
+def test_a_stored_run_of_format_3_loads_and_resumes(name, brica, monkeypatch):
+    """Each stopped after the first of two epochs."""
+    monkeypatch.syspath_prepend(FOURTH)
+    expected = json.loads((FOURTH / "expected.json").read_text("utf-8"))[name]
+    shutil.copytree(FOURTH / name, "run")
+    pair = brica_agents.load("run", trust=True)
+    played = brica_env.rollout(pair, pair, episodes=4, split="train")
+    assert (played.texts("said"), played.texts("walked")) == (expected["says"], expected["does"])
+    config = brica_agents.Run("run").config(trust=True)
+    first, second = brica_agents.train(config, "run", resume=True, **QUIET).metrics()
+    assert ([first], second["epoch"]) == (brica_agents.Run(FOURTH / name).metrics(), 2)
+
+
+@pytest.mark.slow
+def test_a_stored_experiment_is_exported_and_goes_on(brica):
+    shutil.copytree(FOURTH / "experiment", "out")
+    brica("experiment", "export", "out", "--out", "trials.csv")
+    assert Path("trials.csv").read_bytes() == (FOURTH / "trials.csv").read_bytes()
+    design = (FOURTH / "experiment.toml").read_text("utf-8")
+    Path("longer.toml").write_text(design.replace("generations = 2", "generations = 3"))
+    flags = "--arch", "gru", "--hidden", 8, "--updates", 10, "--out", "out"
+    said, _ = brica("experiment", "simulate", "longer.toml", *flags)
+    assert said == "Simulated participant 3, gru: random, chain 1, generation 3\n"
+
+
+@pytest.mark.slow
+def test_a_stored_benchmark_of_version_2_is_redrawn(brica):
+    shutil.copytree(FOURTH / "benchmark", "out")
+    brica("benchmark", "--redraw", "--out", "out")
+    scores = json.loads(Path("out/benchmark-open/scores.json").read_text("utf-8"))
+    assert (scores["version"], scores["tasks"]["follow-maze"]["success"]) == (2, [0.616])
+
+
+@pytest.mark.slow
 def test_a_stored_subclass_of_the_built_in_policy_keeps_the_network_that_it_had(brica):
     shutil.copytree(THIRD / "subclass", ".", dirs_exist_ok=True)
     expected = json.loads(Path("expected.json").read_text("utf-8"))
@@ -164,6 +201,14 @@ def test_a_stored_study_is_redrawn_and_resumed(brica, tmp_path):
         brica("study", STORED / "study.py", "--out", "out", *flags)
         (claim,) = json.loads((tmp_path / "out/claims.json").read_text())
         assert claim["effect"] == pytest.approx(EXPECTED["study"][key], rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_stored_study_whose_protocol_has_changed_is_redrawn(brica):
+    shutil.copytree(THIRD / "trade-off", "out/trade-off")
+    brica("study", "trade-off", "--redraw", "--out", "out")
+    before, after = (pd.read_csv(f"{out}/results.csv") for out in (THIRD / "trade-off", "out"))
+    assert after["sampled_marked"].sum() == pytest.approx(before["sampled_marked"].sum())
 
 
 def test_a_stored_language_file_keeps_its_utterances_and_its_split():

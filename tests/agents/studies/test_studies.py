@@ -341,19 +341,28 @@ def test_words_stay_text_in_a_spreadsheet(tmp_path):
     assert read_table(tmp_path / "a.csv").to_dict() == table.to_dict()
 
 
+PAPERS = {
+    "anti-efficient": "anti_efficient",
+    "colours": "colour_naming",
+    "task-and-talk": "task_and_talk",
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "folder",
     [
         *(f"findings/{name}" for name in ("architectures", "effort", "emergence", "sight")),
-        *(f"meanings/{name}" for name in ("attributes", "trade-off", "perturbations")),
+        *(f"meanings/{name}" for name in ("attributes", "perturbations")),
+        *(f"papers/{name}" for name in ("trade-off", *PAPERS)),
         "language-models/in-context",
     ],
 )
 def test_the_published_findings_follow_from_the_published_tables(folder, brica, tmp_path):
     stored = ROOT / "results" / folder
     shutil.copytree(stored, tmp_path / stored.name)
-    brica("study", stored.name, "--redraw", "--out", tmp_path)
+    study = ROOT / f"examples/{PAPERS[stored.name]}.py" if stored.name in PAPERS else stored.name
+    brica("study", study, "--redraw", "--out", tmp_path)
     page = (stored.parent / "README.md").read_text("utf-8").replace("\u2212", "-")
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert len(claims) >= 2
