@@ -47,6 +47,8 @@ def make_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     resuming = None
+    # Idle threads of torch would spin, and make a command five times slower beside any other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Users' words may not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,6 +14,7 @@ from brica_env.errors import InputError
 
 from ..agent import new_agent
 from ..config import Config
+from ..seeding import seeded
 from .design import PERSON, Model
 from .folder import PEOPLE, Folder, Learner, NoPlaceError, Participant, place_of
 from .trials import Language, Stream, Trial
@@ -159,8 +160,8 @@ def _take(folder: Folder, participant: Participant, model: Model) -> Participant
     rng = Stream.WEIGHTS.rng(folder.design, place_of(participant))
     seed = (int(rng.integers(2**31)) + model.seed) % 2**31
     pupil = Pupil(model, folder.materials.symbols, folder.language_of(participant), seed)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)  # For dropout.
+    # On a busy machine, several threads would mostly wait for each other.
+    with seeded(seed, "cpu", threads=1):
         for number, trial in enumerate(folder.trials(participant["id"])):
             if trial.response is None:
                 participant = folder.respond(participant["id"], number, pupil.respond(trial), None)
