@@ -11,6 +11,7 @@ import pandas as pd
 from brica_env.errors import InputError
 from brica_env.tools.explaining import Explanation
 from brica_env.tools.explaining.chains import chain_figures
+from brica_env.tools.explaining.distances import DistanceOptions, Distances
 from brica_env.tools.explaining.language import sizes
 from brica_env.tools.explaining.speech import Speech
 
@@ -83,8 +84,11 @@ def explain_experiment(path: Path, seed: int = 0) -> Explanation:
         "experiment": {"curves": _curves(table), "tests": _tests(table)},
     }
 
+    distances = Distances(list(features.values()), DistanceOptions())
+
     def speech(rows: pd.DataFrame, column: str = "response") -> Speech:
-        return Speech([features[m] for m in rows["meaning"]], [t.split() for t in rows[column]])
+        meanings = [features[meaning] for meaning in rows["meaning"]]
+        return Speech(meanings, [text.split() for text in rows[column]], distances=distances)
 
     said = table[(table["stage"] == "test") & (table["kind"] == "production")]
     if design.generations > 1:

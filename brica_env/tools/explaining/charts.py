@@ -103,7 +103,8 @@ def _chart(title: str, across: str, series: list[Series], top: float = -math.inf
     if not (points := [point for own in series for point in own.points]):
         return None
     xs, ys = zip(*points, strict=True)
-    ticks = _ticks(min(xs), max(xs)), _ticks(min(0, *ys), max(top, *ys))
+    are_whole = not any(x % 1 for x in xs)
+    ticks = _ticks(min(xs), max(xs), are_whole), _ticks(min(0, *ys), max(top, *ys))
 
     def at(values: Any, axis: int) -> Any:
         ends = (LEFT, RIGHT) if axis == 0 else (BOTTOM, TOP)
@@ -121,9 +122,9 @@ def _chart(title: str, across: str, series: list[Series], top: float = -math.inf
     }
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def _ticks(low: float, high: float, are_whole: bool = False) -> list[float]:
     """At most six round numbers that span a range."""
-    span = high - low or 1
+    span = max(high - low or 1, 4 * are_whole)
     power = 10 ** math.floor(math.log10(span / 4))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= span / 4 - 1e-12)
     first = math.floor(low / step + 1e-9)

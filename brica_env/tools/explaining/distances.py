@@ -110,7 +110,7 @@ class Distances:
                     raise InputError("it must return one number of 0 or more")
             return found
         total = np.zeros(len(first))
-        for name in self._numbers:
+        for name in sorted({name for own in meanings for name in own}):
             texts = ["" if own.get(name) is None else value_text(own[name]) for own in meanings]
             ids = np.unique(texts, return_inverse=True)[1]
             gaps: Floats = 1.0 * (ids[first] != ids[second])

@@ -37,7 +37,7 @@ def percent(share: float) -> str:
 
 def p_text(p: float) -> str:
     """A permutation test cannot tell smaller values apart."""
-    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
+    return "p < 0.01" if p < 0.01 else f"p = {p:#.2g}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -250,9 +250,9 @@ def _experiment(figures: Figures) -> Iterator[str]:
     by_learner: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for own in figures.get("experiment", {}).get("tests", []):
         what = f"{own['kind']} of {'taught' if own['taught'] else 'new'} meanings"
-        by_learner[own["who"]][what].append(f"{percent(own['accuracy'])} in {own['condition']}")
+        by_learner[own["who"]][what].append(f"{percent(own['accuracy'])} for {own['condition']}")
     for who, scores in by_learner.items():
-        parts = (f"{what} is right {listed(shares)}" for what, shares in scores.items())
+        parts = (f"accuracy in {what} is {listed(shares)}" for what, shares in scores.items())
         yield f"In the test of {who}, {'; '.join(parts)}."
 
 
@@ -268,6 +268,8 @@ def _chains(figures: Figures) -> Iterator[str]:
             span = f"From the first to the last generation of each of {count} chains"
         if changes := [_change(MEASURES[k], trend) for k, trend in own["trends"].items() if trend]:
             parts.append(f"{span}, {'; '.join(changes)}.")
+            if any(trend and trend["p"] is not None for trend in own["trends"].values()):
+                parts.append(f"A trend is clear if p is at most {LEVEL}.")
             parts += ["One chain cannot show whether a change is more than drift."] * (count == 1)
         if "grammar" not in figures:
             verdicts = Counter(chain["grammar"] for chain in own["chains"])

@@ -1,17 +1,20 @@
 """Models as participants."""
 
 import time
+from itertools import combinations
 
 import httpx
 import pandas as pd
 import pytest
 from participants import Script, design_file, serving
+from rapidfuzz.distance import Levenshtein
 
 import brica_agents
 from brica_agents.experiments.design import Model
 from brica_agents.experiments.folder import Folder
 from brica_agents.experiments.results import trial_table
 from brica_agents.experiments.simulation import simulate
+from brica_env import metrics
 
 SAME = ["stage", "kind", "meaning", "utterance", "candidates"]
 NEAREST = {"nearest": Model(arch="nearest")}
@@ -100,3 +103,19 @@ def test_a_person_a_model_and_a_person_make_one_chain_and_one_page(tmp_path):
         "random, nearest (simulated)",
     ]
     assert "Production: people" in found.html
+    assert ">1.5<" not in found.html.split("Production: people")[1].split("</svg>")[0]
+
+
+def test_the_structure_of_its_chains_is_a_mantel_test(tmp_path, brica):
+    file = design_file(tmp_path, chains=2, generations=2)
+    brica("experiment", "simulate", file, "--arch", "nearest", "--out", "out")
+    table = trial_table(tmp_path / "out").query(
+        "stage == 'test' and chain == 1 and generation == 2"
+    )
+    meanings = [meaning.split() for meaning in table["meaning"]]
+    apart = [sum(map(str.__ne__, *pair)) for pair in combinations(meanings, 2)]
+    said = [response.split() for response in table["response"]]
+    edits = [Levenshtein.normalized_distance(*pair) for pair in combinations(said, 2)]
+    (condition,) = brica_agents.explain(tmp_path / "out").figures["chains"]
+    structure = condition["chains"][0]["generations"][2]["structure"]
+    assert structure == pytest.approx(metrics.mantel(apart, edits).z, abs=0.3)
