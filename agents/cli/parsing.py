@@ -17,7 +17,7 @@ from brica_env.io.files import user_path
 from brica_env.io.tables import TABLE_KEYS, TableOptions
 from brica_env.io.usercode import find_function
 from brica_env.languages.registry import LANGUAGE_KEYS
-from brica_env.options import is_model, options_of
+from brica_env.options import checked_value, is_model, options_of
 from brica_env.worlds import is_grounded
 from brica_env.worlds.items import Items
 from brica_env.worlds.maze import Maze
@@ -218,9 +218,11 @@ def add_worlds(parser: Parser) -> None:
 
 
 def given_world_options(args: Args) -> dict[str, Any]:
-    """Those of `add_worlds` that the user set."""
+    """Those of `add_worlds` that the user set. A user's level stores its own as it gets them."""
     given = {key: getattr(args, key, None) for key in (*options_of(Maze), *ITEM_KEYS)}
-    return {key: value for key, value in given.items() if value is not None}
+    given = {key: value for key, value in given.items() if value is not None}
+    of_maze = {key: option for key, option in options_of(Maze).items() if key in given}
+    return given | {key: checked_value(option, given[key]) for key, option in of_maze.items()}
 
 
 def take_world(args: Args) -> dict[str, Any]:
