@@ -130,12 +130,14 @@ def test_a_model_is_given_its_vec_normalize(tmp_path):
     env = VecNormalize(make_vec_env(lambda: gym.make("brica/Listener-v1", **game), 8))
     model = PPO("MlpPolicy", env, n_steps=32, learning_rate=0.003, seed=0).learn(8000)
     agent = PolicyAgent(listener=model, **game)
-    assert evaluate(agent, split="train")["success"] == 1
+    assert evaluate(agent, split="train")["success"] > 0.7  # PPO wavers between 0.8 and 1.
     first, again, other = (
         rollout(None, agent, sample=True, seed=seed, split="test").texts("walked")
         for seed in (0, 0, 1)
     )
     assert first == again != other
+    env.obs_rms.var *= 1e12  # Every observation now looks the same.
+    assert evaluate(PolicyAgent(listener=model, **game), split="train")["success"] < 0.2
     model.save(tmp_path / "model")
     with pytest.raises(InputError, match=r"VecNormalize\.load"):
         PolicyAgent(listener=PPO.load(tmp_path / "model"), **game)

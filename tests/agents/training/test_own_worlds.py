@@ -55,7 +55,7 @@ class SmallDialogue(Small):
     tiles = tuple(Tile(name, is_target=True, seen_by="speaker") for name in ("r", "g", "b", "y"))
 
 
-@pytest.mark.parametrize(("world", "episodes"), [(SmallKeys, 6400), (SmallDialogue, 3200)])
+@pytest.mark.parametrize(("world", "episodes"), [(SmallKeys, 9600), (SmallDialogue, 3200)])
 def test_policies_learn_the_teachers_language(world, episodes, tmp_path):
     config = Config(world=world, epochs=1, batch_size=32, epoch_size=episodes, lr=0.01)
     (summary,) = train(config, tmp_path, **QUIET).summaries()
