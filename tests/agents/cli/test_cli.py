@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import signal
@@ -221,3 +222,12 @@ def test_the_help_lists_every_command_once_under_a_heading(brica):
     (commands,) = (action for action in make_parser()._actions if action.metavar == "COMMAND")
     assert sorted(listed) == sorted(commands.choices)
     assert "\ntrain:\n  communicate" in brica()[0]
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, "PASSIVE"), ("ACTIVE", "ACTIVE")])
+def test_idle_threads_sleep_unless_the_user_says_otherwise(given, used, brica, monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", given or "")
+    if given is None:
+        monkeypatch.delenv("OMP_WAIT_POLICY")
+    brica("languages", "--language", "free", "--trajectory", "up")
+    assert os.environ["OMP_WAIT_POLICY"] == used
