@@ -24,7 +24,9 @@ from brica_agents.player import PolicyPlayer
 from brica_agents.training.learners import Learners
 from brica_env.core.make import make_game
 
-CONFIG = Config(world="maze-rooms", communication_epochs=45, estimator="ppo", listener_loss="ppo")
+CONFIG = Config(
+    world="maze-rooms", hidden=64, communication_epochs=45, estimator="ppo", listener_loss="ppo"
+)
 ENVS, STEPS, ROLLOUTS = 512, 32, 3
 """RecurrentPPO's rollouts and batches are about as large as ours."""
 

@@ -152,7 +152,8 @@ def _write_mp4(scenes: Sequence[Scene], file: IO[bytes]) -> None:
 
     with av.open(file, "w", "mp4") as video:
         stream = video.add_stream("h264", MP4_RATE, {"preset": "veryfast", "threads": "1"})
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         shown, seconds = 0, Fraction(0)
         for pixels, milliseconds in (frame for scene in scenes for frame in _frames(scene)):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p")

@@ -36,7 +36,7 @@ def test_false_alarms_are_rare():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("shape", "unit"), product(SMALL, ["words", "letters"]))
+@pytest.mark.parametrize(("shape", "unit"), [*product(SMALL, ["words", "letters"])])
 def test_a_small_perfect_language_is_found_and_more_data_loses_nothing(shape, unit):
     case = Case("compositional", shape, unit, seed=1)
     assert explained(case).figures["grammar"] == "compositional"
