@@ -151,7 +151,7 @@ def _write_mp4(scenes: Sequence[Scene], file: IO[bytes]) -> None:
     from ..drawing.painter import HEIGHT, WIDTH
 
     with av.open(file, "w", "mp4") as video:
-        stream = video.add_stream("h264", MP4_RATE, {"preset": "veryfast", "threads": "1"})
+        stream = video.add_stream("h264", MP4_RATE, options={"preset": "veryfast", "threads": "1"})
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         shown, seconds = 0, Fraction(0)

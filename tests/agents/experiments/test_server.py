@@ -243,7 +243,7 @@ def test_ids_are_apart_text_stays_text_and_a_participant_can_be_deleted(site, br
 
 @pytest.mark.slow
 def test_sixty_participants_fill_every_chain_once_while_the_server_is_killed(tmp_path):
-    """A third drop out. With three lives of the server, some lose their leases in an outage."""
+    """A third drop out. One who loses a lease in an outage finishes late, and needs a stand-in."""
     file = design_file(tmp_path, chains=10, generations=4, lease_minutes=0.06)
     client, rng = httpx.Client(trust_env=False), random.Random(0)
     address, is_over = [], threading.Event()
@@ -274,6 +274,8 @@ def test_sixty_participants_fill_every_chain_once_while_the_server_is_killed(tmp
         killer = pool.submit(kill_at_random)
         try:
             scripts = list(pool.map(take_part, range(60)))
+            while "token" in (stand_in := take_part(1)).state:
+                scripts.append(stand_in)
         finally:
             is_over.set()
         killer.result()
@@ -282,8 +284,11 @@ def test_sixty_participants_fill_every_chain_once_while_the_server_is_killed(tmp
     complete = folder.participants(status="complete")
     places = sorted((row["chain"], row["generation"]) for row in complete)
     assert places == [(chain, n) for chain in range(1, 11) for n in range(1, 5)]
-    assert len(folder.participants()) == 60
-    for script in scripts:
+    assert len(scripts) - 60 <= len(folder.participants(status="late"))
+    # One who was to drop out can still be waiting when the last place is filled.
+    admitted = [script for script in scripts if script.state != {"refusal": "full"}]
+    assert len(folder.participants()) == len(admitted) > 50
+    for script in admitted:
         row = folder.find(script.state["token"])
         stored = [timing["ms"] for timing in folder.timings(row["id"]) if timing["ms"]]
         assert stored == list(range(1, len(script.sent) + 1))

@@ -75,7 +75,7 @@ def test_items_from_memory_move_with_the_run_and_a_resume_repeats_it(run, tmp_pa
 
 def test_three_commands_take_a_folder_to_a_gif_and_a_page(brica, tmp_path):
     picture_folder(tmp_path / "pictures")
-    flags = "--match", "class", "--epochs", 2, "--epoch-size", 1024, "--out", "run"
+    flags = "--match", "class", "--epochs", 2, "--epoch-size", 4096, "--out", "run"
     result = json.loads(brica("communicate", "--file", "pictures", *flags, "--json")[0])
     assert result["success"] > 0.9 > 0.45 > result["success_shuffled"]
     assert "Wrote run.gif" in brica("render", "run")[0]

@@ -66,7 +66,8 @@ def test_the_experts_act_only_after_the_last_exchange(world):
 @pytest.mark.slow
 def test_a_second_exchange_carries_more_than_one_word_can(tmp_path):
     """With one word of two, half of the episodes can be won."""
-    settings = {"fixed_length": True, "communication_epochs": 2, "exchanges": 2}
+    settings = {"fixed_length": True, "communication_epochs": 1, "exchanges": 2}
+    settings |= {"epoch_size": 9600, "gumbel_temperature": 3}
     config = brica_agents.Config(world=Bits, **GAME, **settings, batch_size=32)
     (summary,) = brica_agents.train(config, tmp_path, progress=False, plot=False).summaries()
     assert summary["success"] > 0.7
