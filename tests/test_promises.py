@@ -190,9 +190,8 @@ def test_a_stored_language_model_loads_and_resumes(brica):
     assert scores == pytest.approx(expected["scores"], abs=1e-4)
     flags = "--resume", "--epochs", 2, "--json", "--out", "run"
     result = json.loads(brica("agreement", "train", STORED / "text.txt", *flags)[0])
-    tolerance = (
-        1e-3 if torch.__version__ >= "2.13" else 0.05
-    )  # Older ones draw other dropout masks.
+    # The figure was stored with torch 2.13, and 2.6 draws other dropout masks.
+    tolerance = 1e-3 if torch.__version__ >= "2.13" else 0.05
     assert result["valid_perplexity"] == pytest.approx(expected["last"], rel=tolerance)
 
 
